@@ -1,0 +1,113 @@
+//! Builds the C++ shim and the C runtime, and links `paa-pass` as a shared object.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn main() {
+    for file in ["src/llvm/shim", "src/runtime/runtime.c"] {
+        println!("cargo:rerun-if-changed={file}");
+    }
+    let (major, prefix_variable) = match (cfg!(feature = "llvm22"), cfg!(feature = "llvm19")) {
+        (true, false) => (22, "LLVM_SYS_221_PREFIX"),
+        (false, true) => (19, "LLVM_SYS_191_PREFIX"),
+        _ => panic!("choose one LLVM: the default, or `--no-default-features --features llvm19`"),
+    };
+    let llvm_config = find_llvm_config(major, prefix_variable);
+    let clang = Path::new(&output(Command::new(&llvm_config).arg("--bindir"))).join("clang");
+    assert!(clang.exists(), "{} is missing; install clang-{major}", clang.display());
+    println!("cargo:rustc-env=PAA_LLVM_MAJOR={major}");
+    println!("cargo:rustc-env=PAA_BUILD_CLANG={}", clang.display());
+
+    // A newer compiler's new warning must not fail a user's install, so only CI asks for this.
+    let strict = setting("PAA_DENY_WARNINGS").is_some();
+    build_shim(&llvm_config, &clang, strict);
+    build_runtime(&clang, strict);
+    if cfg!(feature = "train") {
+        link_trainer();
+    }
+}
+
+fn setting(name: &str) -> Option<PathBuf> {
+    println!("cargo:rerun-if-env-changed={name}");
+    env::var_os(name).map(PathBuf::from)
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
+fn find_llvm_config(major: u32, prefix_variable: &str) -> PathBuf {
+    let chosen = setting(prefix_variable).map(|prefix| prefix.join("bin/llvm-config"));
+    let mut candidates =
+        chosen.into_iter().chain([format!("llvm-config-{major}").into(), "llvm-config".into()]);
+    let matches = |candidate: &PathBuf| {
+        let version = Command::new(candidate).arg("--version").output();
+        version.is_ok_and(|version| version.stdout.starts_with(format!("{major}.").as_bytes()))
+    };
+    candidates.find(matches).unwrap_or_else(|| {
+        panic!("LLVM {major} was not found; install llvm-{major}-dev or set {prefix_variable}")
+    })
+}
+
+fn build_shim(llvm_config: &Path, clang: &Path, strict: bool) {
+    let mut build = cc::Build::new();
+    build
+        .cpp(true)
+        .compiler(clang.with_file_name("clang++"))
+        .std("c++17")
+        .pic(true)
+        .opt_level(1)
+        .debug(false);
+    build.flag("-isystem").flag(output(Command::new(llvm_config).arg("--includedir")));
+    // The flags that decide LLVM's ABI; its warning flags are not ours.
+    for flag in output(Command::new(llvm_config).arg("--cxxflags")).split_whitespace() {
+        if flag.starts_with("-D") || ["-fno-rtti", "-fno-exceptions"].contains(&flag) {
+            build.flag(flag);
+        }
+    }
+    build.warnings(true).extra_warnings(true).warnings_into_errors(strict);
+    build.files(["plugin", "facts", "edit"].map(|name| format!("src/llvm/shim/{name}.cpp")));
+    let objects = build.compile_intermediates();
+    let flags = [
+        "-shared",
+        "-lstdc++",
+        "-Wl,-e,paa_pass_started_by_hand",
+        "-Wl,--export-dynamic-symbol=llvmGetPassPluginInfo",
+    ];
+    for argument in objects.iter().map(|object| object.display().to_string()).chain(flags.map(String::from)) {
+        println!("cargo:rustc-link-arg-bin=paa-pass={argument}");
+    }
+}
+
+fn build_runtime(clang: &Path, strict: bool) {
+    let bitcode = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("runtime.bc");
+    output(
+        Command::new(clang)
+            .args([
+                "--target=x86_64-linux-gnu",
+                "-std=gnu11",
+                "-Os",
+                "-fPIC",
+                "-ffreestanding",
+                "-mgeneral-regs-only",
+            ])
+            .args(["-fno-stack-protector", "-Wall", "-Wextra", "-Wconversion"])
+            .args(strict.then_some("-Werror"))
+            .args(["-emit-llvm", "-c", "src/runtime/runtime.c", "-o"])
+            .arg(bitcode),
+    );
+}
+
+/// Records where libtorch is in the trainer alone, so that it needs no environment variable.
+fn link_trainer() {
+    let libtorch =
+        setting("LIBTORCH").expect("the `train` feature needs LIBTORCH; scripts/quickstart sets it up");
+    // An old-style rpath also serves the libraries that libtorch itself loads.
+    println!(
+        "cargo:rustc-link-arg-bin=paa-train=-Wl,--disable-new-dtags,-rpath,{}",
+        libtorch.join("lib").display()
+    );
+}

@@ -1,0 +1,35 @@
+# The settings of paa-cc, at their defaults.
+#
+# Copy this to ~/.config/paa-cc/config.yaml for yourself, or the keys you need to .paa.yaml in a
+# project. Each key is also a variable (PAA_MODE) and a flag (--paa-mode=use). A flag beats the
+# environment, which beats the project's file, which beats yours. `paa config` shows the result.
+
+# auto:    speculate, record sampled profiles, retrain in the background
+# collect: record everything, unsampled, and do not speculate
+# use:     speculate and record nothing; the build to ship
+# off:     plain clang
+mode: auto
+
+# Where probabilities come from: both, profile, model, or always (every guard is taken to pass).
+policy: both
+
+# Retrain in the background once this many new observations are in the store.
+auto_train: true
+train_after: 256
+
+# Name the store's stamp in depfiles, so that make rebuilds after new feedback.
+depfile_stamp: false
+
+# Use only this file from `paa export`. The mode then defaults to `use`.
+# feedback: release.paa
+
+# A project's .paa.yaml may not set the keys below.
+
+# The real compiler. By default, the clang that paa-cc was built against.
+# clang: clang-22
+
+# The store's folder.
+# store: ~/.local/share/paa-cc
+
+# Past this size, the oldest records are removed.
+store_limit_mb: 512

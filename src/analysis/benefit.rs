@@ -1,0 +1,103 @@
+//! Static estimates of what a guarded copy saves and what it costs, in instructions.
+
+use super::cells::Candidate;
+use super::range::Ranges;
+use super::site::{Benefit, Guard, Keeping, Region};
+use super::term::{Term, Terms};
+use crate::ir::{BlockId, Effect, ValueId};
+
+/// How often an inner loop is taken to repeat.
+const INNER_TRIPS: f32 = 16.0;
+/// A value that passes through memory from one iteration to the next waits on the store buffer.
+const FORWARDING_STALL: f32 = 8.0;
+/// The share of a loop's work that vectors are taken to remove.
+const VECTOR_SHARE: f32 = 0.6;
+
+pub fn guard_cost(terms: &Terms, guard: &Guard) -> f32 {
+    let operations = terms.reachable(guard.conditions()).into_iter().map(|id| match terms.get(id) {
+        Term::Outside(_) | Term::Entering(_) | Term::Cast(..) => 0,
+        Term::Sum(_, parts) => parts.len(),
+        _ => 1,
+    });
+    (operations.sum::<usize>() + guard.conditions().count()) as f32
+}
+
+pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard) -> Benefit {
+    let (nest, function) = (ranges.nest, ranges.nest.function);
+    let regular = ranges.trips.values().flatten().all(|trips| trips.regular);
+    let trips = ranges.trips(nest.root);
+    let root_depth = function.loops_around(nest.header()).count();
+    let frequency = |block: BlockId| {
+        let owner = function.blocks[block].innermost_loop.expect("the block is in the nest");
+        let share = if nest.runs_every_iteration(owner, block) { 1.0 } else { 0.5 };
+        share * INNER_TRIPS.powi((function.loops_around(block).count() - root_depth) as i32)
+    };
+    let work_of = |block: BlockId| {
+        frequency(block)
+            * function.blocks[block].instructions.clone().filter(|&id| !function.values[id].is_free()).count()
+                as f32
+    };
+
+    let freed: Vec<&Candidate> = candidates.iter().filter(|candidate| !candidate.rivals.is_empty()).collect();
+    let mut saved = 0.0;
+    for Candidate { cell, .. } in &freed {
+        for &access in &cell.accesses {
+            let each = match (cell.keeping, function.values[access].effect.is_load()) {
+                (Keeping::Hoisted, _) | (Keeping::Promoted, false) => 1.0,
+                (Keeping::WrittenThrough, false) => 0.0,
+                (_, true) => FORWARDING_STALL / cell.accesses.len() as f32 * 2.0,
+            };
+            saved += each * frequency(function.block_of(access));
+        }
+    }
+    let innermost = nest
+        .blocks
+        .iter()
+        .filter_map(|&block| function.loop_headed_by(block))
+        .filter(|&id| function.inner_loops(id).is_empty());
+    let mut saved_by_vectors = 0.0;
+    for inner in innermost {
+        let was_blocked = freed
+            .iter()
+            .flat_map(|found| &found.cell.accesses)
+            .any(|&access| function.defined_in_loop(inner, access));
+        if was_blocked && may_vectorise(ranges, inner, candidates) {
+            saved_by_vectors +=
+                VECTOR_SHARE * function.loops[inner].blocks.iter().map(|&block| work_of(block)).sum::<f32>();
+        }
+    }
+    let guard_cost = guard_cost(ranges.terms, guard);
+    Benefit {
+        work_per_iteration: nest.blocks.iter().map(|&block| work_of(block)).sum(),
+        saved_per_iteration: saved,
+        saved_by_vectors,
+        guard_cost,
+        added_code: guard_cost + Region::Loop(nest.root).size(function) as f32,
+        fixed_iterations: trips
+            .as_ref()
+            .and_then(|trips| ranges.terms.as_constant(trips.repeats.extent))
+            .map(|repeats| repeats as f32 + 1.0),
+        counted: trips.is_some_and(|trips| trips.exact),
+        nested: !function.inner_loops(nest.root).is_empty(),
+        regular,
+    }
+}
+
+/// Whether the loop is counted, and every access left in it steps evenly through memory.
+fn may_vectorise(ranges: &mut Ranges, inner: usize, candidates: &[Candidate]) -> bool {
+    let function = ranges.nest.function;
+    let in_register = |id: ValueId| {
+        candidates
+            .iter()
+            .any(|found| found.cell.keeping != Keeping::WrittenThrough && found.cell.accesses.contains(&id))
+    };
+    ranges.trips(inner).is_some_and(|trips| trips.exact)
+        && function.loop_instructions(inner).all(|id| match function.values[id].effect {
+            Effect::None => true,
+            Effect::Load { .. } | Effect::Store { .. } => {
+                let address = ranges.iteration.term(function, ranges.terms, function.values[id].operands[0]);
+                in_register(id) || ranges.steps_evenly(inner, address)
+            }
+            _ => false,
+        })
+}

@@ -1,0 +1,251 @@
+//! Chooses the cells that a loop can keep in registers, and builds the guard that permits it.
+//!
+//! Every invariant address starts as a cell. One that cannot be protected, or that the guard may
+//! not read, is rejected and the loop is evaluated again, since other ranges may have rested on it.
+
+use super::checks::{Checks, Operand, Span};
+use super::iteration::{Assumptions, CellId, Iteration};
+use super::nest::Nest;
+use super::range::Ranges;
+use super::site::*;
+use super::term::{Term, TermId, Terms};
+use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, loadable, staging};
+use crate::ir::{AliasFacts, Binary, Effect, Function, LoopId, ValueId};
+
+const MAX_ATTEMPTS: usize = 8;
+
+pub struct Candidate {
+    pub id: CellId,
+    pub cell: Cell,
+    pub span: Span,
+    /// The writes, and for a promoted cell the reads, that may touch it.
+    pub rivals: Vec<Rival>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rival {
+    pub operand: Operand,
+    pub writes: bool,
+}
+
+/// Why one cell has to stay in memory.
+pub struct Rejection {
+    pub cell: CellId,
+    pub refusal: Refusal,
+}
+
+impl Candidate {
+    pub fn rejected(&self, obstacle: Obstacle, culprit: Option<ValueId>) -> Rejection {
+        Rejection {
+            cell: self.id,
+            refusal: Refusal { obstacle, culprit, reloaded: Some(self.cell.accesses[0]) },
+        }
+    }
+}
+
+enum Attempt {
+    Done(Speculation),
+    Retry(Vec<Rejection>),
+    Stop(Obstacle),
+}
+
+pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Site {
+    let region = Region::Loop(root);
+    let accesses =
+        || function.loop_instructions(root).filter(|&id| function.values[id].effect != Effect::None);
+    if region.size(function) > MAX_REGION_INSTRUCTIONS || accesses().count() > MAX_ACCESSES {
+        return Site::refused(region, Refusal::new(Obstacle::TooLarge));
+    }
+    let Some(nest) = Nest::new(function, root) else {
+        return Site::refused(region, Refusal::new(Obstacle::IrregularControl));
+    };
+    let mut site = Site::refused(region, Refusal::new(Obstacle::IrregularControl));
+    let mut assumptions = Assumptions::default();
+    let mut first_refusal = None;
+    for _ in 0..MAX_ATTEMPTS {
+        let Some(iteration) = Iteration::evaluate(&nest, &mut site.terms, &mut assumptions) else { break };
+        let mut ranges = Ranges::new(&nest, &iteration, &mut site.terms, Vec::new());
+        if first_refusal.is_none() {
+            site.trip_count = trip_count(&mut ranges, facts);
+        }
+        if let Some(refusal) = barrier(&nest, &iteration) {
+            site.speculation = Err(refusal);
+            break;
+        }
+        match attempt(&mut ranges, facts, &assumptions) {
+            Attempt::Done(speculation) => site.speculation = Ok(speculation),
+            Attempt::Stop(Obstacle::NothingReloaded) => {
+                site.speculation = Err(first_refusal.unwrap_or(Refusal::new(Obstacle::NothingReloaded)))
+            }
+            Attempt::Stop(obstacle) => site.speculation = Err(Refusal::new(obstacle)),
+            Attempt::Retry(rejections) => {
+                first_refusal.get_or_insert(rejections[0].refusal);
+                assumptions.rejected.extend(rejections.iter().map(|rejection| rejection.cell));
+                continue;
+            }
+        }
+        break;
+    }
+    site
+}
+
+fn barrier(nest: &Nest, iteration: &Iteration) -> Option<Refusal> {
+    let values = &nest.function.values;
+    let (culprit, kind) = nest.instructions().find_map(|id| match values[id].effect {
+        Effect::Barrier(kind) => Some((id, kind)),
+        _ => None,
+    })?;
+    let reloaded =
+        iteration.cell_accesses.iter().map(|access| access.0).rfind(|&id| values[id].effect.is_load());
+    Some(Refusal { obstacle: Obstacle::Barrier(kind), culprit: Some(culprit), reloaded })
+}
+
+/// An estimate for the profile, zero where it cannot be had. No guard relies on it.
+fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCount> {
+    let repeats = ranges.trips(ranges.nest.root)?.repeats;
+    let (zero, one) = (ranges.terms.word(0), ranges.terms.word(1));
+    let count = ranges.terms.add(repeats.extent, one);
+    let sane = ranges.terms.within(count, 1, i64::from(i32::MAX) - 1);
+    let valid = repeats.needs.iter().fold(sane, |all, &need| ranges.terms.binary(Binary::And, all, need));
+    let iterations = ranges.terms.choice(&[count, zero], |arms| Term::Select(valid, arms[0], arms[1]));
+    let loads = cells_in(ranges.terms, [iterations]);
+    let readable = loads.iter().all(|&cell| loadable::known_readable(ranges, facts, cell, &[]));
+    Some(TripCount { loads, readable, iterations })
+}
+
+/// The cells whose contents on entry these terms use, each after those that its address uses.
+pub fn cells_in(terms: &Terms, roots: impl IntoIterator<Item = TermId>) -> Vec<CellId> {
+    let mut cells = terms.reachable(roots);
+    cells.retain(|&id| matches!(terms.get(id), Term::Cell(_)));
+    cells.sort_unstable();
+    cells
+}
+
+fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumptions) -> Attempt {
+    let (mut candidates, mut rejections) = candidates(ranges, facts, assumptions);
+    if candidates.iter().all(|candidate| candidate.rivals.is_empty()) {
+        return Attempt::Stop(Obstacle::NothingReloaded);
+    }
+    let mut checks = Checks::default();
+    for candidate in &mut candidates {
+        match protect(ranges, candidate) {
+            Ok(spans) => {
+                spans.into_iter().for_each(|span| checks.require(candidate.span.clone(), span, ranges.terms))
+            }
+            Err(rejection) => rejections.push(rejection),
+        }
+        if checks.count() > 4 * MAX_PAIRS {
+            return Attempt::Stop(Obstacle::TooManyPairs);
+        }
+    }
+    if !rejections.is_empty() {
+        return Attempt::Retry(rejections);
+    }
+    let (stages, agreements) = match staging::stage_loads(ranges, facts, &candidates) {
+        Ok(staged) => staged,
+        Err(rejections) => return Attempt::Retry(rejections),
+    };
+    let (mut needs, pairs) = checks.finish(ranges.terms);
+    if pairs.is_empty() {
+        return Attempt::Stop(Obstacle::NothingReloaded);
+    } else if pairs.len() > MAX_PAIRS {
+        return Attempt::Stop(Obstacle::TooManyPairs);
+    }
+    needs.extend(agreements);
+    let guard = Guard { stages, needs, pairs };
+    let benefit = benefit::of_loop(ranges, &candidates, &guard);
+    Attempt::Done(Speculation {
+        guard,
+        rewrite: Rewrite::Cells(candidates.into_iter().map(|found| found.cell).collect()),
+        benefit,
+    })
+}
+
+fn candidates(
+    ranges: &mut Ranges,
+    facts: &dyn AliasFacts,
+    assumptions: &Assumptions,
+) -> (Vec<Candidate>, Vec<Rejection>) {
+    let function = ranges.nest.function;
+    let mut grouped: Vec<(CellId, Vec<ValueId>)> = Vec::new();
+    for &(access, cell) in &ranges.iteration.cell_accesses {
+        match grouped.iter_mut().find(|group| group.0 == cell) {
+            Some(group) => group.1.push(access),
+            None => grouped.push((cell, vec![access])),
+        }
+    }
+    let (mut candidates, mut rejections) = (Vec::new(), Vec::new());
+    for (id, accesses) in grouped {
+        let Term::Cell(address) = *ranges.terms.get(id) else {
+            unreachable!("a cell is named by its contents")
+        };
+        let Some(span) = Span::of(ranges, Operand { instruction: accesses[0], index: 0 }) else {
+            rejections.push(Rejection { cell: id, refusal: Refusal::new(Obstacle::UnboundedAccess) });
+            continue;
+        };
+        let stored = accesses.iter().any(|&access| function.values[access].effect.is_store());
+        let rivals = rivals(ranges.nest, facts, &accesses, stored);
+        let keeping = if stored { Keeping::Promoted } else { Keeping::Hoisted };
+        let initial = assumptions.pinned.get(&id).copied().unwrap_or(id);
+        candidates.push(Candidate {
+            id,
+            cell: Cell { contents: id, address, initial, accesses, keeping },
+            span,
+            rivals,
+        });
+    }
+    (candidates, rejections)
+}
+
+fn rivals(nest: &Nest, facts: &dyn AliasFacts, accesses: &[ValueId], reads_matter: bool) -> Vec<Rival> {
+    let mut rivals = Vec::new();
+    for instruction in nest.instructions().filter(|id| !accesses.contains(id)) {
+        let effect = nest.function.values[instruction].effect;
+        if effect == Effect::None || (effect.is_load() && !reads_matter) {
+            continue;
+        }
+        let touches: Vec<_> = accesses.iter().map(|&access| facts.may_touch(instruction, access)).collect();
+        if touches.iter().any(|touch| touch.writes) {
+            rivals.push(Rival { operand: Operand { instruction, index: 0 }, writes: true });
+        }
+        if reads_matter && touches.iter().any(|touch| touch.reads) {
+            rivals.push(Rival {
+                operand: Operand { instruction, index: usize::from(effect == Effect::Copy) },
+                writes: false,
+            });
+        }
+    }
+    rivals
+}
+
+/// The spans that must miss the cell. If only reads are in the way, the cell is written through.
+fn protect(ranges: &mut Ranges, candidate: &mut Candidate) -> Result<Vec<Span>, Rejection> {
+    let mut spans_of = |writes: bool| -> Result<Vec<Span>, Rejection> {
+        let chosen = candidate.rivals.iter().filter(|rival| rival.writes == writes);
+        chosen
+            .map(|rival| {
+                let culprit = Some(rival.operand.instruction);
+                let span = Span::of(ranges, rival.operand)
+                    .ok_or_else(|| candidate.rejected(Obstacle::UnboundedAccess, culprit))?;
+                let misses = candidate.span.misses(&span, ranges.terms);
+                if ranges.terms.is_false(misses) {
+                    Err(candidate.rejected(Obstacle::AlwaysOverlaps, culprit))
+                } else {
+                    Ok(span)
+                }
+            })
+            .collect()
+    };
+    let (mut spans, reads) = (spans_of(true)?, spans_of(false));
+    match reads {
+        Ok(reads) => spans.extend(reads),
+        Err(_)
+            if candidate.cell.accesses.iter().any(|&id| ranges.nest.function.values[id].effect.is_load()) =>
+        {
+            candidate.cell.keeping = Keeping::WrittenThrough;
+            candidate.rivals.retain(|rival| rival.writes);
+        }
+        Err(rejection) => return Err(rejection),
+    }
+    Ok(spans)
+}

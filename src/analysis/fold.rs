@@ -1,0 +1,188 @@
+//! Constructors for the non-linear terms, which fold what is known at compile time.
+
+use super::term::{BOOL, Term, TermId, Terms, wrap};
+use crate::ir::{Binary, Cast, Predicate, Type};
+
+/// Bounds the search in `limits`, which would otherwise be exponential on shared terms.
+const LIMITS_DEPTH: u32 = 5;
+
+/// The least and greatest value of an integer type.
+pub fn type_limits(bits: u8, signed: bool) -> (i128, i128) {
+    if signed { (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) }
+}
+
+impl Terms {
+    /// The least and greatest value that a term can have, read as signed.
+    pub fn limits(&self, id: TermId) -> (i128, i128) {
+        self.limits_within(id, true, LIMITS_DEPTH)
+    }
+
+    fn limits_as(&self, id: TermId, signed: bool) -> (i128, i128) {
+        self.limits_within(id, signed, LIMITS_DEPTH)
+    }
+
+    fn limits_within(&self, id: TermId, signed: bool, depth: u32) -> (i128, i128) {
+        let bits = self.bits(id);
+        let whole = type_limits(bits, signed);
+        let of = |operand, signed| self.limits_within(operand, signed, depth - 1);
+        let (low, high) = match *self.get(id) {
+            Term::Sum(constant, ref parts) if parts.is_empty() || depth > 0 => {
+                let start = (i128::from(constant), i128::from(constant));
+                parts.iter().fold(start, |(low, high), &(part, factor)| {
+                    let (a, b) = of(part, true);
+                    let (a, b) = (a * i128::from(factor), b * i128::from(factor));
+                    (low.saturating_add(a.min(b)), high.saturating_add(a.max(b)))
+                })
+            }
+            _ if depth == 0 => whole,
+            Term::Cast(Cast::ZExt, narrow) => of(narrow, false),
+            Term::Cast(Cast::SExt, narrow) => of(narrow, true),
+            Term::Binary(op @ (Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax), a, b) => {
+                let signed = matches!(op, Binary::SMin | Binary::SMax);
+                let pick = if matches!(op, Binary::SMin | Binary::UMin) { i128::min } else { i128::max };
+                let (a, b) = (of(a, signed), of(b, signed));
+                (pick(a.0, b.0), pick(a.1, b.1))
+            }
+            Term::Binary(Binary::UDiv, a, b) => (0, of(a, false).1 / of(b, false).0.max(1)),
+            Term::Binary(Binary::And, a, b) => (0, of(a, false).1.min(of(b, false).1)),
+            _ => whole,
+        };
+        if low >= whole.0 && high <= whole.1 {
+            (low, high)
+        } else if !signed && high < 0 && low >= -(1 << bits) {
+            (low + (1 << bits), high + (1 << bits))
+        } else {
+            whole
+        }
+    }
+
+    pub fn binary(&mut self, op: Binary, a: TermId, b: TermId) -> TermId {
+        let (ty, bits) = (self.ty(a), self.bits(a));
+        match (op, self.as_constant(a), self.as_constant(b)) {
+            (Binary::Add, ..) => self.add(a, b),
+            (Binary::Sub, ..) => self.subtract(a, b),
+            (Binary::Mul, _, Some(factor)) => self.scale(a, factor),
+            (Binary::Mul, Some(factor), _) => self.scale(b, factor),
+            (Binary::Shl, _, Some(by)) if (0..i64::from(bits)).contains(&by) => self.scale(a, 1 << by),
+            (Binary::Shl, None, None) => {
+                let one = self.constant(1, ty);
+                let power = self.intern(Term::Binary(Binary::Shl, one, b), ty);
+                self.binary(Binary::Mul, a, power)
+            }
+            (Binary::Xor, _, Some(-1)) => self.subtract(b, a),
+            (Binary::UDiv | Binary::SDiv, _, Some(1)) => a,
+            (Binary::UDiv | Binary::SDiv, Some(x), Some(y)) if x >= 0 && y > 0 => self.constant(x / y, ty),
+            (Binary::URem, _, Some(1)) => self.constant(0, ty),
+            (Binary::URem, Some(x), Some(y)) if x >= 0 && y > 0 => self.constant(x % y, ty),
+            (Binary::AShr, Some(x), Some(by @ 0..64)) => self.constant(x >> by, ty),
+            (Binary::SMin | Binary::SMax | Binary::UMin | Binary::UMax, ..) => {
+                let signed = matches!(op, Binary::SMin | Binary::SMax);
+                let wants_least = matches!(op, Binary::SMin | Binary::UMin);
+                let (of_a, of_b) = (self.limits_as(a, signed), self.limits_as(b, signed));
+                match (a == b || of_a.1 <= of_b.0, of_b.1 <= of_a.0) {
+                    (true, _) => [b, a][usize::from(wants_least)],
+                    (_, true) => [a, b][usize::from(wants_least)],
+                    _ => self.intern(Term::Binary(op, a, b), ty),
+                }
+            }
+            _ => self.intern(Term::Binary(op, a, b), ty),
+        }
+    }
+
+    /// Converts an integer or an address to `bits`, extending it as `signed` says.
+    pub fn resize(&mut self, id: TermId, bits: u8, signed: bool) -> TermId {
+        let id = self.integer(id);
+        let (from, ty) = (self.bits(id), Type::Int(bits));
+        match *self.get(id) {
+            _ if from == bits => id,
+            Term::Sum(constant, ref parts) if bits < from => {
+                let parts = parts.clone();
+                let start = self.constant(constant, ty);
+                parts.into_iter().fold(start, |total, (part, factor)| {
+                    let part = self.resize(part, bits, signed);
+                    self.add_scaled(total, part, factor)
+                })
+            }
+            Term::Sum(constant, ref parts) if parts.is_empty() => {
+                let low_bits = (1u64 << from).wrapping_sub(1) as i64;
+                self.constant(if signed { wrap(constant, from) } else { constant & low_bits }, ty)
+            }
+            Term::Cast(Cast::ZExt, narrow) => self.resize(narrow, bits, false),
+            Term::Cast(Cast::SExt, narrow) if signed || bits < from => self.resize(narrow, bits, true),
+            _ if bits < from => self.intern(Term::Cast(Cast::Trunc, id), ty),
+            _ => self.intern(Term::Cast(if signed { Cast::SExt } else { Cast::ZExt }, id), ty),
+        }
+    }
+
+    pub fn compare(&mut self, predicate: Predicate, a: TermId, b: TermId) -> TermId {
+        let (a, b) = (self.integer(a), self.integer(b));
+        let known = match predicate {
+            Predicate::Equal | Predicate::NotEqual => {
+                let difference = self.subtract(a, b);
+                self.as_constant(difference).map(|by| (by == 0) == (predicate == Predicate::Equal))
+            }
+            Predicate::Less { signed } | Predicate::LessOrEqual { signed } => {
+                let (a, b) = (self.limits_as(a, signed), self.limits_as(b, signed));
+                let slack = i128::from(matches!(predicate, Predicate::LessOrEqual { .. }));
+                (a.1 < b.0 + slack).then_some(true).or((a.0 >= b.1 + slack).then_some(false))
+            }
+        };
+        match known {
+            Some(holds) => self.constant(i64::from(holds), BOOL),
+            None => self.intern(Term::Compare(predicate, a, b), BOOL),
+        }
+    }
+
+    /// The condition `low <= id <= high`, as one unsigned comparison.
+    pub fn within(&mut self, id: TermId, low: i64, high: i64) -> TermId {
+        let above = self.offset(id, low.wrapping_neg());
+        let span = self.constant(high.wrapping_sub(low), self.ty(id));
+        self.compare(Predicate::LessOrEqual { signed: false }, above, span)
+    }
+
+    pub fn negate(&mut self, condition: TermId) -> TermId {
+        self.offset(condition, 1)
+    }
+
+    pub fn is_true(&self, condition: TermId) -> bool {
+        self.as_constant(condition).is_some_and(|value| value != 0)
+    }
+
+    pub fn is_false(&self, condition: TermId) -> bool {
+        self.as_constant(condition) == Some(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::term::WORD;
+
+    #[test]
+    fn a_bound_that_the_type_guarantees_costs_no_check() {
+        let mut terms = Terms::default();
+        let narrow = terms.intern(Term::Outside(0), Type::Int(32));
+        let wide = terms.resize(narrow, 64, false);
+        let [proved, open] = [1 << 40, 1 << 20].map(|high| terms.within(wide, 0, high));
+        assert!(terms.is_true(proved));
+        assert_eq!(terms.as_constant(open), None);
+    }
+
+    #[test]
+    fn a_sum_that_may_wrap_has_the_limits_of_its_type() {
+        let mut terms = Terms::default();
+        let x = terms.intern(Term::Outside(0), WORD);
+        let next = terms.offset(x, 1);
+        assert_eq!(terms.limits(next), type_limits(64, true));
+    }
+
+    #[test]
+    fn constants_compare_by_the_predicates_signedness() {
+        let mut terms = Terms::default();
+        let [minus_one, one] = [-1, 1].map(|value| terms.constant(value, Type::Int(8)));
+        let [signed, unsigned] =
+            [true, false].map(|signed| terms.compare(Predicate::Less { signed }, minus_one, one));
+        assert!(terms.is_true(signed));
+        assert!(terms.is_false(unsigned));
+    }
+}

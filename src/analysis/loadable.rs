@@ -1,0 +1,120 @@
+//! Proves that a cell can be read at a loop's entry even if the loop would not have read it.
+
+use super::iteration::{CellId, outside};
+use super::range::Ranges;
+use super::term::{Term, TermId};
+use crate::ir::{AliasFacts, Effect, Function, Op, ValueId};
+use rustc_hash::FxHashSet;
+
+/// Bytes between two readable bytes of one object are taken as readable only within a page's length.
+const MAX_REACH: i64 = 2048;
+/// How many instructions before the loop are searched for an access.
+const MAX_SEARCH: usize = 2000;
+
+/// Whether the cell lies in memory that is readable on entry. The `certain` accesses are in the
+/// loop, and are known to run at their addresses on entry.
+pub fn known_readable(
+    ranges: &mut Ranges,
+    facts: &dyn AliasFacts,
+    cell: CellId,
+    certain: &[ValueId],
+) -> bool {
+    let (function, iteration) = (ranges.nest.function, ranges.iteration);
+    let Term::Cell(address) = *ranges.terms.get(cell) else { return false };
+    let bytes = iteration
+        .cell_accesses
+        .iter()
+        .find(|access| access.1 == cell)
+        .and_then(|access| function.values[access.0].effect.access_bytes());
+    let Some(bytes) = bytes.and_then(|bytes| i64::try_from(bytes).ok()) else { return false };
+    let (base, from) = ranges.terms.split_constant(address);
+    let wanted = from..from.saturating_add(bytes);
+    if let Term::Outside(pointer) = *ranges.terms.get(base)
+        && from >= 0
+        && wanted.end as u64 <= facts.readable_bytes(pointer)
+    {
+        return true;
+    }
+    let covers = |known: &std::ops::Range<i64>| {
+        known.start <= wanted.start
+            && wanted.end <= known.end
+            && known.end.saturating_sub(known.start) <= MAX_REACH
+    };
+    let proofs = certain.iter().filter_map(|&access| {
+        let address = iteration.term(function, ranges.terms, function.values[access].operands[0]);
+        proved_by(function, ranges.terms.split_constant(address), access, base)
+    });
+    if proofs.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).is_some_and(|known| covers(&known)) {
+        return true;
+    }
+    accessed_on_every_way_in(ranges, base, |ranges, access| {
+        let address = outside(function, ranges.terms, function.values[access].operands[0]);
+        proved_by(function, ranges.terms.split_constant(address), access, base)
+            .is_some_and(|known| covers(&known))
+    })
+}
+
+/// The offsets from `base` that an access shows to be readable. A field of a struct also vouches
+/// for the fields before it, which lie in the same object.
+fn proved_by(
+    function: &Function,
+    (own_base, at): (TermId, i64),
+    access: ValueId,
+    base: TermId,
+) -> Option<std::ops::Range<i64>> {
+    let value = &function.values[access];
+    let bytes = i64::try_from(value.effect.access_bytes()?).ok()?;
+    let before = match &function.values[value.operands[0]].op {
+        Op::Address { offset, scales, inbounds: true }
+            if scales.is_empty() && (0..MAX_REACH).contains(offset) =>
+        {
+            *offset
+        }
+        _ => 0,
+    };
+    (own_base == base).then(|| at.saturating_sub(before)..at.saturating_add(bytes))
+}
+
+/// Walks back from the loop's entry. Every path must meet a proof before it meets something that
+/// could free memory, or the definition of a value that the address is made from.
+fn accessed_on_every_way_in(
+    ranges: &mut Ranges,
+    base: TermId,
+    mut proves: impl FnMut(&mut Ranges, ValueId) -> bool,
+) -> bool {
+    let (nest, function) = (ranges.nest, ranges.nest.function);
+    let mut sources = Vec::new();
+    for part in ranges.terms.reachable([base]) {
+        match *ranges.terms.get(part) {
+            Term::Outside(value) => sources.push(value),
+            Term::Cell(_) | Term::Entering(_) => return false,
+            _ => {}
+        }
+    }
+    let mut pending: Vec<usize> = nest.entries(nest.header()).collect();
+    let mut seen = FxHashSet::default();
+    let mut searched = 0;
+    'paths: while let Some(block) = pending.pop() {
+        if !seen.insert(block) {
+            continue;
+        }
+        for id in function.blocks[block].instructions.clone().rev() {
+            let effect = function.values[id].effect;
+            searched += 1;
+            if effect.access_bytes().is_some() && proves(ranges, id) {
+                continue 'paths;
+            }
+            if searched > MAX_SEARCH
+                || sources.contains(&id)
+                || matches!(effect, Effect::Barrier(_) | Effect::Unbounded | Effect::Lifetime)
+            {
+                return false;
+            }
+        }
+        if function.blocks[block].predecessors.is_empty() {
+            return false;
+        }
+        pending.extend(&function.blocks[block].predecessors);
+    }
+    true
+}

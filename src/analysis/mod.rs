@@ -1,0 +1,95 @@
+//! Finds where a run-time guard would make code faster, and what that guard must test.
+//!
+//! ```c
+//! for (int i = 0; i < in->length; i++) out->data[i] = 0;
+//! ```
+//!
+//! The byte store might change `in->length` or `out->data`, so LLVM reads both again every time.
+//! They are *cells*: memory at an address that the loop does not change. Assuming that they keep
+//! their values, the store covers `data[0..length]`. If that range misses both cells, then by
+//! induction the assumption holds in every iteration:
+//!
+//! ```c
+//! int length = in->length; char *data = out->data;
+//! if (misses(data, length, &in->length) && misses(data, length, &out->data))
+//!     for (int i = 0; i < length; i++) data[i] = 0;
+//! else
+//!     for (int i = 0; i < in->length; i++) out->data[i] = 0;
+//! ```
+//!
+//! Nothing here sees a probability, a profile or LLVM.
+
+mod benefit;
+mod block;
+mod cells;
+mod checks;
+mod fold;
+mod iteration;
+mod loadable;
+mod nest;
+mod range;
+mod site;
+mod staging;
+pub mod term;
+mod trips;
+
+pub use site::*;
+
+use crate::ir::{AliasFacts, Function, LoopId};
+
+/// Loops and blocks with more instructions are skipped.
+pub const MAX_REGION_INSTRUCTIONS: usize = 2000;
+/// Loops with more loads and stores are skipped: their pairs grow as the square.
+pub const MAX_ACCESSES: usize = 256;
+/// The most range pairs that one guard may test.
+pub const MAX_PAIRS: usize = 21;
+/// Later loops of a function are skipped.
+pub const MAX_LOOPS: usize = 224;
+/// Later straight-line runs of a function are skipped.
+pub const MAX_RUNS: usize = 32;
+
+/// The function's loops and vectorisable blocks. A loop inside a guarded nest is part of that site.
+///
+/// The result depends on the IR alone, so a site keeps its number from one build to the next.
+pub fn find_sites(function: &Function, facts: &dyn AliasFacts) -> Vec<Site> {
+    let roots = (0..function.loops.len()).filter(|&root| function.loops[root].parent.is_none());
+    let mut sites: Vec<Site> = roots.flat_map(|root| sites_of_nest(function, facts, root)).collect();
+    let guarded: Vec<Region> =
+        sites.iter().filter(|site| site.speculation.is_ok()).map(|site| site.region).collect();
+    let free =
+        |&block: &usize| !function.loops_around(block).any(|around| guarded.contains(&Region::Loop(around)));
+    let runs =
+        (0..function.blocks.len()).filter(free).filter_map(|block| block::site(function, facts, block));
+    sites.extend(
+        runs.zip(MAX_LOOPS..MAX_LOOPS + MAX_RUNS)
+            .map(|(run, number)| Site { number: Some(number as u8), ..run }),
+    );
+    sites
+}
+
+/// One guard outside a nest serves all of it if it frees everything that the inner guards would.
+fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Vec<Site> {
+    let mut sites: Vec<Site> = function
+        .inner_loops(root)
+        .into_iter()
+        .flat_map(|inner| sites_of_nest(function, facts, inner))
+        .collect();
+    let mut outer = if root < MAX_LOOPS {
+        Site { number: Some(root as u8), ..cells::site(function, facts, root) }
+    } else {
+        Site::refused(Region::Loop(root), Refusal::new(Obstacle::TooManySites))
+    };
+    if let Ok(speculation) = &outer.speculation {
+        let inner: Vec<&Speculation> =
+            sites.iter().filter_map(|site| site.speculation.as_ref().ok()).collect();
+        let covered = |access| speculation.rewritten().any(|own| own == access);
+        if inner.is_empty()
+            || (speculation.benefit.regular && inner.iter().all(|inner| inner.rewritten().all(covered)))
+        {
+            return vec![outer];
+        }
+        outer.speculation = Err(Refusal::new(Obstacle::InnerLoopsGuarded));
+    }
+    sites.push(outer);
+    sites
+}

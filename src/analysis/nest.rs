@@ -1,0 +1,185 @@
+//! The control flow of one loop and the loops inside it.
+
+use crate::ir::{BlockId, Function, LoopId, Op, ValueId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub struct Nest<'f> {
+    pub function: &'f Function,
+    pub root: LoopId,
+    /// In an order of execution for one iteration, with each inner loop's blocks together.
+    pub blocks: Vec<BlockId>,
+    ranks: FxHashMap<BlockId, usize>,
+}
+
+/// A branch that skips an inner loop with nothing to do.
+#[derive(Clone, Copy)]
+pub struct EmptyLoopTest {
+    pub block: BlockId,
+    pub skips_when: bool,
+}
+
+impl<'f> Nest<'f> {
+    /// `None` if the loop holds a cycle with more than one entry.
+    pub fn new(function: &'f Function, root: LoopId) -> Option<Self> {
+        let mut nest = Nest { function, root, blocks: Vec::new(), ranks: FxHashMap::default() };
+        nest.append_loop(root);
+        (nest.blocks.len() == function.loops[root].blocks.len()).then_some(nest)
+    }
+
+    fn append_loop(&mut self, current: LoopId) {
+        let function = self.function;
+        let mut ready = vec![function.loops[current].header];
+        while let Some(block) = ready.pop() {
+            if self.ranks.contains_key(&block) {
+                continue;
+            }
+            let first_new = self.blocks.len();
+            match function.loop_headed_by(block) {
+                Some(inner) if inner != current => self.append_loop(inner),
+                _ => {
+                    self.ranks.insert(block, self.blocks.len());
+                    self.blocks.push(block);
+                }
+            }
+            let next = self.blocks[first_new..].iter().flat_map(|&done| &function.blocks[done].successors);
+            ready.extend(next.filter(|&&next| {
+                function.loop_contains(current, next)
+                    && self.entries(next).all(|before| self.ranks.contains_key(&before))
+            }));
+        }
+    }
+
+    pub fn header(&self) -> BlockId {
+        self.function.loops[self.root].header
+    }
+
+    pub fn contains(&self, block: BlockId) -> bool {
+        self.ranks.contains_key(&block)
+    }
+
+    pub fn defines(&self, value: ValueId) -> bool {
+        self.function.values[value].block.is_some_and(|block| self.contains(block))
+    }
+
+    /// Orders instructions as one iteration reaches them.
+    pub fn position(&self, instruction: ValueId) -> (usize, ValueId) {
+        (self.ranks[&self.function.block_of(instruction)], instruction)
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = ValueId> {
+        self.blocks.iter().flat_map(|&block| self.function.blocks[block].instructions.clone())
+    }
+
+    pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
+        self.function.loop_headed_by(to).is_some_and(|headed| self.function.loop_contains(headed, from))
+    }
+
+    /// The predecessors of `block`, without back edges.
+    pub fn entries(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        let before = self.function.blocks[block].predecessors.iter().copied();
+        before.filter(move |&from| !self.is_back_edge(from, block))
+    }
+
+    pub fn latches(&self, header: BlockId) -> impl Iterator<Item = BlockId> {
+        let before = self.function.blocks[header].predecessors.iter().copied();
+        before.filter(move |&from| self.is_back_edge(from, header))
+    }
+
+    /// Whether some path from `start` that avoids the `stops` takes an edge for which `escapes`
+    /// holds. Edges for which `follows` fails are ignored.
+    fn can_escape(
+        &self,
+        start: BlockId,
+        stops: &[BlockId],
+        follows: impl Fn(BlockId, BlockId) -> bool,
+        escapes: impl Fn(BlockId, BlockId) -> bool,
+    ) -> bool {
+        let mut seen: FxHashSet<BlockId> = stops.iter().copied().collect();
+        let mut pending = vec![start];
+        while let Some(from) = pending.pop() {
+            if !seen.insert(from) {
+                continue;
+            }
+            for &to in self.function.blocks[from].successors.iter().filter(|&&to| follows(from, to)) {
+                if escapes(from, to) {
+                    return true;
+                }
+                pending.push(to);
+            }
+        }
+        false
+    }
+
+    /// Whether no iteration of `inner` completes without passing through `block`.
+    pub fn runs_every_iteration(&self, inner: LoopId, block: BlockId) -> bool {
+        let header = self.function.loops[inner].header;
+        !self.can_escape(
+            header,
+            &[block],
+            |_, to| self.function.loop_contains(inner, to),
+            |_, to| to == header,
+        )
+    }
+
+    /// Whether entering the nest is certain to reach one of `targets` before it leaves, or repeats
+    /// any loop around a target. The inner loops behind the `entered` tests are taken to run.
+    pub fn must_reach(&self, targets: &[BlockId], entered: &[EmptyLoopTest]) -> bool {
+        let function = self.function;
+        let skips = |from: BlockId, to: BlockId| {
+            let target =
+                |test: &EmptyLoopTest| function.blocks[from].successors[usize::from(!test.skips_when)];
+            entered.iter().any(|test| test.block == from && target(test) == to)
+        };
+        let repeats = |from, to| {
+            function.loop_headed_by(to).is_some_and(|headed| {
+                let holds_target = targets.iter().any(|&target| function.loop_contains(headed, target));
+                self.is_back_edge(from, to) && (holds_target || !function.loops[headed].must_progress)
+            })
+        };
+        !self.can_escape(
+            self.header(),
+            targets,
+            |from, to| !skips(from, to),
+            |from, to| !self.contains(to) || repeats(from, to),
+        )
+    }
+
+    pub fn empty_loop_tests(&self) -> Vec<EmptyLoopTest> {
+        let function = self.function;
+        let onward = |block: BlockId| {
+            let only = |&from: &BlockId| match function.blocks[from].successors[..] {
+                [to] if !self.is_back_edge(from, to) => Some(to),
+                _ => None,
+            };
+            std::iter::successors(Some(block), only).take(3)
+        };
+        let skips_loop = |into: BlockId, around: BlockId| {
+            let inner = onward(into).find_map(|block| function.loop_headed_by(block));
+            inner
+                .filter(|&inner| inner != self.root && self.contains(function.loops[inner].header))
+                .is_some_and(|inner| {
+                    let next = function.loops[inner]
+                        .blocks
+                        .iter()
+                        .flat_map(|&block| &function.blocks[block].successors);
+                    let exits = next.filter(|&&to| !function.loop_contains(inner, to));
+                    exits
+                        .flat_map(|&exit| onward(exit))
+                        .any(|after| onward(around).any(|block| block == after))
+                })
+        };
+        let mut tests = Vec::new();
+        for &block in &self.blocks {
+            if let (Op::Branch, &[yes, no]) =
+                (&function.terminator(block).op, &function.blocks[block].successors[..])
+            {
+                let (skips_when_false, skips_when_true) = (skips_loop(yes, no), skips_loop(no, yes));
+                let is_latch = self.is_back_edge(block, yes) || self.is_back_edge(block, no);
+                if skips_when_false != skips_when_true && !is_latch {
+                    tests.push(EmptyLoopTest { block, skips_when: skips_when_true });
+                }
+            }
+        }
+        tests
+    }
+}

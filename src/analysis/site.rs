@@ -1,0 +1,209 @@
+//! What the analysis finds at one loop or block.
+
+use super::term::{TermId, Terms};
+use crate::ir::{Barrier, BlockId, Function, LoopId, ValueId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug)]
+pub struct Site {
+    /// Names the site's counters within its function; `None` past the limit.
+    pub number: Option<u8>,
+    pub region: Region,
+    pub terms: Terms,
+    /// How to estimate at entry how many iterations will run.
+    pub trip_count: Option<TripCount>,
+    pub speculation: Result<Speculation, Refusal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Region {
+    Loop(LoopId),
+    /// The instructions `first..=last` of one block.
+    Run {
+        first: ValueId,
+        last: ValueId,
+    },
+}
+
+#[derive(Debug)]
+pub struct TripCount {
+    pub loads: Vec<TermId>,
+    /// Whether those cells are safe to read on entry, with no guard before them.
+    pub readable: bool,
+    pub iterations: TermId,
+}
+
+#[derive(Debug)]
+pub struct Speculation {
+    pub guard: Guard,
+    pub rewrite: Rewrite,
+    pub benefit: Benefit,
+}
+
+/// Passes when the stages, `needs` and every pair's `misses` all hold.
+#[derive(Debug, Default)]
+pub struct Guard {
+    pub stages: Vec<Stage>,
+    pub needs: Vec<TermId>,
+    pub pairs: Vec<RangePair>,
+}
+
+/// Cells that may be read only once the conditions have held.
+#[derive(Debug, Default)]
+pub struct Stage {
+    pub conditions: Vec<TermId>,
+    pub loads: Vec<TermId>,
+}
+
+/// Two groups of accesses, each named by one member, whose ranges must not overlap.
+#[derive(Debug)]
+pub struct RangePair {
+    pub first: ValueId,
+    pub second: ValueId,
+    pub misses: TermId,
+}
+
+/// How the copy behind the guard differs from the original.
+#[derive(Debug)]
+pub enum Rewrite {
+    Cells(Vec<Cell>),
+    /// These stores move, in order, to the end of the run.
+    SinkStores(Vec<ValueId>),
+}
+
+#[derive(Debug)]
+pub struct Cell {
+    /// Its `Term::Cell`.
+    pub contents: TermId,
+    pub address: TermId,
+    /// The same value, as the loop already has it in a register if it does.
+    pub initial: TermId,
+    pub accesses: Vec<ValueId>,
+    pub keeping: Keeping,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keeping {
+    /// Only read, so read once.
+    Hoisted,
+    /// Lives in a register and is written back at the exits.
+    Promoted,
+    /// Read from a register but still stored, since another load may look at it.
+    WrittenThrough,
+}
+
+/// Static estimates, in instructions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Benefit {
+    pub work_per_iteration: f32,
+    pub saved_per_iteration: f32,
+    /// Saved as well when the run is long enough to fill vectors.
+    pub saved_by_vectors: f32,
+    pub guard_cost: f32,
+    pub added_code: f32,
+    /// The number of iterations, where it is a constant.
+    pub fixed_iterations: Option<f32>,
+    /// Whether the loop has one exit and a known count.
+    pub counted: bool,
+    /// Whether it holds other loops, whose length its own count says nothing about.
+    pub nested: bool,
+    /// Whether inner loops run equally long each time, so that one guard is as tight as many.
+    pub regular: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal {
+    pub obstacle: Obstacle,
+    /// The instruction in the way.
+    pub culprit: Option<ValueId>,
+    /// A load or store that would have been kept in a register.
+    pub reloaded: Option<ValueId>,
+}
+
+/// Stored in records by position: add new ones at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Obstacle {
+    NothingReloaded,
+    InnerLoopsGuarded,
+    Barrier(Barrier),
+    UnboundedAccess,
+    UncertainLoad,
+    AlwaysOverlaps,
+    TooLarge,
+    TooManyPairs,
+    TooManySites,
+    IrregularControl,
+}
+
+impl Obstacle {
+    pub fn describe(self) -> String {
+        use super::{MAX_ACCESSES, MAX_LOOPS, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
+        match self {
+            Self::NothingReloaded => "no store forces it to read anything again".into(),
+            Self::InnerLoopsGuarded => "its inner loops are better guarded on their own".into(),
+            Self::Barrier(Barrier::Call) => {
+                "it calls a function that may write anywhere or not return".into()
+            }
+            Self::Barrier(Barrier::VolatileOrAtomic) => "it has a volatile or atomic access".into(),
+            Self::Barrier(Barrier::Unusual) => {
+                "it uses assembly, exceptions, setjmp, computed goto or alloca".into()
+            }
+            Self::UnboundedAccess => "the range of an access is not known on entry".into(),
+            Self::UncertainLoad => "a guard would have to read memory that the loop may never read".into(),
+            Self::AlwaysOverlaps => "an access always reaches the value that is read again".into(),
+            Self::TooLarge => format!(
+                "it exceeds the limit of {MAX_REGION_INSTRUCTIONS} instructions or {MAX_ACCESSES} accesses"
+            ),
+            Self::TooManyPairs => format!("its guard would exceed the limit of {MAX_PAIRS} checks"),
+            Self::TooManySites => format!("its function exceeds the limit of {MAX_LOOPS} loops"),
+            Self::IrregularControl => "its control flow is too irregular to follow".into(),
+        }
+    }
+}
+
+impl Refusal {
+    pub fn new(obstacle: Obstacle) -> Self {
+        Refusal { obstacle, culprit: None, reloaded: None }
+    }
+}
+
+impl Site {
+    pub fn refused(region: Region, refusal: Refusal) -> Self {
+        Site { number: None, region, terms: Terms::default(), trip_count: None, speculation: Err(refusal) }
+    }
+}
+
+impl Region {
+    pub fn entry(self, function: &Function) -> BlockId {
+        match self {
+            Region::Loop(id) => function.loops[id].header,
+            Region::Run { first, .. } => function.block_of(first),
+        }
+    }
+
+    pub fn size(self, function: &Function) -> usize {
+        match self {
+            Region::Loop(id) => {
+                function.loops[id].blocks.iter().map(|&block| function.blocks[block].instructions.len()).sum()
+            }
+            Region::Run { first, last } => last - first + 1,
+        }
+    }
+}
+
+impl Guard {
+    pub fn conditions(&self) -> impl Iterator<Item = TermId> {
+        let staged = self.stages.iter().flat_map(|stage| stage.conditions.iter().copied());
+        staged.chain(self.needs.iter().copied()).chain(self.pairs.iter().map(|pair| pair.misses))
+    }
+}
+
+impl Speculation {
+    /// The loads and stores that the copy does differently.
+    pub fn rewritten(&self) -> Box<dyn Iterator<Item = ValueId> + '_> {
+        match &self.rewrite {
+            Rewrite::Cells(cells) => Box::new(cells.iter().flat_map(|cell| cell.accesses.iter().copied())),
+            Rewrite::SinkStores(stores) => Box::new(stores.iter().copied()),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Orders the guard's own loads so that it never reads what the loop would not have read.
+//!
+//! In `a[i] = 0; b->rows[y][i] = 0;` the loop reads `b->rows` after a store that might change it.
+//! Until that is ruled out, the value on entry may be a dangling pointer that the loop never
+//! follows. So the guard first tests the earlier stores of the first iteration against the earlier
+//! loads, and only then follows the pointer.
+
+use super::cells::{Candidate, Rejection, cells_in};
+use super::checks::{Checks, Span};
+use super::iteration::CellId;
+use super::loadable::known_readable;
+use super::nest::{EmptyLoopTest, Nest};
+use super::range::Ranges;
+use super::site::{Obstacle, Stage};
+use super::term::TermId;
+use crate::ir::{AliasFacts, BlockId, Op, Predicate, ValueId};
+
+/// The first iteration reaches one of these accesses, if the inner loops behind `entered` run.
+struct Certainty<'c> {
+    accesses: &'c [ValueId],
+    entered: Vec<EmptyLoopTest>,
+}
+
+struct Stager<'a, 'r> {
+    ranges: &'a mut Ranges<'r>,
+    candidates: &'a [Candidate],
+    stages: Vec<Stage>,
+    loaded: Vec<CellId>,
+    /// Accesses that the stages so far have shown to run, at the address computed on entry.
+    certain: Vec<ValueId>,
+}
+
+/// The guard's stages, and the tests that pinned cells hold what they are assumed to.
+pub fn stage_loads(
+    ranges: &mut Ranges,
+    facts: &dyn AliasFacts,
+    candidates: &[Candidate],
+) -> Result<(Vec<Stage>, Vec<TermId>), Vec<Rejection>> {
+    let nest = ranges.nest;
+    let mut tests = nest.empty_loop_tests();
+    tests.retain(|test| {
+        let condition = runs_inner_loop(ranges, test);
+        ranges.terms.is_invariant(condition)
+    });
+    let mut stager = Stager {
+        ranges,
+        candidates,
+        stages: vec![Stage::default()],
+        loaded: Vec::new(),
+        certain: Vec::new(),
+    };
+    let mut waiting: Vec<(&Candidate, Option<Certainty>)> =
+        candidates.iter().map(|found| (found, certainty(nest, &found.cell.accesses, &tests))).collect();
+    // Loads that need no new test go first, so that stages are few.
+    let mut may_test = false;
+    while !waiting.is_empty() {
+        let before = waiting.len();
+        waiting.retain(|(candidate, certainty)| {
+            let loaded = stager.try_load(facts, candidate, certainty.as_ref(), may_test);
+            may_test &= !loaded;
+            !loaded
+        });
+        if waiting.len() == before && std::mem::replace(&mut may_test, true) {
+            return Err(waiting
+                .iter()
+                .map(|(found, _)| found.rejected(Obstacle::UncertainLoad, Some(found.cell.accesses[0])))
+                .collect());
+        }
+    }
+    let agreements: Vec<TermId> = candidates.iter().filter_map(|found| stager.agreement(found)).collect();
+    let unfounded = candidates.iter().filter(|found| !stager.is_computable([found.cell.initial]));
+    let unfounded: Vec<Rejection> =
+        unfounded.map(|found| found.rejected(Obstacle::UncertainLoad, None)).collect();
+    if unfounded.is_empty() { Ok((stager.stages, agreements)) } else { Err(unfounded) }
+}
+
+fn runs_inner_loop(ranges: &mut Ranges, test: &EmptyLoopTest) -> TermId {
+    let function = ranges.nest.function;
+    let condition =
+        ranges.iteration.term(function, ranges.terms, function.terminator(test.block).operands[0]);
+    if test.skips_when { ranges.terms.negate(condition) } else { condition }
+}
+
+fn certainty<'c>(nest: &Nest, accesses: &'c [ValueId], tests: &[EmptyLoopTest]) -> Option<Certainty<'c>> {
+    let blocks: Vec<BlockId> = accesses.iter().map(|&access| nest.function.block_of(access)).collect();
+    [&[], tests].into_iter().find_map(|tests| {
+        let count = (1..=blocks.len()).find(|&count| nest.must_reach(&blocks[..count], tests))?;
+        let last = nest.position(accesses[count - 1]);
+        let earlier = |test: &&EmptyLoopTest| {
+            nest.position(nest.function.blocks[test.block].instructions.end - 1) < last
+        };
+        Some(Certainty {
+            accesses: &accesses[..count],
+            entered: tests.iter().filter(earlier).copied().collect(),
+        })
+    })
+}
+
+/// Whether, in the first iteration, the address of `access` is computed from a load in the nest.
+fn follows_a_load(nest: &Nest, access: ValueId) -> bool {
+    let function = nest.function;
+    let mut seen = rustc_hash::FxHashSet::default();
+    let mut pending = vec![function.values[access].operands[0]];
+    while let Some(id) = pending.pop() {
+        let value = &function.values[id];
+        let enters = matches!(value.op, Op::Phi(_)) && value.block == Some(nest.header());
+        if nest.defines(id) && !enters && seen.insert(id) {
+            if value.effect.is_load() {
+                return true;
+            }
+            pending.extend(&value.operands);
+        }
+    }
+    false
+}
+
+impl Stager<'_, '_> {
+    fn is_computable(&self, terms: impl IntoIterator<Item = TermId>) -> bool {
+        cells_in(self.ranges.terms, terms).iter().all(|cell| self.loaded.contains(cell))
+    }
+
+    fn agreement(&mut self, candidate: &Candidate) -> Option<TermId> {
+        (candidate.cell.initial != candidate.id)
+            .then(|| self.ranges.terms.compare(Predicate::Equal, candidate.id, candidate.cell.initial))
+    }
+
+    fn try_load(
+        &mut self,
+        facts: &dyn AliasFacts,
+        candidate: &Candidate,
+        certainty: Option<&Certainty>,
+        may_test: bool,
+    ) -> bool {
+        if !self.is_computable([candidate.cell.address]) {
+            return false;
+        }
+        let conditions = certainty.and_then(|certainty| self.preconditions(certainty));
+        if conditions.as_ref().is_some_and(Vec::is_empty) {
+            self.certain.extend(certainty.and_then(only_access));
+        } else if !known_readable(self.ranges, facts, candidate.id, &self.certain) {
+            let Some(conditions) = conditions.filter(|_| may_test) else { return false };
+            self.stages.push(Stage { conditions, loads: Vec::new() });
+            self.certain.extend(certainty.and_then(only_access));
+        }
+        self.stages.last_mut().expect("there is a first stage").loads.push(candidate.id);
+        self.loaded.push(candidate.id);
+        true
+    }
+
+    /// What must still be tested for the first iteration to reach the accesses at the address that
+    /// the guard computes. `None` if that cannot be tested yet.
+    fn preconditions(&mut self, certainty: &Certainty) -> Option<Vec<TermId>> {
+        let nest = self.ranges.nest;
+        if certainty.entered.is_empty()
+            && !certainty.accesses.iter().any(|&access| follows_a_load(nest, access))
+        {
+            return Some(Vec::new());
+        }
+        let function = nest.function;
+        let goal = nest.position(*certainty.accesses.last()?);
+        let first_only = certainty
+            .accesses
+            .iter()
+            .flat_map(|&access| function.loops_around(function.block_of(access)))
+            .collect();
+        let mut conditions: Vec<TermId> =
+            certainty.entered.iter().map(|test| runs_inner_loop(self.ranges, test)).collect();
+        let mut hazards = Vec::new();
+        for earlier in self.candidates.iter().filter(|found| found.cell.accesses[0] != certainty.accesses[0])
+        {
+            let loads = earlier
+                .cell
+                .accesses
+                .iter()
+                .filter(|&&id| function.values[id].effect.is_load() && nest.position(id) < goal);
+            // A load in an inner loop may run again after any store of that loop.
+            let in_root =
+                |&id: &ValueId| function.blocks[function.block_of(id)].innermost_loop == Some(nest.root);
+            let Some(last_read) = loads.map(|id| if in_root(id) { nest.position(*id) } else { goal }).max()
+            else {
+                continue;
+            };
+            conditions.extend(self.agreement(earlier));
+            let writes = earlier
+                .rivals
+                .iter()
+                .filter(|rival| rival.writes && nest.position(rival.operand.instruction) < last_read);
+            hazards.extend(writes.map(|rival| (&earlier.span, rival.operand)));
+        }
+        let mut first_iteration = Ranges::new(nest, self.ranges.iteration, self.ranges.terms, first_only);
+        let mut checks = Checks::default();
+        for (cell, write) in hazards {
+            let span = Span::of(&mut first_iteration, write)?;
+            checks.require(cell.clone(), span, first_iteration.terms);
+        }
+        let (needs, pairs) = checks.finish(self.ranges.terms);
+        conditions.extend(needs.into_iter().chain(pairs.iter().map(|pair| pair.misses)));
+        let tested =
+            |condition: &TermId| self.stages.iter().any(|stage| stage.conditions.contains(condition));
+        conditions.retain(|condition| !self.ranges.terms.is_true(*condition) && !tested(condition));
+        self.is_computable(conditions.iter().copied()).then_some(conditions)
+    }
+}
+
+/// Of several accesses on different paths, no particular one is certain.
+fn only_access(certainty: &Certainty) -> Option<ValueId> {
+    (certainty.accesses.len() == 1).then(|| certainty.accesses[0])
+}

@@ -1,0 +1,5 @@
+use paa_cc::driver::{self, Language};
+
+fn main() -> std::process::ExitCode {
+    driver::main(Language::Cxx)
+}

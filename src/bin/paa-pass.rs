@@ -1,0 +1,13 @@
+//! The clang plugin. It is an executable target because `cargo install` installs no libraries;
+//! `build.rs` links it as a shared object. Keep it thin: thread-locals used here would not link.
+#![no_main]
+
+use std::ffi::c_void;
+
+/// # Safety
+/// Only the shim calls this, as `paa_cc::llvm::run` requires.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn paa_run(host: *mut c_void, module: *mut c_void, optimising: bool) -> bool {
+    // SAFETY: passed on from the caller.
+    unsafe { paa_cc::llvm::run(host, module, optimising) }
+}

@@ -1,0 +1,244 @@
+//! Continues from the current model on what is new, and promotes the result if it is no worse.
+//!
+//! Every batch mixes new functions with a bounded sample of old ones and of the reference set, so
+//! the cost follows what is new and the model does not forget.
+
+use crate::fit::{Pool, Schedule, brier, fit};
+use anyhow::{Context, Result};
+use paa_cc::dataset::{self, Example, Examples};
+use paa_cc::model::Model;
+use paa_cc::profile::{Counts, Tally};
+use paa_cc::store::envelope::Document;
+use paa_cc::store::generations::{Generation, Ledger, Scores, Seen};
+use paa_cc::store::{self, Store};
+use serde::Serialize;
+use std::fmt;
+
+/// New graphs past this many nodes wait for the next run.
+const MAX_NEW_NODES: usize = 200_000;
+const REPLAYED_FUNCTIONS: usize = 400;
+const SCORED_FUNCTIONS: usize = 300;
+const BATCH_NODES: usize = 700;
+const EPOCHS: usize = 12;
+const STEPS: std::ops::RangeInclusive<usize> = 120..=500;
+const LEARNING_RATE: f64 = 2e-3;
+pub const HELD_OUT_ONE_IN: u64 = 8;
+/// A store with fewer functions cannot spare any, and is judged on the reference set alone.
+const FEWEST_TO_HOLD_OUT: usize = 24;
+/// How much worse the reference set may get: a factor, and a margin for scores near zero.
+const REFERENCE_TOLERANCE: (f32, f32) = (1.05, 0.002);
+/// A candidate that fails is tried again nearer to the current weights.
+const BLENDS: [f32; 5] = [1.0, 0.8, 0.6, 0.4, 0.2];
+
+#[derive(Serialize)]
+pub struct Trained {
+    new_functions: usize,
+    promoted: bool,
+    model_generation: u64,
+    scores: Option<Generation>,
+    busy: bool,
+}
+
+/// Examples from the project's own generated programs, which the shipped model also saw.
+pub fn reference() -> Result<Vec<Example>> {
+    Ok(Examples::decode(include_bytes!("reference.examples")).context("the built-in reference set")?.examples)
+}
+
+pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
+    let lock =
+        store.lock_file("training").with_context(|| format!("cannot write to {}", store.root().display()))?;
+    let busy = if unless_busy { lock.try_lock().is_err() } else { lock.lock().map(|()| false)? };
+    let current = store.model()?;
+    let mut trained = Trained {
+        new_functions: 0,
+        promoted: false,
+        model_generation: current.generation,
+        scores: None,
+        busy,
+    };
+    if busy {
+        return Ok(trained);
+    }
+    let counts = store.origins()?.total();
+    let mut ledger = Ledger::read_if_present(&store.ledger_path())?.unwrap_or_default();
+    let (new, old) = gather(store, &counts, &mut ledger);
+    trained.new_functions = new.len();
+    if !new.is_empty() {
+        let generation = store
+            .history()?
+            .0
+            .iter()
+            .map(|past| past.generation)
+            .chain(store.kept_generations())
+            .fold(current.generation, u64::max)
+            + 1;
+        if let Some((model, record)) =
+            improve(&current, generation, &new, &old, ledger.0.len() >= FEWEST_TO_HOLD_OUT)?
+        {
+            store.promote(&model, record.clone()).context("cannot save the model")?;
+            (trained.promoted, trained.model_generation, trained.scores) = (true, generation, Some(record));
+        }
+        // Last, so that a trainer killed before this point finds the same work again.
+        store.write(&store.ledger_path(), &ledger).context("cannot save what was trained on")?;
+    }
+    // A failure only means that the next compile starts a trainer with nothing to do.
+    let _ = store.update_activity(|activity| activity.observations_at_training = counts.observations);
+    Ok(trained)
+}
+
+/// The functions with new counts, labelled by those counts alone, and a sample of the others.
+fn gather(store: &Store, counts: &Counts, ledger: &mut Ledger) -> (Vec<Example>, Vec<Example>) {
+    let mut measured: Vec<_> = dataset::measured_functions(counts).into_iter().collect();
+    fastrand::Rng::with_seed(counts.observations).shuffle(&mut measured);
+    let (mut new, mut old, mut new_nodes) = (Vec::new(), Vec::new(), 0);
+    for (key @ (function, kind), samples) in measured {
+        let is_new = ledger.0.get(&key).is_none_or(|seen| seen.samples != samples);
+        if if is_new { new_nodes >= MAX_NEW_NODES } else { old.len() >= REPLAYED_FUNCTIONS } {
+            continue;
+        }
+        // Counts may outlive their graph, or come from a machine that compiled other code.
+        let Ok(Some(graph)) = store.graph(function, kind) else { continue };
+        let seen = ledger.0.entry(key).or_default();
+        if is_new {
+            let totals = dataset::tallies(function, &graph, counts);
+            let labels = totals
+                .iter()
+                .enumerate()
+                .map(|(query, &total)| since(total, seen.totals.get(query).copied().unwrap_or_default()));
+            *seen = Seen { samples, labels: labels.collect(), totals };
+            new_nodes += graph.nodes.len();
+        }
+        (if is_new { &mut new } else { &mut old }).extend(Example::new(function, graph, &seen.labels));
+    }
+    (new, old)
+}
+
+/// What was counted after `before`, or all of it if nothing was or the count has restarted.
+fn since(total: Tally, before: Tally) -> Tally {
+    match (total.overlapped.checked_sub(before.overlapped), total.samples.checked_sub(before.samples)) {
+        (Some(overlapped), Some(samples @ 1..)) if overlapped <= samples => Tally { overlapped, samples },
+        _ => total,
+    }
+}
+
+fn improve(
+    current: &Model,
+    generation: u64,
+    new: &[Example],
+    old: &[Example],
+    hold_out: bool,
+) -> Result<Option<(Model, Generation)>> {
+    let reference = reference()?;
+    let spared = |example: &&Example| hold_out && example.is_held_out(HELD_OUT_ONE_IN);
+    let held_out: Vec<&Example> = new.iter().chain(old).filter(spared).take(SCORED_FUNCTIONS).collect();
+    let [taught, replayed] =
+        [new, old].map(|examples| examples.iter().filter(|example| !spared(example)).collect::<Vec<_>>());
+    let (reference_held_out, reference_replayed): (Vec<&Example>, Vec<&Example>) =
+        reference.iter().partition(|example| example.is_held_out(HELD_OUT_ONE_IN));
+    if taught.is_empty() {
+        return Ok(None);
+    }
+    let new_nodes: usize = taught.iter().map(|example| example.graph.nodes.len()).sum();
+    let steps = (EPOCHS * new_nodes / BATCH_NODES).clamp(*STEPS.start(), *STEPS.end());
+    let scored_new = taught[..taught.len().min(SCORED_FUNCTIONS)].to_vec();
+    let pools = [taught, replayed, reference_replayed].map(|examples| Pool { examples, nodes: BATCH_NODES });
+    let fitted = fit(
+        current,
+        &pools,
+        &Schedule { steps, learning_rate: LEARNING_RATE, dropout: 0.0, seed: generation },
+    )?;
+
+    let sets = [&scored_new, &held_out, &reference_held_out];
+    let before = sets.map(|set| brier(current, set));
+    Ok(BLENDS.into_iter().find_map(|share| {
+        let candidate = Model { generation, ..blend(current, &fitted, share) };
+        let [on_new, on_held_out, on_reference] =
+            [0, 1, 2].map(|set| Scores { before: before[set], after: brier(&candidate, sets[set]) });
+        let on_held_out = (!held_out.is_empty()).then_some(on_held_out);
+        let record = Generation {
+            generation,
+            parent: current.generation,
+            time: store::now(),
+            new_functions: new.len() as u64,
+            on_new,
+            on_held_out,
+            on_reference,
+        };
+        (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
+    }))
+}
+
+fn is_no_worse(record: &Generation) -> bool {
+    /// Differences this small are noise.
+    const EQUAL: f32 = 1e-4;
+    let (factor, margin) = REFERENCE_TOLERANCE;
+    [record.on_new].iter().chain(&record.on_held_out).all(|scores| scores.after <= scores.before + EQUAL)
+        && record.on_reference.after <= record.on_reference.before * factor + margin
+}
+
+fn blend(from: &Model, to: &Model, share: f32) -> Model {
+    let mix = |(from, to): (&Vec<f32>, &Vec<f32>)| {
+        from.iter().zip(to).map(|(from, to)| from + share * (to - from)).collect()
+    };
+    Model { tensors: from.tensors.iter().zip(&to.tensors).map(mix).collect(), ..from.clone() }
+}
+
+impl fmt::Display for Trained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (functions, generation) =
+            (paa_cc::cli::output::counted(self.new_functions as u64, "function"), self.model_generation);
+        match &self.scores {
+            _ if self.busy => writeln!(f, "Another trainer is at work."),
+            _ if self.new_functions == 0 => writeln!(
+                f,
+                "Nothing new to train on; generation {generation} stays.\nNext: build with CC=paa-cc and run the program."
+            ),
+            None => writeln!(
+                f,
+                "Trained on {functions}, but the result was no better on held-out ones; generation {generation} stays.\nNext: rebuild; the measured counts are used all the same."
+            ),
+            Some(record) => {
+                writeln!(f, "Trained on {functions}; generation {generation} is now current.")?;
+                for (name, scores) in [
+                    ("new", Some(record.on_new)),
+                    ("held-out", record.on_held_out),
+                    ("reference", Some(record.on_reference)),
+                ] {
+                    if let Some(Scores { before, after }) = scores {
+                        writeln!(f, "  Brier score on {name} functions: {before:.4} -> {after:.4}")?;
+                    }
+                }
+                writeln!(f, "Next: rebuild, for example with `make -B CC=paa-cc`.")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_candidate_that_is_worse_on_held_out_functions_is_refused() {
+        let (better, worse) = (Scores { before: 0.2, after: 0.1 }, Scores { before: 0.1, after: 0.2 });
+        let good = Generation {
+            generation: 1,
+            parent: 0,
+            time: 0,
+            new_functions: 1,
+            on_new: better,
+            on_held_out: Some(better),
+            on_reference: better,
+        };
+        assert!(is_no_worse(&good));
+        assert!(!is_no_worse(&Generation { on_held_out: Some(worse), ..good.clone() }));
+        assert!(!is_no_worse(&Generation { on_reference: worse, ..good }));
+    }
+
+    #[test]
+    fn labels_come_from_the_new_counts() {
+        let tally = |overlapped, samples| Tally { overlapped, samples };
+        assert_eq!(since(tally(10, 110), tally(0, 100)), tally(10, 10));
+        assert_eq!(since(tally(1, 5), tally(0, 100)), tally(1, 5));
+    }
+}

@@ -1,0 +1,133 @@
+//! The network of `paa_cc::model`, in `tch`, so that it has gradients.
+
+use anyhow::Result;
+use paa_cc::graph::{Graph, features};
+use paa_cc::model::{CHANNELS, Messages, Model, Shape};
+use tch::{Device, Kind, Tensor, nn};
+
+pub struct Network {
+    pub variables: nn::VarStore,
+    tensors: Vec<Tensor>,
+    shape: Shape,
+}
+
+/// Several graphs as one, with no edges between them.
+pub struct Batch {
+    nodes: i64,
+    node_rows: Tensor,
+    senders: Tensor,
+    inboxes: Tensor,
+    shares: Tensor,
+    ends: [Tensor; 2],
+    query_rows: Tensor,
+}
+
+impl Batch {
+    pub fn new<'a>(graphs: impl IntoIterator<Item = &'a Graph>) -> Self {
+        let (mut nodes, mut node_rows, mut query_rows) = (0, Vec::new(), Vec::new());
+        let (mut all, mut ends) = (Messages::default(), [Vec::new(), Vec::new()]);
+        for graph in graphs {
+            node_rows.extend(graph.nodes.iter().flat_map(features::node_rows));
+            query_rows.extend(graph.queries.iter().flat_map(features::query_rows));
+            for (end, list) in ends.iter_mut().enumerate() {
+                list.extend(graph.queries.iter().map(|query| nodes + usize::from(query.nodes[end])));
+            }
+            let messages = Messages::of(graph);
+            all.senders.extend(messages.senders.iter().map(|sender| nodes + sender));
+            all.inboxes.extend(messages.inboxes.iter().map(|inbox| nodes * CHANNELS + inbox));
+            all.shares.extend(messages.shares);
+            nodes += graph.nodes.len();
+        }
+        let indices =
+            |list: &[usize]| Tensor::from_slice(&list.iter().map(|&index| index as i64).collect::<Vec<_>>());
+        Batch {
+            nodes: nodes as i64,
+            node_rows: indices(&node_rows),
+            senders: indices(&all.senders),
+            inboxes: indices(&all.inboxes),
+            shares: Tensor::from_slice(&all.shares).unsqueeze(1),
+            query_rows: indices(&query_rows),
+            ends: ends.map(|list| indices(&list)),
+        }
+    }
+}
+
+impl Network {
+    pub fn new(model: &Model) -> Self {
+        let variables = nn::VarStore::new(Device::Cpu);
+        let tensors =
+            model.shape.tensors().into_iter().zip(&model.tensors).map(|((name, rows, columns), weights)| {
+                variables
+                    .root()
+                    .var_copy(name, &Tensor::from_slice(weights).view([rows as i64, columns as i64]))
+            });
+        Network { tensors: tensors.collect(), shape: model.shape, variables }
+    }
+
+    pub fn weights(&self) -> Result<Vec<Vec<f32>>> {
+        self.tensors.iter().map(|tensor| Ok(Vec::try_from(tensor.detach().flatten(0, -1))?)).collect()
+    }
+
+    /// The log-odds of overlap for each query.
+    pub fn logits(&self, batch: &Batch, dropout: f64) -> Tensor {
+        let [
+            node_embedding,
+            query_embedding,
+            message,
+            gru_input,
+            gru_state,
+            input_bias,
+            state_bias,
+            hidden,
+            hidden_bias,
+            output,
+            output_bias,
+        ] = std::array::from_fn(|index| &self.tensors[index]);
+        let width = self.shape.width as i64;
+        let embed = |table: &Tensor, rows: &Tensor, count: i64| {
+            table.index_select(0, rows).view([count, -1, width]).sum_dim_intlist(1, false, Kind::Float)
+        };
+        let mut state = embed(node_embedding, &batch.node_rows, batch.nodes).tanh();
+        for _ in 0..self.shape.steps {
+            let sent = state.index_select(0, &batch.senders) * &batch.shares;
+            let inboxes = Tensor::zeros([batch.nodes * CHANNELS as i64, width], (Kind::Float, Device::Cpu))
+                .index_add_(0, &batch.inboxes, &sent);
+            let received = inboxes.view([batch.nodes, -1]).matmul(message);
+            state = received.gru_cell(
+                &state,
+                &gru_input.tr(),
+                &gru_state.tr(),
+                Some(input_bias.squeeze_dim(0)),
+                Some(state_bias.squeeze_dim(0)),
+            );
+        }
+        let [a, b] = [0, 1].map(|end| state.index_select(0, &batch.ends[end]));
+        let own = embed(query_embedding, &batch.query_rows, batch.ends[0].size()[0]);
+        let nodes = Tensor::cat(&[&a + &b, &a * &b, (&a - &b).abs()], 1).dropout(dropout, dropout > 0.0);
+        let activations = (Tensor::cat(&[nodes, own], 1).matmul(hidden) + hidden_bias).relu();
+        (activations.matmul(output) + output_bias).squeeze_dim(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::incremental::reference;
+
+    #[test]
+    fn inference_without_libtorch_gives_the_same_probabilities() {
+        let examples = reference().unwrap();
+        let graphs: Vec<&Graph> =
+            examples.iter().step_by(examples.len() / 20).map(|example| &example.graph).collect();
+        for model in [Model::shipped().unwrap(), Model::untrained(Shape { width: 12, steps: 3 }, 5)] {
+            let torch = Vec::<f32>::try_from(
+                Network::new(&model).logits(&Batch::new(graphs.iter().copied()), 0.0).sigmoid(),
+            )
+            .unwrap();
+            let plain: Vec<f32> = graphs.iter().flat_map(|graph| model.predict(graph)).collect();
+            assert_eq!(torch.len(), plain.len());
+            assert!(torch.iter().zip(&plain).all(|(a, b)| (a - b).abs() < 1e-4));
+            assert!(plain.iter().any(|probability| (probability - plain[0]).abs() > 0.01));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The `paa` command. Each subcommand has a file.
+
+mod background;
+mod config;
+mod doctor;
+mod gc;
+pub mod output;
+mod predict;
+mod report;
+mod setup;
+mod share;
+mod status;
+mod train;
+mod trial;
+
+use crate::config::{Configuration, Settings};
+use crate::driver::{self, installation};
+use crate::store::Store;
+use anyhow::{Context as _, Result, bail};
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const SETTINGS_HELP: &str =
+    "Settings come from --paa-KEY=VALUE flags, PAA_KEY variables and YAML files; see `paa config`.";
+
+/// Status, reports and upkeep for paa-cc, the drop-in for clang
+#[derive(Parser)]
+#[command(name = "paa", version, after_help = SETTINGS_HELP)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show what has happened, and the next useful step
+    Status,
+    /// List loops by how hot they are, with each decision and its reason
+    Report(report::Options),
+    /// Try the whole chain and check the store, or say whether FILE holds probes
+    Doctor {
+        /// A program, library or object file
+        file: Option<PathBuf>,
+    },
+    /// Show each setting and where it came from
+    Config,
+    /// Show the model's probability for each alias query in a source file
+    Predict(predict::Options),
+    /// Continue training on what is new in the store
+    Train(train::Options),
+    /// Write the model and profiles to one frozen file, for PAA_FEEDBACK or `paa import`
+    Export {
+        /// The file to write
+        file: PathBuf,
+    },
+    /// Merge the profiles of exports into the store
+    Import {
+        /// Files from `paa export`
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Bring the store under its size limit, and remove damaged files
+    Gc,
+    /// Install the man pages and shell completions
+    Setup(setup::Options),
+    /// Print a completion script
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true)]
+    Background(background::Options),
+}
+
+/// What every subcommand is given.
+struct Context {
+    configuration: Configuration,
+    json: bool,
+}
+
+impl Context {
+    fn settings(&self) -> Result<&Settings> {
+        match self.configuration.problems.iter().find(|problem| problem.intent_unknown) {
+            Some(problem) => bail!("{}", problem.message),
+            None => Ok(&self.configuration.settings),
+        }
+    }
+
+    fn store(&self) -> Result<Store> {
+        self.settings()?
+            .store
+            .as_ref()
+            .map(Store::at)
+            .context("there is no home folder for the store; set PAA_STORE")
+    }
+}
+
+pub fn main() -> ExitCode {
+    installation::link_cxx_wrapper();
+    let (flags, rest): (Vec<OsString>, _) = driver::split_flags(std::env::args_os());
+    let Arguments { command, json } = Arguments::parse_from(rest);
+    let context = Context { configuration: Configuration::load(&flags), json };
+    output::finish(match command {
+        Command::Status => status::run(&context),
+        Command::Report(options) => report::run(&context, &options),
+        Command::Doctor { file: Some(file) } => doctor::examine_file(&context, &file),
+        Command::Doctor { file: None } => doctor::run(&context),
+        Command::Config => config::run(&context),
+        Command::Predict(options) => predict::run(&context, &options),
+        Command::Train(options) => train::run(&context, &options),
+        Command::Export { file } => share::export(&context, &file),
+        Command::Import { files } => share::import(&context, &files),
+        Command::Gc => gc::run(&context),
+        Command::Setup(options) => setup::run(&context, &options),
+        Command::Completions { shell } => output::print(&setup::completions(shell)),
+        Command::Background(options) => background::run(&options),
+    })
+}

@@ -1,0 +1,44 @@
+//! `paa report`.
+
+use super::{Context, output, share::replace_file};
+use crate::report::{Report, html, project, text};
+use anyhow::{Context as _, Result};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A source file or folder; by default, the current project
+    path: Option<PathBuf>,
+    /// Write one self-contained web page instead
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// How many loops to print; 0 for all. JSON always has all
+    #[arg(long, value_name = "COUNT", default_value_t = 15)]
+    top: usize,
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<()> {
+    let store = context.store()?;
+    let scope = match &options.path {
+        None => project::around(&std::env::current_dir()?),
+        // The store may know a build folder that is gone.
+        Some(path) => path
+            .canonicalize()
+            .or_else(|_| std::path::absolute(path))
+            .with_context(|| format!("cannot use {}", path.display()))?,
+    };
+    let report = Report::build(&store, &scope)?;
+    if let (Some(path), 0) = (&options.path, report.sources) {
+        path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    match &options.html {
+        Some(page) => {
+            replace_file(page, html::render(&report).as_bytes())?;
+            output::show_either(&format!("Wrote {}.", page.display()), &report, context.json)
+        }
+        None if context.json => output::print_json(&report),
+        None => {
+            output::print(&text::render(&report, if options.top == 0 { usize::MAX } else { options.top }))
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `paa status`.
+
+use super::output::{self, counted};
+use super::{Context, train::HOW_TO_ADD_TRAINER};
+use crate::config::Mode;
+use crate::driver::installation::sibling;
+use crate::report::project::{self, Summary};
+use crate::store::activity::Reason;
+use crate::store::{Store, feedback::Feedback};
+use anyhow::Result;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fmt;
+
+const SOURCES_SHOWN: usize = 5;
+const REASONS_SHOWN: usize = 6;
+
+#[derive(Serialize)]
+struct Status {
+    store: String,
+    mode: &'static str,
+    policy: &'static str,
+    feedback: Option<String>,
+    observations: u64,
+    runs: u64,
+    model_generation: u64,
+    trainer_installed: bool,
+    compiled: u64,
+    stood_aside: BTreeMap<Reason, u64>,
+    project: Summary,
+    problems: Vec<String>,
+    next_step: String,
+}
+
+pub fn run(context: &Context) -> Result<()> {
+    let (settings, store) = (context.settings()?, context.store()?);
+    let mut problems = quick_problems(&store);
+    let activity = store.activity().unwrap_or_default();
+    let live = Feedback::live(Some(&store));
+    let frozen = settings.feedback.as_deref().and_then(|export| {
+        Feedback::frozen(export).map_err(|damaged| problems.push(damaged.to_string())).ok()
+    });
+    let mut status = Status {
+        store: store.root().display().to_string(),
+        mode: settings.mode.name(),
+        policy: settings.policy.name(),
+        feedback: settings.feedback.as_ref().map(|export| export.display().to_string()),
+        observations: live.observations(),
+        runs: store.table().ok().flatten().map_or(0, |table| table.runs),
+        model_generation: live.model().map_or(0, |model| model.generation),
+        trainer_installed: sibling("paa-train").is_some(),
+        compiled: activity.compiled,
+        stood_aside: activity.stood_aside,
+        project: project::summarise(
+            &store,
+            frozen.as_ref().unwrap_or(&live),
+            &project::around(&std::env::current_dir()?),
+        ),
+        problems,
+        next_step: String::new(),
+    };
+    status.next_step = status.next_step(settings.mode);
+    output::show(&status, context.json)
+}
+
+/// What can be found without reading the whole store.
+fn quick_problems(store: &Store) -> Vec<String> {
+    let damaged =
+        [store.table().err(), store.imported_table().err(), store.model().err(), store.activity().err()];
+    let mut problems: Vec<String> =
+        damaged.into_iter().flatten().map(|damaged| damaged.to_string()).collect();
+    problems.extend(store.why_unwritable().map(|error| format!("the store cannot be written: {error}")));
+    problems
+}
+
+impl Status {
+    fn next_step(&self, mode: Mode) -> String {
+        let project = &self.project;
+        let obstacle = self
+            .stood_aside
+            .iter()
+            .filter(|(reason, _)| !reason.is_routine())
+            .max_by_key(|(_, count)| **count);
+        match obstacle {
+            _ if !self.problems.is_empty() => "run `paa doctor`, which gives the fix.".into(),
+            _ if mode == Mode::Off => "the mode is `off`, so paa-cc is plain clang; unset it.".into(),
+            Some((reason, _)) if project.sources == 0 => {
+                format!("paa-cc stood aside because {}; change that, or run `paa doctor`.", reason.describe())
+            }
+            _ if project.sources == 0 => "build this project with `make CC=paa-cc CXX=paa-c++`.".into(),
+            _ if project.optimised_sources == 0 => {
+                "everything was built at -O0, where nothing is speculated; build with -O2.".into()
+            }
+            _ if project.candidates == 0 => {
+                "there are no candidate loops, so nothing to gain here; `paa report` says why for each loop."
+                    .into()
+            }
+            _ if !project.worth_rebuilding.is_empty() => {
+                "rebuild those sources, for example with `make -B CC=paa-cc`.".into()
+            }
+            _ if !project.has_run && project.instrumented_sources > 0 => {
+                "the program has not run yet; run it on a typical workload.".into()
+            }
+            _ if !project.has_run => {
+                "this build records nothing; for a profile, build with PAA_MODE=auto and run it.".into()
+            }
+            _ if project.instrumented_sources > 0 => {
+                "see `paa report`, then build the release with `make -B CC=paa-cc PAA_MODE=use`.".into()
+            }
+            _ => "this build has no probes and is ready to ship; `paa report` shows what it gained.".into(),
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let project = &self.project;
+        let mut row = |label: &str, text: String| writeln!(f, "{label:<12} {text}");
+        row("Store", self.store.clone())?;
+        let frozen =
+            self.feedback.as_ref().map_or(String::new(), |export| format!(", frozen feedback from {export}"));
+        row("Settings", format!("mode {}, policy {}{frozen}", self.mode, self.policy))?;
+        row(
+            "Recorded",
+            format!(
+                "{} from {}, after {}",
+                counted(self.observations, "observation"),
+                counted(self.runs, "run"),
+                counted(self.compiled, "compile")
+            ),
+        )?;
+        row(
+            "Model",
+            format!(
+                "generation {}{}",
+                self.model_generation,
+                if self.model_generation == 0 { " (shipped)" } else { "" }
+            ),
+        )?;
+        if !self.trainer_installed {
+            row("Trainer", format!("not installed; to add it, {HOW_TO_ADD_TRAINER}"))?;
+        }
+        row("Project", project.folder.clone())?;
+        let partial = if project.complete { "" } else { " (the most recent only)" };
+        row(
+            "",
+            format!(
+                "{}{partial}: {} speculated of {}",
+                counted(project.sources, "source"),
+                project.speculated,
+                counted(project.candidates, "candidate loop")
+            ),
+        )?;
+        let mut reasons: Vec<_> = self.stood_aside.iter().collect();
+        reasons.sort_by_key(|(reason, count)| (reason.is_routine(), std::cmp::Reverse(**count)));
+        let reasons = reasons
+            .into_iter()
+            .take(REASONS_SHOWN)
+            .map(|(reason, count)| format!("{}: {}", counted(*count, "time"), reason.describe()));
+        let more = project
+            .worth_rebuilding
+            .len()
+            .checked_sub(SOURCES_SHOWN)
+            .filter(|&more| more > 0)
+            .map(|more| format!("and {more} more"));
+        let sources = project
+            .worth_rebuilding
+            .iter()
+            .take(SOURCES_SHOWN)
+            .map(|source| project::relative(source, &project.folder))
+            .chain(more);
+        for (label, lines) in [
+            ("Stood aside", reasons.collect()),
+            ("Rebuild", sources.collect()),
+            ("Problem", self.problems.clone()),
+        ] {
+            lines.into_iter().enumerate().try_for_each(|(index, line): (usize, String)| {
+                row(if index == 0 { label } else { "" }, line)
+            })?;
+        }
+        writeln!(f, "\nNext: {}", self.next_step)
+    }
+}

@@ -1,0 +1,81 @@
+//! `paa train`.
+
+use super::{Context, output};
+use crate::driver::installation::sibling;
+use crate::model::Model;
+use crate::store::Store;
+use crate::store::envelope::Document;
+use anyhow::{Context as _, Result, bail};
+use serde_json::json;
+use std::os::unix::process::CommandExt;
+
+pub const HOW_TO_ADD_TRAINER: &str = "run scripts/quickstart from the paa-cc sources, or install again with LIBTORCH set and `--features train`";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// List the model's generations instead of training
+    #[arg(long, conflicts_with = "rollback")]
+    list: bool,
+    /// Make an earlier generation current; 0 is the shipped model
+    #[arg(long, value_name = "GENERATION")]
+    rollback: Option<u64>,
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<()> {
+    let store = context.store()?;
+    if options.list {
+        return list(&store, context.json);
+    }
+    if let Some(generation) = options.rollback {
+        return roll_back(&store, generation, context.json);
+    }
+    let trainer = sibling("paa-train")
+        .with_context(|| format!("the trainer is not installed; {HOW_TO_ADD_TRAINER}"))?;
+    let error = std::process::Command::new(&trainer)
+        .arg("incremental")
+        .args(context.json.then_some("--json"))
+        .arg(store.root())
+        .exec();
+    Err(error).with_context(|| format!("cannot run {}", trainer.display()))
+}
+
+fn list(store: &Store, json: bool) -> Result<()> {
+    let (current, kept, history) = (store.model()?.generation, store.kept_generations(), store.history()?.0);
+    let mark = |generation: u64| if generation == current { "*" } else { " " };
+    let mut lines = vec![format!("{} 0  the shipped model", mark(0))];
+    for past in &history {
+        lines.push(format!(
+            "{} {}  from {}, on {}: Brier score {:.4} -> {:.4}{}",
+            mark(past.generation),
+            past.generation,
+            past.parent,
+            output::counted(past.new_functions, "function"),
+            past.on_new.before,
+            past.on_new.after,
+            if kept.contains(&past.generation) { "" } else { " (no longer kept)" }
+        ));
+    }
+    output::show_either(
+        &lines.join("\n"),
+        &json!({ "model_generation": current, "kept": kept, "generations": history }),
+        json,
+    )
+}
+
+fn roll_back(store: &Store, generation: u64, json: bool) -> Result<()> {
+    // A trainer at work would promote over the rollback.
+    let lock =
+        store.lock_file("training").with_context(|| format!("cannot write to {}", store.root().display()))?;
+    lock.lock()?;
+    let model = match Model::read_if_present(&store.generation_path(generation))? {
+        _ if generation == 0 => Model::shipped()?,
+        Some(model) => model,
+        None => bail!("generation {generation} is not kept; `paa train --list` shows those that are"),
+    };
+    store.make_current(&model)?;
+    output::show_either(
+        &format!("Generation {generation} is now current."),
+        &json!({ "model_generation": generation }),
+        json,
+    )
+}

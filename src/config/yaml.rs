@@ -1,0 +1,73 @@
+//! Reads a settings file as editors save it.
+
+use serde_yaml::Value;
+use std::io::Read;
+use std::path::Path;
+
+/// Far more than any real file, and little enough to parse at once whatever it holds.
+const MAX_BYTES: u64 = 16 * 1024;
+
+/// The file's keys with their values as text. A key with no value is left out.
+pub fn read_pairs(file: &Path) -> Result<Vec<(String, String)>, String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > MAX_BYTES {
+        return Err(format!("is larger than the limit of {MAX_BYTES} bytes"));
+    }
+    parse_pairs(&decode(&bytes))
+}
+
+fn decode(bytes: &[u8]) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    }
+}
+
+fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, String> {
+    let scalar = |value: &Value| match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(on) => Some(on.to_string()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    };
+    match serde_yaml::from_str(text).map_err(|error| format!("is not valid YAML: {error}"))? {
+        Value::Null => Ok(Vec::new()),
+        Value::Mapping(mapping) => mapping
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| {
+                let key = scalar(key).ok_or("has a key that is not a name")?;
+                let value = scalar(value)
+                    .ok_or_else(|| format!("`{key}` must be a single value, not a list or a mapping"))?;
+                Ok((key, value))
+            })
+            .collect(),
+        _ => Err("must hold lines of the form `key: value`".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_common_encoding_reads_alike() {
+        let text = "# note\r\nmode: off\r\nclang:\r\n";
+        let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [text.as_bytes(), format!("\u{feff}{text}").as_bytes(), &utf16] {
+            assert_eq!(parse_pairs(&decode(bytes)).unwrap(), [("mode".into(), "off".into())]);
+        }
+    }
+
+    #[test]
+    fn an_empty_file_sets_nothing_and_a_list_is_named() {
+        assert_eq!(parse_pairs("").unwrap(), []);
+        assert_eq!(parse_pairs("---\n# nothing\n").unwrap(), []);
+        assert!(parse_pairs("mode: [use]").unwrap_err().contains("`mode`"));
+    }
+}

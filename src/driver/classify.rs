@@ -1,0 +1,166 @@
+//! Decides whether a command compiles C or C++ in a way that the plugin can join.
+
+use super::{options, response};
+use crate::runtime;
+use crate::store::activity::Reason;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Compile {
+    pub writes_depfile: bool,
+    /// The user's own remark options keep locations, and must not be overridden.
+    pub asks_for_remarks: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Input {
+    Source,
+    Device,
+    /// Objects, assembly, headers and IR.
+    Other,
+}
+
+pub fn classify(arguments: &[OsString], folder: &Path) -> Result<Compile, Reason> {
+    let arguments = response::expand(arguments, folder).ok_or(Reason::UnusualCommand)?;
+    let mut arguments = arguments.iter().map(Vec::as_slice);
+    let (mut compile, mut obstacles, mut sanitizers) = (Compile::default(), Vec::new(), Vec::new());
+    let (mut language, mut target, mut only_inputs, mut sources) = (None, None, false, 0);
+    while let Some(argument) = arguments.next() {
+        if only_inputs || argument == b"-" || !argument.starts_with(b"-") {
+            let path = Path::new(OsStr::from_bytes(argument));
+            match language.unwrap_or_else(|| by_extension(path)) {
+                Input::Source if is_configure_probe(&folder.join(path)) => {
+                    obstacles.push(Reason::ConfigureProbe)
+                }
+                Input::Device => obstacles.push(Reason::Offloading),
+                Input::Source => {}
+                Input::Other => continue,
+            }
+            sources += 1;
+            continue;
+        }
+        let value = if options::takes_next(argument) {
+            Some(arguments.next().ok_or(Reason::UnusualCommand)?)
+        } else {
+            None
+        };
+        let after = |prefixes: &[&str]| {
+            prefixes
+                .iter()
+                .find_map(|prefix| argument.strip_prefix(prefix.as_bytes()))
+                .map(|joined| value.unwrap_or(joined))
+        };
+        obstacles.extend(options::obstacle(argument));
+        only_inputs = argument == b"--";
+        compile.writes_depfile |= after(&["-MD", "-MMD", "-Wp,-MD", "-Wp,-MMD"]).is_some();
+        compile.asks_for_remarks |= after(&[
+            "-R",
+            "-fsave-optimization-record",
+            "-foptimization-record",
+            "-fprofile-sample",
+            "-fauto-profile",
+            "-fdiagnostics-show-hotness",
+            "-fdiagnostics-misexpect",
+            "-Wmisexpect",
+        ])
+        .is_some();
+        if let Some(name) = after(&["-x", "--language=", "--language"]) {
+            language = by_name(name);
+        } else if let Some(triple) = after(&["--target=", "-target"]) {
+            target = Some(triple);
+        } else if let Some(names) = after(&["-fsanitize="]) {
+            sanitizers.extend(names.split(|&byte| byte == b','));
+        } else if let Some(names) = after(&["-fno-sanitize="]) {
+            sanitizers.retain(|on| !names.split(|&byte| byte == b',').any(|off| off == *on || off == b"all"));
+        } else if let Some(passed_on) = after(&["-Xclang=", "-Xclang"]) {
+            obstacles.extend(
+                options::obstacle(passed_on)
+                    .or(passed_on.starts_with(b"-fsanitize=").then_some(Reason::Sanitizer)),
+            );
+        }
+    }
+    obstacles.extend((sources == 0).then_some(Reason::NotCompiling));
+    obstacles.extend((!sanitizers.is_empty()).then_some(Reason::Sanitizer));
+    obstacles.extend(
+        target
+            .is_some_and(|triple| !runtime::supports(&String::from_utf8_lossy(triple)))
+            .then_some(Reason::ForeignTarget),
+    );
+    obstacles.into_iter().min().map_or(Ok(compile), Err)
+}
+
+fn by_name(language: &[u8]) -> Option<Input> {
+    match language {
+        b"none" => None,
+        b"c" | b"c++" | b"cpp-output" | b"c++-cpp-output" => Some(Input::Source),
+        b"cuda" | b"hip" | b"cl" | b"clcpp" => Some(Input::Device),
+        _ => Some(Input::Other),
+    }
+}
+
+fn by_extension(path: &Path) -> Input {
+    match path.extension().map(OsStr::as_bytes).unwrap_or_default() {
+        b"c" | b"i" | b"C" | b"cc" | b"CC" | b"cp" | b"cpp" | b"CPP" | b"cxx" | b"CXX" | b"c++" | b"C++"
+        | b"ii" => Input::Source,
+        b"cu" | b"hip" | b"cl" | b"clcpp" => Input::Device,
+        _ => Input::Other,
+    }
+}
+
+/// The throw-away programs of autoconf, CMake, Meson, zlib's script and Rust's `cc` crate.
+fn is_configure_probe(source: &Path) -> bool {
+    let stem = source.file_stem().unwrap_or_default().as_bytes();
+    let in_probe_folder = source.iter().map(OsStr::as_bytes).any(|part| {
+        matches!(part, b"CMakeScratch" | b"CMakeTmp" | b"meson-private") || part.starts_with(b"CompilerId")
+    });
+    in_probe_folder
+        || matches!(stem, b"conftest" | b"flag_check")
+        || stem
+            .strip_prefix(b"ztest")
+            .is_some_and(|rest| !rest.is_empty() && rest.iter().all(u8::is_ascii_digit))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(line: &str) -> Result<Compile, Reason> {
+        classify(&line.split(' ').map(OsString::from).collect::<Vec<_>>(), Path::new("/nowhere"))
+    }
+
+    #[test]
+    fn real_compiles_are_joined() {
+        for line in [
+            "-c a.c",
+            "a.cpp b.o -o x",
+            "-x c -",
+            "-S -- -E.c",
+            "-o -E a.c",
+            "-mllvm -v a.c",
+            "-fsanitize=address -fno-sanitize=all a.c",
+            "--target=x86_64-unknown-linux-gnu a.c",
+        ] {
+            assert_eq!(of(line), Ok(Compile::default()), "{line}");
+        }
+    }
+
+    #[test]
+    fn everything_else_has_its_reason() {
+        for (line, reason) in [
+            ("a.o -o a.c", Reason::NotCompiling),
+            ("-E a.c -fsanitize=address", Reason::NotCompiling),
+            ("-x assembler a.c", Reason::NotCompiling),
+            ("-xc++-header a.cpp", Reason::NotCompiling),
+            ("-include a.c b.S", Reason::NotCompiling),
+            ("conftest.c", Reason::ConfigureProbe),
+            ("-fsanitize=address,undefined -fno-sanitize=address a.c", Reason::Sanitizer),
+            ("-target aarch64-linux-gnu a.c", Reason::ForeignTarget),
+            ("a.cu", Reason::Offloading),
+            ("a.c -o", Reason::UnusualCommand),
+        ] {
+            assert_eq!(of(line), Err(reason), "{line}");
+        }
+    }
+}

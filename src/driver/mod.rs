@@ -1,0 +1,171 @@
+//! The compiler wrappers: classify the command, add the plugin if that is safe, and become clang.
+//!
+//! The user's arguments are never rebuilt or reordered. Ours go before them.
+
+pub mod background;
+pub mod classify;
+pub mod installation;
+mod options;
+mod response;
+
+use crate::config::{Configuration, FLAG_PREFIX, Mode, Settings};
+use crate::request::{self, Request};
+use crate::store::activity::Reason;
+use crate::store::{Store, feedback::Feedback, table};
+use classify::Compile;
+use installation::Clang;
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+/// Prints a digest of everything that feedback adds to a compile, for compiler caches.
+const FINGERPRINT_FLAG: &str = "--paa-fingerprint";
+/// Set for what we start, so that a script or cache that leads back to us does not loop.
+const NESTED_VARIABLE: &str = "PAA_WRAPPER_ACTIVE";
+/// A pattern that matches no pass. Asking for remarks makes clang keep source locations.
+pub const KEEP_LOCATIONS: &str = "-Rpass=^$";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+pub fn main(language: Language) -> ExitCode {
+    let mut arguments = std::env::args_os();
+    let called_as_cxx = arguments.next().is_some_and(|name| {
+        name.as_encoded_bytes()
+            .rsplit(|&byte| byte == b'/')
+            .next()
+            .is_some_and(|name| name.windows(2).any(|pair| pair == b"++"))
+    });
+    installation::link_cxx_wrapper();
+    let (mut ours, theirs) = split_flags(arguments);
+    let wants_fingerprint = ours.extract_if(.., |flag| flag == FINGERPRINT_FLAG).count() > 0;
+    let mut configuration = Configuration::load(&ours);
+    if std::env::var_os(NESTED_VARIABLE).is_some() {
+        (configuration.settings.mode, configuration.settings.clang) = (Mode::Off, None);
+    }
+    let clang = match Clang::find(configuration.settings.clang.as_deref()) {
+        Ok(clang) => clang,
+        Err(error) => return fail(&error.to_string()),
+    };
+    if wants_fingerprint {
+        return writeln!(std::io::stdout(), "{}", fingerprint(&configuration, &clang))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    let mut command = clang.command(if called_as_cxx { Language::Cxx } else { language });
+    if configuration.settings.mode != Mode::Off {
+        let store = configuration.settings.store.as_ref().map(Store::at);
+        if let (Err(reason), Some(store)) = (engage(&mut command, &configuration, &clang, &theirs), store) {
+            // Queries and probes run before any real work, and make no store of their own.
+            if store.exists() || !reason.is_routine() {
+                let _ = store.create().and_then(|()| store.count_reason(reason));
+            }
+        }
+    }
+    let error = command.args(theirs).env(NESTED_VARIABLE, "1").exec();
+    fail(&format!("cannot run {}: {error}", clang.path.display()))
+}
+
+fn warn(message: &str) {
+    let _ = writeln!(std::io::stderr(), "paa-cc: {message}");
+}
+
+/// Exits as a shell does when it finds no such command.
+fn fail(message: &str) -> ExitCode {
+    warn(message);
+    ExitCode::from(127)
+}
+
+/// Separates our flags from clang's arguments.
+pub fn split_flags(arguments: impl Iterator<Item = OsString>) -> (Vec<OsString>, Vec<OsString>) {
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let (mut is_value, mut only_inputs) = (false, false);
+    for argument in arguments {
+        let bytes = argument.as_encoded_bytes();
+        let is_option = !is_value && !only_inputs;
+        only_inputs |= is_option && bytes == b"--";
+        is_value = is_option && options::takes_next(bytes);
+        if is_option && bytes.starts_with(FLAG_PREFIX.as_bytes()) {
+            ours.push(argument)
+        } else {
+            theirs.push(argument)
+        }
+    }
+    (ours, theirs)
+}
+
+fn engage(
+    command: &mut Command,
+    configuration: &Configuration,
+    clang: &Clang,
+    arguments: &[OsString],
+) -> Result<(), Reason> {
+    let settings = &configuration.settings;
+    let compile = classify::classify(arguments, &std::env::current_dir().unwrap_or_default())?;
+    // Said only for real compiles, since configure scripts read the output of the others.
+    configuration.problems.iter().take(1).for_each(|problem| warn(&problem.message));
+    if !configuration.is_usable() {
+        return Err(Reason::BadSetting);
+    }
+    let store = settings.store.as_ref().map(Store::at);
+    let plugin = clang.plugin(store.as_ref())?;
+    let mut request = Request::new(settings);
+    load_plugin(command, &plugin);
+    if settings.mode.records() && !compile.asks_for_remarks {
+        command.arg(KEEP_LOCATIONS);
+        request.strip_locations = true;
+    }
+    command.env(request::VARIABLE, request.encode());
+    add_stamp(command, settings, store.as_ref(), &compile);
+    if let Some(store) = store.filter(|_| settings.mode.records()) {
+        background::start_if_due(&store, settings);
+    }
+    Ok(())
+}
+
+/// Through `-Xclang`, so that it reaches the compiler proper and no linker or assembler.
+pub fn load_plugin(command: &mut Command, plugin: &std::path::Path) {
+    let mut flag = OsString::from("-fpass-plugin=");
+    flag.push(plugin);
+    command.arg("-Xclang").arg(flag);
+}
+
+fn add_stamp(command: &mut Command, settings: &Settings, store: Option<&Store>, compile: &Compile) {
+    if !settings.depfile_stamp || !compile.writes_depfile {
+        return;
+    }
+    let in_store =
+        || store.filter(|store| store.ensure_table(table::DEFAULT_SLOT_BITS).is_ok()).map(Store::counts_path);
+    if let Some(stamp) = settings.feedback.clone().or_else(in_store).filter(|stamp| stamp.exists()) {
+        let mut flag = OsString::from("-fdepfile-entry=");
+        flag.push(stamp);
+        command.arg("-Xclang").arg(flag);
+    }
+}
+
+fn fingerprint(configuration: &Configuration, clang: &Clang) -> String {
+    let settings = &configuration.settings;
+    let feedback = match (&settings.feedback, settings.store.as_ref().map(Store::at)) {
+        _ if settings.mode == Mode::Off => String::new(),
+        (Some(export), _) => {
+            format!("{:?}", std::fs::read(export).map(|bytes| xxhash_rust::xxh3::xxh3_64(&bytes)).ok())
+        }
+        (None, store) => {
+            let table =
+                store.as_ref().and_then(|store| store.table().ok().flatten()).filter(|table| table.runs > 0);
+            let live = Feedback::live(store.as_ref());
+            format!(
+                "{store:?} {:?} {} {:?}",
+                table.map(|table| (table.origin, table.runs)),
+                live.observations(),
+                live.model().map(|model| model.generation)
+            )
+        }
+    };
+    let chosen = (settings.mode, settings.policy, settings.depfile_stamp, configuration.is_usable());
+    let text = format!("{} {} {chosen:?} {feedback}", env!("CARGO_PKG_VERSION"), clang.identity());
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
+}

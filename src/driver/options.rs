@@ -1,0 +1,168 @@
+//! What the wrapper knows about clang's options. An option that is not here is passed on unread.
+
+use crate::store::activity::Reason;
+
+/// Options whose value is the next argument. Sorted.
+const SEPARATE: &[&str] = &[
+    "--assert",
+    "--config",
+    "--define-macro",
+    "--gcc-toolchain",
+    "--imacros",
+    "--include",
+    "--include-directory",
+    "--language",
+    "--library-directory",
+    "--output",
+    "--param",
+    "--prefix",
+    "--serialize-diagnostics",
+    "--std",
+    "--sysroot",
+    "--undefine-macro",
+    "-A",
+    "-B",
+    "-D",
+    "-F",
+    "-I",
+    "-L",
+    "-MF",
+    "-MJ",
+    "-MQ",
+    "-MT",
+    "-T",
+    "-U",
+    "-Xanalyzer",
+    "-Xassembler",
+    "-Xclang",
+    "-Xlinker",
+    "-Xopenmp-target",
+    "-Xpreprocessor",
+    "-arch",
+    "-cxx-isystem",
+    "-dependency-dot",
+    "-dependency-file",
+    "-dumpdir",
+    "-e",
+    "-fdebug-compilation-dir",
+    "-idirafter",
+    "-iframework",
+    "-imacros",
+    "-imultilib",
+    "-include",
+    "-include-pch",
+    "-iprefix",
+    "-iquote",
+    "-isysroot",
+    "-isystem",
+    "-isystem-after",
+    "-ivfsoverlay",
+    "-iwithprefix",
+    "-iwithprefixbefore",
+    "-iwithsysroot",
+    "-l",
+    "-meabi",
+    "-mllvm",
+    "-mthread-model",
+    "-o",
+    "-resource-dir",
+    "-rpath",
+    "-serialize-diagnostics",
+    "-target",
+    "-u",
+    "-working-directory",
+    "-x",
+    "-z",
+];
+
+/// Options that rule the plugin out. A trailing `*` matches any rest.
+const OBSTACLES: &[(Reason, &[&str])] = &[
+    (
+        Reason::NotCompiling,
+        &[
+            "--analyze",
+            "--autocomplete=*",
+            "--dependencies",
+            "--help*",
+            "--precompile",
+            "--preprocess",
+            "--print-*",
+            "--user-dependencies",
+            "--version",
+            "-E",
+            "-M",
+            "-MM",
+            "-ccc-print-*",
+            "-dumpmachine",
+            "-dumpversion",
+            "-emit-ast",
+            "-extract-api",
+            "-fdriver-only",
+            "-fsyntax-only",
+            "-help",
+            "-module-file-info",
+            "-print-*",
+            "-verify-pch",
+        ],
+    ),
+    (Reason::ShowsCommands, &["-###", "--verbose", "-v"]),
+    (Reason::Sanitizer, &["-fsanitize-coverage*", "-fmemory-profile*"]),
+    (
+        Reason::Coverage,
+        &[
+            "--coverage",
+            "-coverage",
+            "-fcoverage-mapping",
+            "-fcs-profile-generate*",
+            "-finstrument-function*",
+            "-fprofile-arcs",
+            "-fprofile-generate*",
+            "-fprofile-instr-generate*",
+            "-ftest-coverage",
+            "-fxray-instrument",
+            "-pg",
+        ],
+    ),
+    (
+        Reason::Freestanding,
+        &[
+            "--no-standard-libraries",
+            "-D__KERNEL__",
+            "-ffreestanding",
+            "-fsplit-stack",
+            "-mcmodel=kernel",
+            "-mkernel",
+            "-nodefaultlibs",
+            "-nolibc",
+            "-nostartfiles",
+            "-nostdlib",
+        ],
+    ),
+    (Reason::ForeignTarget, &["-m16", "-m32", "-mx32"]),
+    (Reason::Offloading, &["--cuda-*", "--hip-*", "--offload*", "-fopenmp-targets=*", "-fsycl*"]),
+    (
+        Reason::UnusualCommand,
+        &["--driver-mode=cl", "--driver-mode=cpp", "--rsp-quoting=windows", "-cc1*", "-fthinlto-index=*"],
+    ),
+];
+
+pub fn takes_next(option: &[u8]) -> bool {
+    SEPARATE.binary_search_by(|known| known.as_bytes().cmp(option)).is_ok()
+}
+
+pub fn obstacle(option: &[u8]) -> Option<Reason> {
+    let matches = |pattern: &&str| {
+        pattern
+            .strip_suffix('*')
+            .map_or(option == pattern.as_bytes(), |prefix| option.starts_with(prefix.as_bytes()))
+    };
+    OBSTACLES.iter().find(|(_, patterns)| patterns.iter().any(matches)).map(|found| found.0)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_table_is_sorted() {
+        assert!(super::SEPARATE.is_sorted());
+    }
+}

@@ -1,0 +1,64 @@
+//! The identity under which a function's profile is kept.
+
+use super::{Function, Op};
+use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
+use xxhash_rust::xxh3::Xxh3Default;
+
+/// A hash of a function's name and IR that ignores paths, line numbers and debug info.
+///
+/// It has 44 bits so that it shares one atomic word with a slot number. A collision can only move
+/// a guard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FunctionId(pub u64);
+
+impl FunctionId {
+    pub const BITS: u32 = 44;
+
+    pub fn of(function: &Function) -> Self {
+        let mut hasher = Xxh3Default::new();
+        hasher.update(function.name.as_bytes());
+        for block in &function.blocks {
+            block.successors.iter().for_each(|&next| hasher.write_usize(next));
+        }
+        for value in &function.values[function.instructions()] {
+            hasher.write_u8(value.opcode);
+            value.ty.hash(&mut hasher);
+            match &value.op {
+                Op::Compare(predicate) => predicate.hash(&mut hasher),
+                Op::Address { offset, scales, .. } => (offset, scales).hash(&mut hasher),
+                Op::Call(name) => hasher.update(name.as_bytes()),
+                _ => {}
+            }
+            // `__LINE__` reaches the IR as a constant that is passed, stored or chosen.
+            let keeps_constants = matches!(value.op, Op::Binary(_) | Op::Compare(_));
+            for &operand in &value.operands {
+                match function.values[operand].op {
+                    Op::Int(constant) if keeps_constants => hasher.write_i64(constant),
+                    Op::Argument(index) => hasher.write_usize(!index),
+                    _ if function.values[operand].block.is_some() => hasher.write_usize(operand),
+                    _ => hasher.write_u8(0),
+                }
+            }
+        }
+        Self::from_hash(hasher.digest())
+    }
+
+    /// Names a whole source file by the functions in it.
+    pub fn of_module(functions: impl Iterator<Item = FunctionId>) -> Self {
+        let mut hasher = Xxh3Default::new();
+        functions.for_each(|function| hasher.write_u64(function.0));
+        Self::from_hash(hasher.digest())
+    }
+
+    /// Zero is kept for empty slots.
+    fn from_hash(hash: u64) -> Self {
+        Self((hash >> (64 - Self::BITS)).max(1))
+    }
+}
+
+impl std::fmt::Display for FunctionId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:011x}", self.0)
+    }
+}

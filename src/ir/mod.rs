@@ -1,0 +1,302 @@
+//! A read-only copy of one LLVM function, as plain data.
+//!
+//! Analysis, graphs and hashing work on this copy, so they cannot change the IR and need no LLVM.
+
+mod identity;
+
+pub use identity::FunctionId;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+pub type ValueId = usize;
+pub type BlockId = usize;
+pub type LoopId = usize;
+
+#[derive(Debug, Default)]
+pub struct Function {
+    pub name: String,
+    pub values: Vec<Value>,
+    /// The entry block comes first.
+    pub blocks: Vec<Block>,
+    /// Every loop comes after the loop that contains it.
+    pub loops: Vec<Loop>,
+}
+
+#[derive(Debug)]
+pub struct Value {
+    pub op: Op,
+    /// LLVM's opcode in its stable C numbering, or 0 for what is not an instruction.
+    pub opcode: u8,
+    pub ty: Type,
+    pub effect: Effect,
+    pub operands: SmallVec<[ValueId; 3]>,
+    pub block: Option<BlockId>,
+}
+
+#[derive(Debug, Default)]
+pub struct Block {
+    pub instructions: std::ops::Range<ValueId>,
+    /// For a conditional branch: the target when true, then the target when false.
+    pub successors: SmallVec<[BlockId; 2]>,
+    pub predecessors: SmallVec<[BlockId; 2]>,
+    pub innermost_loop: Option<LoopId>,
+    /// The position in a reverse post-order; `None` if unreachable.
+    pub rank: Option<usize>,
+}
+
+#[derive(Debug)]
+pub struct Loop {
+    pub header: BlockId,
+    pub parent: Option<LoopId>,
+    /// Includes the blocks of inner loops.
+    pub blocks: Vec<BlockId>,
+    /// Whether the language rules out running for ever without a side effect.
+    pub must_progress: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    /// At most 64 bits.
+    Int(u8),
+    Pointer,
+    Float {
+        bytes: u8,
+    },
+    /// Vectors, aggregates, wide integers and the rest, numbered within their function.
+    Other(u32),
+}
+
+#[derive(Debug)]
+pub enum Op {
+    Argument(usize),
+    Global {
+        constant: bool,
+    },
+    /// Sign-extended from its own width.
+    Int(i64),
+    /// Null, floating-point and other constants with one definite value.
+    Constant,
+    Undefined,
+    Binary(Binary),
+    Cast(Cast),
+    Compare(Predicate),
+    Select,
+    /// The block that each operand arrives from.
+    Phi(Vec<BlockId>),
+    /// `operands[0] + offset + Σ scales[i] * operands[i + 1]`, in bytes.
+    Address {
+        offset: i64,
+        scales: Vec<i64>,
+        inbounds: bool,
+    },
+    Alloca {
+        bytes: u64,
+    },
+    /// The operands are the arguments. An indirect call has an empty name.
+    Call(String),
+    /// A two-way branch on `operands[0]`.
+    Branch,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Shl,
+    LShr,
+    AShr,
+    And,
+    Or,
+    Xor,
+    UDiv,
+    SDiv,
+    URem,
+    SRem,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cast {
+    ZExt,
+    SExt,
+    Trunc,
+    PtrToInt,
+}
+
+/// Greater-than comparisons are stored with their operands swapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Predicate {
+    Equal,
+    NotEqual,
+    Less { signed: bool },
+    LessOrEqual { signed: bool },
+}
+
+/// What an instruction does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    None,
+    /// A plain load from `operands[0]`.
+    Load {
+        bytes: u64,
+    },
+    /// A plain store of `operands[1]` to `operands[0]`.
+    Store {
+        bytes: u64,
+    },
+    /// `memset(operands[0], _, operands[2])`.
+    Fill,
+    /// `memcpy` or `memmove(operands[0], operands[1], operands[2])`.
+    Copy,
+    /// The start or end of the life of the local variable `operands[0]`.
+    Lifetime,
+    /// A call that always returns, and touches memory that only alias analysis can describe.
+    Unbounded,
+    /// Nothing may be moved across it.
+    Barrier(Barrier),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Barrier {
+    /// It may throw, exit, free memory or synchronise.
+    Call,
+    VolatileOrAtomic,
+    /// Inline assembly, exception handling, dynamic stack allocation and the like.
+    Unusual,
+}
+
+/// What the compiler can prove about memory. Every answer is a certainty or a "may".
+pub trait AliasFacts {
+    /// How `instruction`, in any iteration, may touch what the load or store `access` touches.
+    fn may_touch(&self, instruction: ValueId, access: ValueId) -> Touch;
+    /// Whether `store` may write what `load`, later in the same block, reads.
+    fn may_feed(&self, store: ValueId, load: ValueId) -> bool;
+    /// How many bytes at `pointer` can be read anywhere in the function.
+    fn readable_bytes(&self, pointer: ValueId) -> u64;
+    /// The nearest writes that `instruction` may depend on.
+    fn memory_dependences(&self, instruction: ValueId) -> Vec<ValueId>;
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Touch {
+    pub reads: bool,
+    pub writes: bool,
+}
+
+impl Type {
+    /// The width that arithmetic on this type wraps at.
+    pub fn bits(self) -> Option<u8> {
+        match self {
+            Type::Int(bits) => Some(bits),
+            Type::Pointer => Some(64),
+            _ => None,
+        }
+    }
+}
+
+impl Effect {
+    /// The size of a plain load or store.
+    pub fn access_bytes(self) -> Option<u64> {
+        match self {
+            Effect::Load { bytes } | Effect::Store { bytes } => Some(bytes),
+            _ => None,
+        }
+    }
+
+    pub fn is_load(self) -> bool {
+        matches!(self, Effect::Load { .. })
+    }
+
+    pub fn is_store(self) -> bool {
+        matches!(self, Effect::Store { .. })
+    }
+}
+
+impl Value {
+    /// Whether it usually costs no machine instruction of its own.
+    pub fn is_free(&self) -> bool {
+        matches!(self.op, Op::Phi(_) | Op::Address { .. } | Op::Cast(_))
+    }
+}
+
+impl Function {
+    pub fn instructions(&self) -> std::ops::Range<ValueId> {
+        0..self.blocks.last().map_or(0, |block| block.instructions.end)
+    }
+
+    /// Fills in each block's `rank`, once the edges are there.
+    pub fn rank_blocks(&mut self) {
+        let mut seen = vec![false; self.blocks.len()];
+        let (mut path, mut finished) = (vec![(0, 0)], Vec::new());
+        while let Some((block, tried)) = path.pop() {
+            seen[block] = true;
+            match self.blocks[block].successors.get(tried) {
+                Some(&next) => {
+                    path.extend([(block, tried + 1)].into_iter().chain((!seen[next]).then_some((next, 0))))
+                }
+                None => finished.push(block),
+            }
+        }
+        for (rank, block) in finished.into_iter().rev().enumerate() {
+            self.blocks[block].rank = Some(rank);
+        }
+    }
+
+    pub fn terminator(&self, block: BlockId) -> &Value {
+        &self.values[self.blocks[block].instructions.end - 1]
+    }
+
+    /// The loops around `block`, innermost first.
+    pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(self.blocks[block].innermost_loop, |&inner| self.loops[inner].parent)
+    }
+
+    pub fn loop_contains(&self, outer: LoopId, block: BlockId) -> bool {
+        self.loops_around(block).any(|found| found == outer)
+    }
+
+    pub fn defined_in_loop(&self, outer: LoopId, value: ValueId) -> bool {
+        self.values[value].block.is_some_and(|block| self.loop_contains(outer, block))
+    }
+
+    pub fn loop_headed_by(&self, block: BlockId) -> Option<LoopId> {
+        self.blocks[block].innermost_loop.filter(|&found| self.loops[found].header == block)
+    }
+
+    pub fn inner_loops(&self, outer: LoopId) -> Vec<LoopId> {
+        let headed = self.loops[outer].blocks.iter().filter_map(|&block| self.loop_headed_by(block));
+        headed.filter(|&inner| self.loops[inner].parent == Some(outer)).collect()
+    }
+
+    pub fn loop_instructions(&self, outer: LoopId) -> impl Iterator<Item = ValueId> {
+        self.loops[outer].blocks.iter().flat_map(|&block| self.blocks[block].instructions.clone())
+    }
+
+    pub fn block_of(&self, instruction: ValueId) -> BlockId {
+        self.values[instruction].block.expect("an instruction lies in a block")
+    }
+
+    /// The type that a plain load or store moves.
+    pub fn accessed_type(&self, access: ValueId) -> Type {
+        let value = &self.values[access];
+        if value.effect.is_store() { self.values[value.operands[1]].ty } else { value.ty }
+    }
+
+    /// Splits a pointer into a base and the constant offset from it.
+    pub fn base_and_offset(&self, mut pointer: ValueId) -> (ValueId, i64) {
+        let mut total = 0i64;
+        while let Op::Address { offset, scales, .. } = &self.values[pointer].op
+            && scales.is_empty()
+        {
+            total = total.wrapping_add(*offset);
+            pointer = self.values[pointer].operands[0];
+        }
+        (pointer, total)
+    }
+}

@@ -1,0 +1,22 @@
+//! The internals of the `paa-cc` programs. `docs/code-map.md` says how the parts fit.
+//!
+//! This library exists so that the executables can share code. It is not a stable interface.
+#![deny(unsafe_code)]
+#![doc(hidden)]
+
+pub mod analysis;
+pub mod cli;
+pub mod config;
+pub mod dataset;
+pub mod driver;
+pub mod graph;
+pub mod ir;
+#[allow(unsafe_code)]
+pub mod llvm;
+pub mod model;
+pub mod plan;
+pub mod profile;
+pub mod report;
+pub mod request;
+pub mod runtime;
+pub mod store;

@@ -1,0 +1,28 @@
+//! The clang plugin. This is the only module that touches LLVM, and the only one with unsafe code.
+//!
+//! Every raw handle here comes from the module that clang lent to `run`, is used on clang's thread
+//! while that call lasts, and is not used after its function has been cleaned up or restored. The
+//! `unsafe` blocks rest on that unless they say more.
+
+mod emit;
+mod host;
+mod pass;
+mod places;
+mod probes;
+mod shim;
+mod snapshot;
+mod study;
+mod version;
+
+use inkwell::llvm_sys::prelude::LLVMModuleRef;
+use std::ffi::c_void;
+
+/// Runs the pass, and returns whether the module changed.
+///
+/// # Safety
+/// Only the shim may call this, with its own host and the module being compiled.
+pub unsafe fn run(host: *mut c_void, module: *mut c_void, optimising: bool) -> bool {
+    // SAFETY: passed on from the caller.
+    let host = unsafe { host::Host::new(host, module as LLVMModuleRef) };
+    pass::run(&host, optimising)
+}

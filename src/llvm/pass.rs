@@ -1,0 +1,247 @@
+//! The pass: study each function, decide, change it, and record what was done.
+
+use super::emit::{Entrance, Writer};
+use super::host::{self, Host, guarded};
+use super::probes::Probes;
+use super::snapshot::Snapshot;
+use super::study::Study;
+use super::version;
+use crate::analysis::{Obstacle, Region, Site};
+use crate::config::Mode;
+use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
+use crate::ir::FunctionId;
+use crate::profile::{Profile, SlotKey};
+use crate::request::Request;
+use crate::runtime;
+use crate::store::feedback::Feedback;
+use crate::store::recorder::Recorder;
+use crate::store::records::{FunctionRecord, Outcome};
+use crate::store::{Store, activity::Reason};
+use anyhow::{Context as _, Result};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+
+/// Larger functions get a brief clean-up, since LLVM's whole pipeline would double their cost.
+const THOROUGH_CLEAN_UP_INSTRUCTIONS: usize = 4000;
+/// Tests set this to `panic` or `invalid` to see a half-finished change undone.
+const FAULT_VARIABLE: &str = "PAA_TEST_FAULT";
+
+struct Pass<'h> {
+    host: &'h Host,
+    request: &'h Request,
+    optimising: bool,
+    feedback: Feedback,
+    recorder: Recorder,
+    probes: Probes<'h>,
+    module: Option<FunctionId>,
+    changed: bool,
+}
+
+pub fn run(host: &Host, optimising: bool) -> bool {
+    let Some(request) = Request::from_environment() else { return false };
+    // A failure of ours is recorded in the store, and must not reach the build's output.
+    std::panic::set_hook(Box::new(|_| {}));
+    let changed = guarded(|| run_requested(host, &request, optimising)).unwrap_or(true);
+    changed | (request.strip_locations && host.strip_locations())
+}
+
+fn run_requested(host: &Host, request: &Request, optimising: bool) -> Result<bool> {
+    let store = request.store.as_ref().map(Store::at);
+    if let Some(reason) = reason_to_stand_aside(host) {
+        store.map(|store| store.count_reason(reason)).transpose()?;
+        return Ok(false);
+    }
+    let feedback = match request.feedback.as_ref().map(|export| Feedback::frozen(export.as_ref())) {
+        None => Feedback::live(store.as_ref()),
+        Some(Ok(frozen)) => frozen,
+        Some(Err(damaged)) => {
+            writeln!(std::io::stderr(), "paa-cc: the feedback file {damaged}; compiling as plain clang")?;
+            store.map(|store| store.count_reason(Reason::BadSetting)).transpose()?;
+            return Ok(false);
+        }
+    };
+    let source = host.module.get_source_file_name().to_string_lossy();
+    let recorder =
+        Recorder::new(store.filter(|_| request.predictions.is_none()), &source, request, optimising);
+    let probes = Probes::new(host, request.mode == Mode::Auto);
+    let mut pass =
+        Pass { host, request, optimising, feedback, recorder, probes, module: None, changed: false };
+    if let Some(file) = &request.predictions {
+        return pass.write_predictions(file.as_ref()).map(|()| false);
+    }
+    for function in pass.functions() {
+        if let Err(error) = guarded(|| pass.visit(function)) {
+            pass.recorder.note_failure(&format!("{}: {error:#}", function.get_name().to_string_lossy()));
+        }
+    }
+    pass.finish()
+}
+
+fn reason_to_stand_aside(host: &Host) -> Option<Reason> {
+    if !runtime::supports(&host.module.get_triple().as_str().to_string_lossy()) {
+        Some(Reason::ForeignTarget)
+    } else {
+        // Fat LTO objects go through the pipeline twice.
+        host.module.get_function(runtime::ATTACH).map(|_| Reason::UnusualCommand)
+    }
+}
+
+impl<'h> Pass<'h> {
+    fn functions(&self) -> Vec<host::Function> {
+        self.host
+            .module
+            .get_functions()
+            .filter(|&function| !self.host.traits(function).untouchable())
+            .collect()
+    }
+
+    fn study(&self, function: host::Function) -> Option<Study<'h>> {
+        let traits = self.host.traits(function);
+        let with_sites = self.optimising && !traits.keep_small();
+        let pointer_limit = match self.request.mode {
+            _ if self.request.predictions.is_some() => SAMPLED_POINTERS,
+            _ if traits.no_probes() => 0,
+            Mode::Collect => ALL_POINTERS,
+            Mode::Auto if !self.optimising => SAMPLED_POINTERS,
+            _ => 0,
+        };
+        (with_sites || pointer_limit > 0).then(|| {
+            Study::of(
+                Snapshot::take(self.host, function, true),
+                with_sites,
+                traits.unusual_control(),
+                pointer_limit,
+            )
+        })?
+    }
+
+    fn write_predictions(&self, file: &std::path::Path) -> Result<()> {
+        let mut predictions = Vec::new();
+        for study in self.functions().into_iter().filter_map(|function| self.study(function)) {
+            predictions.extend(study.predictions(&self.feedback)?);
+        }
+        Ok(std::fs::write(file, serde_json::to_vec(&predictions)?)?)
+    }
+
+    /// First asked for before any function has changed.
+    fn module_id(&mut self) -> FunctionId {
+        let identify = |function| FunctionId::of(&Snapshot::take(self.host, function, false).function);
+        let id =
+            self.module.unwrap_or_else(|| FunctionId::of_module(self.functions().into_iter().map(identify)));
+        *self.module.insert(id)
+    }
+
+    fn visit(&mut self, function: host::Function) -> Result<()> {
+        let Some(study) = self.study(function) else { return Ok(()) };
+        let module = self.module_id();
+        let ranges = study.graph(QueryKind::Range);
+        let record = study.decide(
+            ranges.as_ref(),
+            self.request,
+            &self.feedback,
+            ranges.is_some() && self.feedback.module_ran(module),
+        )?;
+        for (site, decided) in study.sites.iter().zip(&record.sites) {
+            let (subject, speculated) =
+                (if decided.is_loop { "loop" } else { "block" }, decided.outcome.is_speculated());
+            let verb = if speculated { "speculated" } else { "left alone" };
+            study.snapshot.remark(
+                site.region,
+                !speculated,
+                &format!("{subject} {verb}: {}", decided.outcome.describe()),
+            );
+        }
+        let probing = self.request.mode.records() && !self.host.traits(function).no_probes();
+        if probing {
+            self.recorder.keep_graph(study.id, QueryKind::Range, || ranges);
+            self.recorder.keep_graph(study.id, QueryKind::Pointer, || study.graph(QueryKind::Pointer));
+        }
+        self.change(&study, &record, probing)?;
+        self.recorder.add(record);
+        Ok(())
+    }
+
+    /// Probes go where a guard could, and on other loops so that the report can rank them.
+    fn wants_probe(&self, study: &Study, site: &Site) -> bool {
+        let Region::Loop(id) = site.region else { return true };
+        let is_innermost = || study.snapshot.function.inner_loops(id).is_empty();
+        site.number.is_some()
+            && match site.speculation {
+                Ok(_) => true,
+                Err(refusal) if refusal.obstacle == Obstacle::InnerLoopsGuarded => false,
+                Err(_) if self.request.mode == Mode::Collect => true,
+                Err(_) => is_innermost() && site.trip_count.as_ref().is_some_and(|count| count.readable),
+            }
+    }
+
+    fn change(&mut self, study: &Study, record: &FunctionRecord, probing: bool) -> Result<()> {
+        let Study { snapshot, .. } = study;
+        let mut work: Vec<(&Site, bool, Option<f32>)> = Vec::new();
+        for (site, decided) in study.sites.iter().zip(&record.sites) {
+            let pass_chance = match decided.outcome {
+                Outcome::Candidate { verdict, .. } if decided.outcome.is_speculated() => {
+                    Some(verdict.pass_chance)
+                }
+                _ => None,
+            };
+            let probed = probing && self.wants_probe(study, site) && snapshot.can_enter(site.region);
+            work.extend((probed || pass_chance.is_some()).then_some((site, probed, pass_chance)));
+        }
+        if work.is_empty() && study.pointers.is_empty() {
+            return Ok(());
+        }
+        // Last first: a later guard may use an earlier region's values, and must be there to be
+        // updated when that region is copied.
+        work.sort_by_key(|(site, ..)| {
+            std::cmp::Reverse(snapshot.function.blocks[site.region.entry(&snapshot.function)].rank)
+        });
+        self.changed = true;
+        let writer = Writer::new(self.host);
+        self.host.transact(snapshot.handle, || {
+            let entrances: Vec<Entrance> =
+                work.iter().map(|(site, ..)| Entrance::open(snapshot, site.region)).collect::<Result<_>>()?;
+            for (&(site, probed, _), &entrance) in work.iter().zip(&entrances) {
+                if let (true, Some(number)) = (probed, site.number) {
+                    self.probes.record_site(snapshot, site, SlotKey::of_site(study.id, number), entrance)?;
+                }
+            }
+            if !study.pointers.is_empty() {
+                self.probes.record_pointers(snapshot, study.id, &study.pointers)?;
+            }
+            for (&(site, _, pass_chance), &entrance) in work.iter().zip(&entrances) {
+                if let (Some(pass_chance), Ok(speculation)) = (pass_chance, &site.speculation) {
+                    version::apply(&writer, snapshot, site, speculation, entrance, pass_chance)?;
+                }
+            }
+            inject_fault(snapshot.handle)
+        })?;
+        if work.iter().any(|(_, _, pass_chance)| pass_chance.is_some()) {
+            self.host.clean_up(
+                snapshot.handle,
+                snapshot.function.instructions().len() <= THOROUGH_CLEAN_UP_INSTRUCTIONS,
+            );
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<bool> {
+        if let (true, Some(module)) = (self.probes.used, self.module) {
+            // A frozen build holds no path, and counts in the store of whoever runs it.
+            let store = self.request.store.as_ref().filter(|_| self.request.feedback.is_none());
+            self.probes.link_runtime(store.map_or(&[], |store| store.as_bytes()), module)?;
+        }
+        self.recorder.finish(self.module, self.probes.used);
+        Ok(self.changed)
+    }
+}
+
+fn inject_fault(function: host::Function) -> Result<()> {
+    match std::env::var(FAULT_VARIABLE).as_deref() {
+        Ok("panic") => panic!("{FAULT_VARIABLE} asked for it"),
+        Ok("invalid") => {
+            host::terminator(function.get_last_basic_block().context("no block")?)?.erase_from_basic_block()
+        }
+        _ => {}
+    }
+    Ok(())
+}

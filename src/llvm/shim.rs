@@ -1,0 +1,89 @@
+//! The functions of the C++ shim. Their comments are in `shim/`.
+
+use inkwell::llvm_sys::prelude::{
+    LLVMBasicBlockRef as Block, LLVMMetadataRef as Location, LLVMModuleRef as Module, LLVMValueRef as Value,
+};
+use std::ffi::{c_char, c_int, c_void};
+
+pub type HostRef = *mut c_void;
+
+#[repr(u32)]
+#[expect(dead_code, reason = "the shim constructs these")]
+pub enum CallKind {
+    Pure,
+    Fill,
+    Copy,
+    Lifetime,
+    Unbounded,
+    Unknown,
+    Volatile,
+    Unusual,
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Traits(u32);
+
+impl Traits {
+    /// It has no body to emit, or one that must stay as it is.
+    pub fn untouchable(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    pub fn keep_small(self) -> bool {
+        self.0 & 2 != 0
+    }
+
+    pub fn no_probes(self) -> bool {
+        self.0 & 4 != 0
+    }
+
+    /// It uses `setjmp`, computed or assembly `goto`, or a guaranteed tail call.
+    pub fn unusual_control(self) -> bool {
+        self.0 & 8 != 0
+    }
+}
+
+pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, Location);
+
+unsafe extern "C" {
+    pub fn paa_invalidate(host: HostRef, function: Value);
+    pub fn paa_clean_up(host: HostRef, function: Value, thorough: bool);
+    pub fn paa_remark(block: Block, location: Location, missed: bool, text: *const c_char);
+
+    pub fn paa_function_traits(function: Value) -> Traits;
+    pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
+    pub fn paa_call_kind(call: Value) -> CallKind;
+    pub fn paa_is_disjoint_or(value: Value) -> bool;
+    pub fn paa_static_alloca_bytes(alloca: Value) -> u64;
+    pub fn paa_split_address(
+        module: Module,
+        value: Value,
+        offset: &mut i64,
+        inbounds: &mut bool,
+        indices: *mut Value,
+        scales: *mut i64,
+        capacity: c_int,
+    ) -> c_int;
+    pub fn paa_readable_bytes(module: Module, pointer: Value) -> u64;
+    pub fn paa_may_touch(host: HostRef, instruction: Value, access: Value) -> u32;
+    pub fn paa_may_feed(host: HostRef, store: Value, load: Value) -> bool;
+    pub fn paa_memory_dependences(
+        host: HostRef,
+        instruction: Value,
+        found: *mut Value,
+        capacity: usize,
+    ) -> usize;
+    pub fn paa_forget_function(host: HostRef);
+
+    pub fn paa_split_edges(target: Block, sources: *const Block, count: usize) -> Block;
+    pub fn paa_split_block(first: Value) -> Block;
+    pub fn paa_point_after(definition: Value) -> Value;
+    pub fn paa_clone_region(region: *const Block, size: usize, values: *mut Value, count: usize);
+    pub fn paa_back_up(function: Value) -> Value;
+    pub fn paa_finish_backup(function: Value, backup: Value, restore: bool);
+    pub fn paa_allow_probes(function: Value);
+    pub fn paa_link_runtime(module: Module, bitcode: *const u8, size: usize) -> bool;
+    pub fn paa_strip_locations(module: Module) -> bool;
+    pub fn paa_run_around_program(module: Module, first: Value, last: Value);
+}

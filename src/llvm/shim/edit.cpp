@@ -1,0 +1,136 @@
+// Changes to the shape of a function or module.
+#include "host.h"
+
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
+
+using namespace llvm;
+
+namespace {
+
+SmallVector<BasicBlock *> cloneBlocks(ArrayRef<BasicBlock *> blocks, Function *into, ValueToValueMapTy &map) {
+  SmallVector<BasicBlock *> copies;
+  for (BasicBlock *block : blocks) map[block] = copies.emplace_back(CloneBasicBlock(block, map, "", into));
+  remapInstructionsInBlocks(copies, map);
+  return copies;
+}
+
+}  // namespace
+
+extern "C" {
+
+// A new block that takes over the edges from `sources` to `target`, or null if there can be none.
+BasicBlock *paa_split_edges(BasicBlock *target, BasicBlock **sources, size_t count) {
+  return target->isEHPad() ? nullptr : SplitBlockPredecessors(target, {sources, count}, "");
+}
+
+// Ends the block before `first` with a jump, and returns the block that now starts there. Fixed
+// variables stay in the entry block, where they cost nothing.
+BasicBlock *paa_split_block(Instruction *first) {
+  BasicBlock *head = first->getParent();
+  SmallVector<AllocaInst *> fixed;
+  if (head->isEntryBlock())
+    for (Instruction &later : make_range(first->getIterator(), head->end()))
+      if (auto *alloca = dyn_cast<AllocaInst>(&later); alloca && alloca->isStaticAlloca()) fixed.push_back(alloca);
+  BasicBlock *tail = head->splitBasicBlock(first);
+  for (AllocaInst *alloca : fixed) alloca->moveBefore(*head, head->getFirstInsertionPt());
+  return tail;
+}
+
+// The first instruction after `definition` that code may be put before.
+Instruction *paa_point_after(Instruction *definition) {
+  auto point = *definition->getInsertionPointAfterDef();
+  while (isa<AllocaInst>(point)) ++point;
+  return &*point;
+}
+
+// Copies a region with one entry, and lets the code after it take values from either copy. Each of
+// `values` (instructions or blocks) is replaced by its copy. Nothing branches to the copy yet.
+void paa_clone_region(BasicBlock **region, size_t size, Value **values, size_t count) {
+  ArrayRef<BasicBlock *> blocks(region, size);
+  ValueToValueMapTy map;
+  SmallPtrSet<BasicBlock *, 16> inside(blocks.begin(), blocks.end());
+  auto copyOf = [&](Value *value) -> Value * {
+    Value *copy = map.lookup(value);
+    return copy ? copy : value;
+  };
+  for (BasicBlock *copy : cloneBlocks(blocks, blocks[0]->getParent(), map)) inside.insert(copy);
+  for (BasicBlock *block : blocks)
+    for (BasicBlock *exit : successors(block))
+      if (!inside.contains(exit))
+        for (PHINode &phi : exit->phis())
+          phi.addIncoming(copyOf(phi.getIncomingValueForBlock(block)), cast<BasicBlock>(copyOf(block)));
+  for (BasicBlock *block : blocks)
+    for (Instruction &instruction : *block) {
+      SmallVector<Use *> escaping;
+      for (Use &use : instruction.uses()) {
+        auto *phi = dyn_cast<PHINode>(use.getUser());
+        if (!inside.contains(phi ? phi->getIncomingBlock(use) : cast<Instruction>(use.getUser())->getParent()))
+          escaping.push_back(&use);
+      }
+      if (escaping.empty()) continue;
+      SSAUpdater updater;
+      updater.Initialize(instruction.getType(), instruction.getName());
+      updater.AddAvailableValue(block, &instruction);
+      updater.AddAvailableValue(cast<BasicBlock>(copyOf(block)), copyOf(&instruction));
+      for (Use *use : escaping) updater.RewriteUse(*use);
+    }
+  for (Value *&value : MutableArrayRef<Value *>(values, count)) value = copyOf(value);
+}
+
+// A copy of the body that still refers to the function's own arguments and debug info.
+Function *paa_back_up(Function *function) {
+  Function *backup = Function::Create(function->getFunctionType(), GlobalValue::PrivateLinkage, "", function->getParent());
+  ValueToValueMapTy map;
+  cloneBlocks(to_vector(make_pointer_range(*function)), backup, map);
+  return backup;
+}
+
+// Discards the backup, first putting it in place of the function's body if `restore`.
+void paa_finish_backup(Function *function, Function *backup, bool restore) {
+  if (restore) {
+    for (BasicBlock &block : *function) block.dropAllReferences();
+    while (!function->empty()) function->back().eraseFromParent();
+    function->splice(function->end(), backup);
+  }
+  backup->eraseFromParent();
+}
+
+// Withdraws what LLVM had inferred about a function that now holds probes.
+void paa_allow_probes(Function *function) {
+  for (auto kind : {Attribute::Memory, Attribute::NoSync, Attribute::Speculatable}) function->removeFnAttr(kind);
+}
+
+// Links in the parts of the runtime that the module declares, hidden and mergeable.
+bool paa_link_runtime(Module *module, const char *bitcode, size_t size) {
+  auto parsed = parseBitcodeFile(MemoryBufferRef({bitcode, size}, "paa-runtime"), module->getContext());
+  if (!parsed) return consumeError(parsed.takeError()), false;
+  Module &runtime = **parsed;
+  // Its own flags, such as the size of wchar_t, could conflict with the user's.
+  while (!runtime.named_metadata_empty()) runtime.eraseNamedMetadata(&*runtime.named_metadata_begin());
+  runtime.setTargetTriple(module->getTargetTriple());
+  runtime.setDataLayout(module->getDataLayout());
+  for (GlobalObject &object : runtime.global_objects()) {
+    if (object.isDeclaration() || object.hasLocalLinkage()) continue;
+    object.setLinkage(GlobalValue::LinkOnceODRLinkage);
+    object.setVisibility(GlobalValue::HiddenVisibility);
+    object.setComdat(runtime.getOrInsertComdat(object.getName()));
+  }
+  return !Linker::linkModules(*module, std::move(*parsed));
+}
+
+// Removes source locations that were kept only for remarks. Real debug info stays.
+bool paa_strip_locations(Module *module) { return module->debug_compile_units().empty() && StripDebugInfo(*module); }
+
+// Runs one function before the program's own constructors, and another after its destructors.
+void paa_run_around_program(Module *module, Function *first, Function *last) {
+  appendToGlobalCtors(*module, first, 1);
+  appendToGlobalDtors(*module, last, 1);
+}
+}

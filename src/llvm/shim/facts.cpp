@@ -1,0 +1,151 @@
+// Questions about the IR. Nothing here changes it.
+#include "host.h"
+
+#include <llvm/Analysis/AliasAnalysis.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Operator.h>
+
+using namespace llvm;
+
+namespace {
+
+// These numbers are repeated in `../shim.rs`.
+enum CallKind { Pure, Fill, Copy, Lifetime, Unbounded, Unknown, Volatile, Unusual };
+enum Traits { Untouchable = 1, KeepSmall = 2, NoProbes = 4, UnusualControl = 8 };
+
+AAResults &aliasAnalysis(Host *host, Instruction *in) { return host->analyses.getResult<AAManager>(*in->getFunction()); }
+
+// Scoped no-alias facts may hold for one iteration only, so only type facts are kept.
+MemoryLocation withoutScopes(MemoryLocation location) {
+  location.AATags.Scope = location.AATags.NoAlias = nullptr;
+  return location;
+}
+
+}  // namespace
+
+extern "C" {
+
+unsigned paa_function_traits(Function *function) {
+  unsigned traits = 0;
+  if (function->isDeclarationForLinker() || function->isPresplitCoroutine() || function->hasGC() ||
+      function->hasFnAttribute(Attribute::Naked))
+    return Untouchable;
+  if (function->hasOptSize() || function->hasOptNone()) traits |= KeepSmall;
+  if (function->hasFnAttribute(Attribute::NoProfile) || function->hasFnAttribute(Attribute::SkipProfile) ||
+      function->hasFnAttribute("no_caller_saved_registers") || function->getCallingConv() == CallingConv::X86_INTR)
+    traits |= NoProbes;
+  if (function->callsFunctionThatReturnsTwice()) traits |= UnusualControl;
+  for (BasicBlock &block : *function)
+    if (block.hasAddressTaken() || isa<CallBrInst>(block.getTerminator()) || block.getTerminatingMustTailCall())
+      traits |= UnusualControl;
+  return traits;
+}
+
+// Visits each loop after the one around it.
+void paa_each_loop(Host *host, Function *function, void *context,
+                   void (*visit)(void *, BasicBlock *const *blocks, size_t count, bool mustProgress, DILocation *start)) {
+  for (Loop *loop : host->analyses.getResult<LoopAnalysis>(*function).getLoopsInPreorder())
+    visit(context, loop->getBlocks().data(), loop->getNumBlocks(), isMustProgress(loop), loop->getStartLoc().get());
+}
+
+unsigned paa_call_kind(CallBase *call) {
+  if (call->isInlineAsm() || !isa<CallInst>(call) || call->isConvergent() || call->cannotDuplicate()) return Unusual;
+  if (auto *memory = dyn_cast<MemIntrinsic>(call)) {
+    if (memory->isVolatile()) return Volatile;
+    if (isa<MemSetInst>(memory)) return Fill;
+    if (isa<MemTransferInst>(memory)) return Copy;
+  }
+  if (call->isLifetimeStartOrEnd()) return Lifetime;
+  if (isa<AssumeInst>(call) || isa<NoAliasScopeDeclInst>(call)) return Pure;
+  if (!call->willReturn() || !call->doesNotThrow() || call->hasOperandBundles()) return Unknown;
+  return call->doesNotAccessMemory() ? Pure : Unbounded;
+}
+
+bool paa_is_disjoint_or(Value *value) {
+  auto *instruction = dyn_cast<PossiblyDisjointInst>(value);
+  return instruction && instruction->isDisjoint();
+}
+
+// Zero unless the variable has a fixed size and a fixed place in the frame.
+uint64_t paa_static_alloca_bytes(AllocaInst *alloca) {
+  auto bytes = alloca->getAllocationSize(alloca->getDataLayout());
+  return alloca->isStaticAlloca() && bytes && !bytes->isScalable() ? bytes->getFixedValue() : 0;
+}
+
+// Splits a GEP into a constant and scaled indices, in bytes. Returns how many indices, or -1.
+int paa_split_address(Module *module, Value *value, int64_t *offset, bool *inbounds, Value **indices,
+                      int64_t *scales, int capacity) {
+  auto *address = dyn_cast<GEPOperator>(value);
+#if LLVM_VERSION_MAJOR >= 20
+  SmallMapVector<Value *, APInt, 4> variable;
+#else
+  MapVector<Value *, APInt> variable;
+#endif
+  APInt constant(64, 0);
+  if (!address || !address->collectOffset(module->getDataLayout(), 64, variable, constant)) return -1;
+  int count = 0;
+  for (auto &[index, scale] : variable) {
+    if (count == capacity || index->getType()->getScalarSizeInBits() > 64) return -1;
+    indices[count] = index;
+    scales[count++] = scale.getSExtValue();
+  }
+  *offset = constant.getSExtValue();
+  *inbounds = address->isInBounds();
+  return count;
+}
+
+uint64_t paa_readable_bytes(Module *module, Value *pointer) {
+  bool mayBeNull = false, mayBeFreed = false;
+  if (!pointer->getType()->isPointerTy()) return 0;
+  uint64_t bytes = pointer->getPointerDereferenceableBytes(module->getDataLayout(), mayBeNull, mayBeFreed);
+  return mayBeNull || mayBeFreed ? 0 : bytes;
+}
+
+// Bit 0: `instruction` may read, in some iteration, what `access` touches. Bit 1: it may write it.
+unsigned paa_may_touch(Host *host, Instruction *instruction, Instruction *access) {
+  BatchAAResults facts(aliasAnalysis(host, access));
+  facts.enableCrossIterationMode();
+  MemoryLocation cell = withoutScopes(MemoryLocation::get(access));
+  if (isa<CallBase>(instruction)) return static_cast<unsigned>(facts.getModRefInfo(instruction, cell));
+  MemoryLocation other = withoutScopes(MemoryLocation::get(instruction));
+  if (facts.alias(other, cell) == AliasResult::NoAlias) return 0;
+  if (isa<LoadInst>(instruction)) return static_cast<unsigned>(ModRefInfo::Ref);
+  return static_cast<unsigned>(facts.getModRefInfoMask(cell) & ModRefInfo::Mod);
+}
+
+bool paa_may_feed(Host *host, StoreInst *store, LoadInst *load) {
+  return isModSet(aliasAnalysis(host, load).getModRefInfo(store, MemoryLocation::get(load)));
+}
+
+// The nearest writes that may reach the instruction, up to `capacity` of them.
+size_t paa_memory_dependences(Host *host, Instruction *instruction, Instruction **found, size_t capacity) {
+  Function &function = *instruction->getFunction();
+  if (!host->memory)
+    host->memory = std::make_unique<MemorySSA>(function, &aliasAnalysis(host, instruction),
+                                               &host->analyses.getResult<DominatorTreeAnalysis>(function));
+  MemoryUseOrDef *access = host->memory->getMemoryAccess(instruction);
+  if (!access) return 0;
+  MemorySSAWalker *walker = host->memory->getWalker();
+  auto location = MemoryLocation::getOrNone(instruction);
+  SmallVector<MemoryAccess *, 16> sources{walker->getClobberingMemoryAccess(access)};
+  size_t count = 0;
+  for (size_t next = 0; next < sources.size() && count < capacity; next++) {
+    if (auto *write = dyn_cast<MemoryDef>(sources[next])) {
+      if (write->getMemoryInst()) found[count++] = write->getMemoryInst();
+      continue;
+    }
+    for (Use &incoming : cast<MemoryPhi>(sources[next])->incoming_values()) {
+      if (sources.size() >= 2 * capacity) break;
+      auto *source = cast<MemoryAccess>(incoming.get());
+      if (location) source = walker->getClobberingMemoryAccess(source, *location);
+      if (!is_contained(sources, source)) sources.push_back(source);
+    }
+  }
+  return count;
+}
+
+void paa_forget_function(Host *host) { host->memory.reset(); }
+}

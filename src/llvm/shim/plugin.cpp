@@ -1,0 +1,104 @@
+// Registers the pass with clang, and runs LLVM's pipelines and diagnostics for it.
+#include "host.h"
+
+#include <llvm-c/Core.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/InstCombine/InstCombine.h>
+#include <llvm/Transforms/Scalar/EarlyCSE.h>
+#include <llvm/Transforms/Scalar/IndVarSimplify.h>
+#include <llvm/Transforms/Scalar/LICM.h>
+#include <llvm/Transforms/Scalar/SROA.h>
+#include <llvm/Transforms/Scalar/SimplifyCFG.h>
+#if LLVM_VERSION_MAJOR >= 22
+#include <llvm/Plugins/PassPlugin.h>
+#else
+#include <llvm/Passes/PassPlugin.h>
+#endif
+
+using namespace llvm;
+
+// Returns whether the module changed.
+extern "C" bool paa_run(Host *host, Module *module, bool optimising);
+
+namespace {
+
+struct Paa : PassInfoMixin<Paa> {
+  PassBuilder &builder;
+  OptimizationLevel level;
+
+  Paa(PassBuilder &builder, OptimizationLevel level) : builder(builder), level(level) {}
+  static bool isRequired() { return true; }
+
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
+    Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(),
+              [&] { return builder.buildFunctionSimplificationPipeline(level, ThinOrFullLTOPhase::None); },
+              nullptr};
+    bool changed = paa_run(&host, &module, level != OptimizationLevel::O0);
+    return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
+void registerPass(PassBuilder &builder) {
+  unsigned major, minor, patch;
+  LLVMGetVersion(&major, &minor, &patch);
+  if (major != LLVM_VERSION_MAJOR) return;
+  // After inlining and before vectorising. It also fires at -O0 and before both kinds of LTO.
+  builder.registerOptimizerEarlyEPCallback(
+      [&builder](ModulePassManager &passes, OptimizationLevel level, auto...) { passes.addPass(Paa(builder, level)); });
+}
+
+FunctionPassManager briefCleanUp() {
+  FunctionPassManager passes;
+  passes.addPass(SROAPass(SROAOptions::ModifyCFG));
+  passes.addPass(EarlyCSEPass());
+  passes.addPass(InstCombinePass());
+  passes.addPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()), /*UseMemorySSA=*/true));
+  passes.addPass(createFunctionToLoopPassAdaptor(IndVarSimplifyPass()));
+  passes.addPass(SimplifyCFGPass());
+  return passes;
+}
+
+}  // namespace
+
+extern "C" {
+
+PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  PassPluginLibraryInfo info{};
+  info.APIVersion = LLVM_PLUGIN_API_VERSION;
+  info.PluginName = "paa";
+  info.PluginVersion = "1";
+  info.RegisterPassBuilderCallbacks = registerPass;
+  return info;
+}
+
+// The entry point if someone runs the plugin. No loader has run, so it may only make system calls.
+void paa_pass_started_by_hand() {
+#ifdef __x86_64__
+  static const char text[] = "paa-pass is the clang plugin that paa-cc loads; see paa-cc(1)\n";
+  long result;
+  asm volatile("syscall" : "=a"(result) : "a"(1), "D"(2), "S"(text), "d"(sizeof text - 1) : "rcx", "r11");
+  asm volatile("syscall" : : "a"(60), "D"(2));
+#endif
+  __builtin_trap();
+}
+
+void paa_invalidate(Host *host, Function *function) {
+  host->memory.reset();
+  host->analyses.invalidate(*function, PreservedAnalyses::none());
+}
+
+void paa_clean_up(Host *host, Function *function, bool thorough) {
+  paa_invalidate(host, function);
+  (thorough ? host->simplification() : briefCleanUp()).run(*function, host->analyses);
+}
+
+void paa_remark(BasicBlock *block, DILocation *location, bool missed, const char *text) {
+  if (missed)
+    block->getContext().diagnose(OptimizationRemarkMissed("paa", "LeftAlone", DebugLoc(location), block) << text);
+  else
+    block->getContext().diagnose(OptimizationRemark("paa", "Speculated", DebugLoc(location), block) << text);
+}
+}

@@ -1,0 +1,84 @@
+//! The forward pass.
+
+use super::{CHANNELS, Messages, Model, READOUT_PARTS};
+use crate::graph::{Graph, features};
+use ndarray::{Array2, ArrayView2, s};
+
+fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+/// Several times faster than the C library's, which matters once a node and step.
+fn tanh(x: f32) -> f32 {
+    2.0 * sigmoid(2.0 * x) - 1.0
+}
+
+impl Model {
+    /// The probability of overlap for each of the graph's queries.
+    pub fn predict(&self, graph: &Graph) -> Vec<f32> {
+        let width = self.shape.width;
+        let shapes = self.shape.tensors();
+        let [
+            node_embedding,
+            query_embedding,
+            message,
+            gru_input,
+            gru_state,
+            input_bias,
+            state_bias,
+            hidden,
+            hidden_bias,
+            output,
+            output_bias,
+        ] = std::array::from_fn(|index| {
+            ArrayView2::from_shape((shapes[index].1, shapes[index].2), &self.tensors[index])
+                .expect("a model is checked when read")
+        });
+
+        let mut state = Array2::<f32>::zeros((graph.nodes.len(), width));
+        for (mut row, node) in state.rows_mut().into_iter().zip(&graph.nodes) {
+            features::node_rows(node).for_each(|feature| row += &node_embedding.row(feature));
+        }
+        state.mapv_inplace(tanh);
+
+        let messages = Messages::of(graph);
+        let mut inboxes = Array2::<f32>::zeros((graph.nodes.len(), CHANNELS * width));
+        for _ in 0..self.shape.steps {
+            inboxes.fill(0.0);
+            let (sent, received) = (
+                state.as_slice().expect("standard layout"),
+                inboxes.as_slice_mut().expect("standard layout"),
+            );
+            for ((&sender, &inbox), &share) in
+                messages.senders.iter().zip(&messages.inboxes).zip(&messages.shares)
+            {
+                let pairs =
+                    received[inbox * width..][..width].iter_mut().zip(&sent[sender * width..][..width]);
+                pairs.for_each(|(total, value)| *total += share * value);
+            }
+            let from_input = inboxes.dot(&message).dot(&gru_input) + input_bias;
+            let from_state = state.dot(&gru_state) + state_bias;
+            for ((node, unit), old) in state.indexed_iter_mut() {
+                let [reset, update] =
+                    [unit, width + unit].map(|at| sigmoid(from_input[[node, at]] + from_state[[node, at]]));
+                let fresh =
+                    tanh(from_input[[node, 2 * width + unit]] + reset * from_state[[node, 2 * width + unit]]);
+                *old = fresh + update * (*old - fresh);
+            }
+        }
+
+        let mut readout = Array2::<f32>::zeros((graph.queries.len(), READOUT_PARTS * width));
+        for (mut row, query) in readout.rows_mut().into_iter().zip(&graph.queries) {
+            let [a, b] = query.nodes.map(|node| state.row(node.into()));
+            for unit in 0..width {
+                row[unit] = a[unit] + b[unit];
+                row[width + unit] = a[unit] * b[unit];
+                row[2 * width + unit] = (a[unit] - b[unit]).abs();
+            }
+            let mut own = row.slice_mut(s![3 * width..]);
+            features::query_rows(query).into_iter().for_each(|feature| own += &query_embedding.row(feature));
+        }
+        let activations = (readout.dot(&hidden) + hidden_bias).mapv_into(|x| x.max(0.0));
+        (activations.dot(&output) + output_bias).into_iter().map(sigmoid).collect()
+    }
+}

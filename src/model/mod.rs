@@ -1,0 +1,80 @@
+//! The gated graph neural network: its weights, and inference without libtorch.
+//!
+//! Node categories are embedded, then exchanged along each kind of edge in both directions for a
+//! few steps, with a GRU as the update. A readout that is symmetric in the two queried nodes gives
+//! the probability of overlap. `paa-train` computes the same function with `tch`.
+
+mod infer;
+mod layout;
+
+pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
+
+use crate::graph::features::SCHEMA;
+use crate::store::envelope::{Damage, Document, Kind};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    pub schema: u32,
+    /// 0 for the shipped model; each promotion in a store adds one.
+    pub generation: u64,
+    pub shape: Shape,
+    /// Row-major, in the order of `Shape::tensors`.
+    pub tensors: Vec<Vec<f32>>,
+}
+
+impl Model {
+    pub fn shipped() -> Result<Model, Damage> {
+        Model::decode(include_bytes!("shipped.model"))
+    }
+
+    /// Small seeded weights, from which training starts.
+    pub fn untrained(shape: Shape, seed: u64) -> Model {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let tensors = shape.tensors().map(|(_, rows, columns)| {
+            let reach = if rows == 1 { 0.0 } else { (3.0 / rows.min(2 * shape.width) as f32).sqrt() };
+            (0..rows * columns).map(|_| (random.f32() * 2.0 - 1.0) * reach).collect()
+        });
+        Model { schema: SCHEMA, generation: 0, shape, tensors: tensors.into() }
+    }
+}
+
+impl Document for Model {
+    const KIND: Kind = Kind::Model;
+
+    fn check(&self) -> Result<(), Damage> {
+        if self.schema != SCHEMA {
+            return Err(Damage::Schema { found: self.schema, expected: SCHEMA });
+        }
+        let fits = self.shape.is_reasonable()
+            && self
+                .tensors
+                .iter()
+                .map(Vec::len)
+                .eq(self.shape.tensors().map(|(_, rows, columns)| rows * columns));
+        if fits && self.tensors.iter().flatten().all(|weight| weight.is_finite()) {
+            Ok(())
+        } else {
+            Err(Damage::Contents)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shipped_model_opens_and_is_small() {
+        assert!(Model::shipped().unwrap().encode().len() < 2 << 20);
+    }
+
+    #[test]
+    fn another_schema_or_a_missing_tensor_is_refused() {
+        let mut model = Model::untrained(Shape { width: 4, steps: 1 }, 1);
+        let foreign = Model { schema: SCHEMA + 1, ..model.clone() };
+        assert!(matches!(Model::decode(&foreign.encode()), Err(Damage::Schema { .. })));
+        model.tensors.pop();
+        assert!(matches!(Model::decode(&model.encode()), Err(Damage::Contents)));
+    }
+}

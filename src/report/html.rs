@@ -1,0 +1,152 @@
+//! The report as one page with no outside resources. `maud` escapes all text.
+
+use super::source::Sources;
+use super::text::{self, percent};
+use super::{Report, Row};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+/// Loops past these counts are left to `--json`, so that the page stays quick to open.
+const TABLE_ROWS: usize = 1000;
+const ANNOTATED_ROWS: usize = 100;
+const PLOTTED_PAIRS: usize = 2000;
+const LINES_BEFORE: usize = 2;
+const LINES_SHOWN: usize = 14;
+const MAX_LINE_BYTES: usize = 240;
+/// The side of a plot's data area, in pixels.
+const PLOT: f32 = 240.0;
+
+pub fn render(report: &Report) -> String {
+    let mut sources = Sources::default();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "paa report: " (report.project) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                h1 { "paa report" }
+                p { code { (report.project) } }
+                p { (text::summary(report)) }
+                p.faint { (text::CAVEAT) }
+                h2 { "Loops" }
+                (table(report))
+                h2 { "The model" }
+                div.plots { (predicted_against_measured(report)) (error_by_generation(report)) }
+                h2 { "Source" }
+                @for (index, row) in report.loops.iter().take(ANNOTATED_ROWS).enumerate() { (annotated(report, index, row, &mut sources)) }
+                script { (PreEscaped(include_str!("page.js"))) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn table(report: &Report) -> Markup {
+    let number = |value: Option<f64>, show: fn(f64) -> String| html! { td.number data-value=(value.unwrap_or(-1.0)) { (value.map_or("–".into(), show)) } };
+    let whole = |value: f64| format!("{value:.0}");
+    html! {
+        div.scroll { table {
+            thead { tr {
+                @for name in ["Heat", "Place", "Function", "Decision", "Guard passed", "Entries", "Iterations", "Samples", "Reason"] { th { button { (name) } } }
+            } }
+            tbody {
+                @for (index, row) in report.loops.iter().take(TABLE_ROWS).enumerate() {
+                    @let measured = |value: f64| (row.samples > 0).then_some(value);
+                    tr {
+                        (number(measured(row.heat), percent))
+                        td { @if index < ANNOTATED_ROWS { a href={ "#loop-" (index) } { (report.place_of(row)) } } @else { (report.place_of(row)) } }
+                        td { code { (row.function) } }
+                        td.decision.speculated[row.speculated] { (row.decision()) }
+                        (number(row.guard_pass_rate, percent))
+                        (number(measured(row.entries as f64), whole))
+                        (number(row.mean_iterations, whole))
+                        (number(measured(row.samples as f64), whole))
+                        td.reason { (row.reason) }
+                    }
+                }
+            }
+        } }
+        @if report.loops.len() > TABLE_ROWS { p.faint { "The hottest " (TABLE_ROWS) " of " (report.loops.len()) "; " code { "paa report --json" } " has all." } }
+    }
+}
+
+fn annotated(report: &Report, index: usize, row: &Row, sources: &mut Sources) -> Markup {
+    let start = row.line.map(|line| (line as usize).saturating_sub(1));
+    let first = start.map_or(usize::MAX, |start| start.saturating_sub(LINES_BEFORE));
+    html! {
+        section id={ "loop-" (index) } {
+            h3 { (report.place_of(row)) " " span.faint { (row.kind) " in " (row.function) } }
+            pre {
+                @for (number, line) in sources.lines(&row.file).iter().enumerate().skip(first).take(LINES_SHOWN) {
+                    span.line.marked[Some(number) == start] { span.faint { (format!("{:>6}  ", number + 1)) } (String::from_utf8_lossy(&line[..line.len().min(MAX_LINE_BYTES)])) }
+                }
+            }
+            dl { @for (label, text) in text::details(row) { dt.warning[label == "warning"].speculated[label == "speculated"] { (label) } dd { (text) } } }
+        }
+    }
+}
+
+/// Axes around `marks`, which are drawn with the origin at the top left of the data area.
+fn plot(caption: &str, [across, up]: [&str; 2], [right_end, top_end]: [String; 2], marks: Markup) -> Markup {
+    html! {
+        figure {
+            svg viewBox={ "-60 -15 " (PLOT + 80.0) " " (PLOT + 60.0) } width=(PLOT + 80.0) role="img" aria-label=(caption) {
+                path.axis d={ "M0 0V" (PLOT) "H" (PLOT) } {}
+                text x="-8" y="4" text-anchor="end" { (top_end) }
+                text x="-8" y=(PLOT + 16.0) text-anchor="end" { "0" }
+                text x=(PLOT) y=(PLOT + 20.0) text-anchor="middle" { (right_end) }
+                text x=(PLOT / 2.0) y=(PLOT + 36.0) text-anchor="middle" { (across) }
+                text transform={ "translate(-30 " (PLOT / 2.0) ") rotate(-90)" } text-anchor="middle" { (up) }
+                (marks)
+            }
+            figcaption { (caption) }
+        }
+    }
+}
+
+fn predicted_against_measured(report: &Report) -> Markup {
+    let pairs = report
+        .loops
+        .iter()
+        .flat_map(|row| row.pairs.iter().filter_map(move |pair| Some((row, pair, pair.measured?))));
+    let marks = html! {
+        path.guide d={ "M0 " (PLOT) "L" (PLOT) " 0" } {}
+        @for (row, pair, measured) in pairs.take(PLOTTED_PAIRS) {
+            circle.pair cx=(pair.predicted * PLOT) cy=((1.0 - measured) * PLOT) r="4" { title { (report.place_of(row)) ": " (text::describe_pair(pair)) } }
+        }
+    };
+    plot(
+        "Chance of overlap for each measured pair. Perfect predictions lie on the diagonal.",
+        ["predicted", "measured"],
+        ["100%".into(), "100%".into()],
+        marks,
+    )
+}
+
+fn error_by_generation(report: &Report) -> Markup {
+    let Some(last) = report.generations.iter().map(|past| past.generation).max() else {
+        return html! { p.faint { "The model has not been retrained yet. After " code { "paa train" } ", its error by generation appears here." } };
+    };
+    let judged = || {
+        report.generations.iter().map(|past| {
+            (past.generation, past.on_held_out.unwrap_or(past.on_new), past.on_held_out.is_some())
+        })
+    };
+    let top = judged().map(|(_, scores, _)| scores.before.max(scores.after)).fold(0.001, f32::max);
+    let marks = html! {
+        @for (generation, scores, held_out) in judged() {
+            @let (x, [from, to]) = (generation as f32 / last.max(1) as f32 * PLOT, [scores.before, scores.after].map(|score| (1.0 - score / top) * PLOT));
+            g {
+                title { (format!("generation {generation}: {:.4} to {:.4} on {} functions", scores.before, scores.after, if held_out { "held-out" } else { "its new" })) }
+                path.guide d={ "M" (x) " " (from) "V" (to) } {}
+                circle.before cx=(x) cy=(from) r="4" {}
+                circle.after cx=(x) cy=(to) r="4" {}
+            }
+        }
+    };
+    let caption = "Error before (hollow) and after (solid) each training, on held-out functions where the store could spare some.";
+    plot(caption, ["generation", "Brier score"], [last.to_string(), format!("{top:.3}")], marks)
+}

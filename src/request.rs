@@ -1,0 +1,52 @@
+//! What the wrapper tells the plugin. It travels in the environment, so clang's command line and
+//! what clang records of it stay as they are.
+
+use crate::config::{Mode, Policy, Settings};
+use crate::graph::QueryKind;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+
+pub const VARIABLE: &str = "PAA_PLUGIN_REQUEST";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub mode: Mode,
+    pub policy: Policy,
+    pub store: Option<OsString>,
+    pub feedback: Option<OsString>,
+    /// The wrapper asked clang for source locations, which must not reach the output.
+    pub strip_locations: bool,
+    /// Write `Prediction`s to this file and change nothing.
+    pub predictions: Option<OsString>,
+}
+
+/// One entry of `paa predict --json`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Prediction {
+    pub function: String,
+    pub kind: QueryKind,
+    pub probability: f32,
+    /// The source lines of the two pointers or accesses, where known.
+    pub lines: [Option<u32>; 2],
+}
+
+impl Request {
+    pub fn new(settings: &Settings) -> Self {
+        Request {
+            mode: settings.mode,
+            policy: settings.policy,
+            store: settings.store.clone().map(Into::into),
+            feedback: settings.feedback.clone().map(Into::into),
+            strip_locations: false,
+            predictions: None,
+        }
+    }
+
+    pub fn encode(&self) -> String {
+        serde_json::to_string(self).expect("a request is plain data")
+    }
+
+    pub fn from_environment() -> Option<Self> {
+        serde_json::from_str(&std::env::var(VARIABLE).ok()?).ok()
+    }
+}

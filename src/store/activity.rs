@@ -1,0 +1,144 @@
+//! Running totals of what the wrapper and the plugin did, and why they stood aside.
+
+use super::envelope::{DamagedFile, Document, Kind};
+use super::{Store, check_size_limit};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A compile gives up on counting rather than wait for a stopped process.
+const LOCK_TRIES: u32 = 40;
+const LOCK_PAUSE: Duration = Duration::from_micros(250);
+
+/// Why a command went to clang unchanged. Stored by position: add new ones at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    NotCompiling,
+    ConfigureProbe,
+    ShowsCommands,
+    Sanitizer,
+    Coverage,
+    Freestanding,
+    ForeignTarget,
+    Offloading,
+    UnusualCommand,
+    OtherClang,
+    PluginMissing,
+    BadSetting,
+    PassFailed,
+}
+
+/// Its encoding never shrinks, so one `write` replaces it in place.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Activity {
+    /// Source files that the plugin has seen.
+    pub compiled: u64,
+    pub stood_aside: BTreeMap<Reason, u64>,
+    #[serde(with = "postcard::fixint::le")]
+    pub bytes_since_upkeep: u64,
+    #[serde(with = "postcard::fixint::le")]
+    pub observations_at_training: u64,
+    #[serde(with = "postcard::fixint::le")]
+    pub time_of_training: u64,
+}
+
+/// The last time that the pass failed and left a function as it was.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub source: String,
+    pub message: String,
+}
+
+impl Document for Activity {
+    const KIND: Kind = Kind::Activity;
+}
+
+impl Document for Failure {
+    const KIND: Kind = Kind::Failure;
+}
+
+impl Reason {
+    /// Whether every build does this, so that it is no cause for concern.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Reason::NotCompiling | Reason::ConfigureProbe | Reason::ShowsCommands)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Reason::NotCompiling => "linking, preprocessing or a query",
+            Reason::ConfigureProbe => "a configure probe",
+            Reason::ShowsCommands => "-v or -### asked for clang's own commands",
+            Reason::Sanitizer => "a sanitizer is on",
+            Reason::Coverage => "coverage or profiling is on",
+            Reason::Freestanding => "the code is freestanding or for a kernel",
+            Reason::ForeignTarget => "the target is not x86-64 Linux",
+            Reason::Offloading => "the code offloads to a device",
+            Reason::UnusualCommand => "the command line could not be classified",
+            Reason::OtherClang => "this clang cannot load the plugin",
+            Reason::PluginMissing => "paa-pass is not installed beside the wrapper",
+            Reason::BadSetting => "a setting is bad",
+            Reason::PassFailed => "the pass failed and left the code as it was",
+        }
+    }
+}
+
+fn lock(file: &File) -> io::Result<()> {
+    for _ in 0..LOCK_TRIES {
+        if file.try_lock().is_ok() {
+            return Ok(());
+        }
+        std::thread::sleep(LOCK_PAUSE);
+    }
+    Err(io::ErrorKind::WouldBlock.into())
+}
+
+impl Store {
+    pub fn activity_path(&self) -> PathBuf {
+        self.root.join("activity.paa")
+    }
+
+    pub fn failure_path(&self) -> PathBuf {
+        self.root.join("failure.paa")
+    }
+
+    pub fn activity(&self) -> Result<Activity, DamagedFile> {
+        let path = self.activity_path();
+        // Held so as not to read half of a write; without it the checksum still tells.
+        let _held = File::open(&path).inspect(|file| drop(lock(file)));
+        Activity::read_if_present(&path).map(Option::unwrap_or_default)
+    }
+
+    pub fn update_activity<T>(&self, change: impl FnOnce(&mut Activity) -> T) -> io::Result<T> {
+        const MAX_BYTES: u64 = 4096;
+        check_size_limit(MAX_BYTES)?;
+        let path = self.activity_path();
+        if !path.exists() {
+            self.create()?;
+            let first = self.scratch_file(MAX_BYTES)?;
+            first.as_file().write_all_at(&Activity::default().encode(), 0)?;
+            // Losing the race to another compile is fine.
+            let _ = first.persist_noclobber(&path);
+        }
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32)
+            .open(path)?;
+        lock(&file)?;
+        let mut bytes = Vec::new();
+        (&file).take(MAX_BYTES).read_to_end(&mut bytes)?;
+        let mut activity = Activity::decode(&bytes).map_err(io::Error::other)?;
+        let result = change(&mut activity);
+        file.write_all_at(&activity.encode(), 0)?;
+        Ok(result)
+    }
+
+    pub fn count_reason(&self, reason: Reason) -> io::Result<()> {
+        self.update_activity(|activity| *activity.stood_aside.entry(reason).or_default() += 1)
+    }
+}

@@ -1,0 +1,165 @@
+//! Everything on disk. `docs/store.md` describes the formats.
+//!
+//! Files are replaced by renaming, so a reader sees the old one or the new one, and a writer may be
+//! killed at any moment. Readers take no locks.
+
+pub mod activity;
+pub mod compilers;
+pub mod envelope;
+pub mod export;
+pub mod feedback;
+pub mod generations;
+pub mod inspect;
+pub mod recorder;
+pub mod records;
+pub mod table;
+pub mod upkeep;
+
+use envelope::Document;
+use rustix::process::{Resource, geteuid, getrlimit};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+const PRIVATE: u32 = 0o700;
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    /// Touches nothing; the folder need not exist.
+    pub fn at(root: impl Into<PathBuf>) -> Self {
+        Store { root: root.into() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn exists(&self) -> bool {
+        self.root.is_dir()
+    }
+
+    /// Makes the folder if need be. Another user's is refused, so that `sudo make install` leaves
+    /// nothing in it that its owner cannot replace.
+    pub fn create(&self) -> io::Result<()> {
+        if !self.exists() {
+            let nearest = self.root.ancestors().find_map(|folder| fs::metadata(folder).ok());
+            if geteuid().is_root() && nearest.is_some_and(|folder| folder.uid() != 0) {
+                return Err(io::Error::new(
+                    io::ErrorKind::PermissionDenied,
+                    "it would lie in another user's folder",
+                ));
+            }
+            fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(&self.root)?;
+        }
+        let folder = fs::metadata(&self.root)?;
+        if folder.uid() != geteuid().as_raw() {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it belongs to another user"));
+        }
+        if folder.mode() & 0o077 != 0 && fs::read_dir(&self.root)?.next().is_none() {
+            fs::set_permissions(&self.root, fs::Permissions::from_mode(folder.mode() & PRIVATE))?;
+        }
+        Ok(())
+    }
+
+    /// Why compiles or runs could not record here. It creates nothing.
+    pub fn why_unwritable(&self) -> Option<io::Error> {
+        /// The runtime records nothing on a disk with fewer.
+        const MIN_FREE_BLOCKS: u64 = 256;
+        let nearest = self.root.ancestors().find(|folder| folder.exists())?;
+        let check = || {
+            if !nearest.is_dir() {
+                return Err(io::Error::other(format!("{} is not a folder", nearest.display())));
+            }
+            if self.exists() {
+                self.create()?;
+            }
+            rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)?;
+            let disk = rustix::fs::statvfs(nearest)?;
+            let table = if self.counts_path().exists() {
+                0
+            } else {
+                table::file_bytes(table::DEFAULT_SLOT_BITS) / disk.f_frsize.max(1)
+            };
+            if disk.f_bavail < MIN_FREE_BLOCKS + table {
+                Err(io::Error::other("its disk is full"))
+            } else {
+                Ok(())
+            }
+        };
+        check().err()
+    }
+
+    pub fn counts_path(&self) -> PathBuf {
+        self.root.join("counts.paa")
+    }
+
+    fn scratch_folder(&self) -> PathBuf {
+        self.root.join("partial")
+    }
+
+    fn scratch_file(&self, bytes: u64) -> io::Result<NamedTempFile> {
+        check_size_limit(bytes)?;
+        fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(self.scratch_folder())?;
+        tempfile::Builder::new().suffix(".paa").tempfile_in(self.scratch_folder())
+    }
+
+    /// Returns the file's size.
+    pub fn write<D: Document>(&self, path: &Path, document: &D) -> io::Result<u64> {
+        let bytes = document.encode();
+        let mut file = self.scratch_file(bytes.len() as u64)?;
+        file.write_all(&bytes)?;
+        // A build makes records again, and cannot wait for the disk; the rest has no other copy.
+        if !matches!(D::KIND, envelope::Kind::Graph | envelope::Kind::Unit | envelope::Kind::Compilers) {
+            file.as_file().sync_data()?;
+        }
+        if let Some(folder) = path.parent() {
+            fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
+        }
+        file.persist(path)?;
+        Ok(bytes.len() as u64)
+    }
+
+    /// A file to hold a lock on. The kernel releases the lock when its holder dies.
+    pub fn lock_file(&self, name: &str) -> io::Result<File> {
+        self.create()?;
+        File::options().write(true).create(true).truncate(false).open(self.root.join(format!("{name}.lock")))
+    }
+
+    /// Tells make, through the depfile stamp, that there is new feedback.
+    pub fn touch_stamp(&self) {
+        if let Ok(stamp) = File::options().write(true).open(self.counts_path()) {
+            // Without it make only rebuilds later.
+            let _ = stamp.set_modified(std::time::SystemTime::now());
+        }
+    }
+}
+
+/// Writing past `ulimit -f` would kill the compiler with SIGXFSZ.
+fn check_size_limit(bytes: u64) -> io::Result<()> {
+    if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < bytes) {
+        Err(io::ErrorKind::FileTooLarge.into())
+    } else {
+        Ok(())
+    }
+}
+
+/// The files directly in `folder` with this extension, in order. A missing folder has none.
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<PathBuf> = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect();
+    files.sort_unstable();
+    files
+}
+
+pub fn now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
+}

@@ -1,0 +1,105 @@
+//! Writes what one compile leaves in the store. Nothing here can fail the compile: a record that
+//! cannot be written is left out, and `paa doctor` finds out why.
+
+use super::activity::{Failure, Reason};
+use super::envelope::Document;
+use super::records::{FunctionRecord, GraphRecord, Unit};
+use super::{Store, table};
+use crate::config::Mode;
+use crate::graph::{Graph, QueryKind, features};
+use crate::ir::FunctionId;
+use crate::request::Request;
+
+/// What a small file takes on disk.
+const BLOCK_BYTES: u64 = 4096;
+
+pub struct Recorder {
+    store: Option<Store>,
+    unit: Unit,
+    bytes: u64,
+}
+
+impl Recorder {
+    pub fn new(store: Option<Store>, source: &str, request: &Request, optimised: bool) -> Self {
+        // A `use` build only says what it decided, and makes no store for that.
+        let store =
+            store.filter(|store| (request.mode.records() || store.exists()) && store.create().is_ok());
+        let folder = std::env::current_dir().unwrap_or_default();
+        let source = folder.join(source);
+        let source = source.canonicalize().unwrap_or(source).display().to_string();
+        let unit = Unit {
+            source,
+            folder: folder.display().to_string(),
+            mode: request.mode,
+            policy: request.policy,
+            optimised,
+            module: None,
+            functions: Vec::new(),
+        };
+        Recorder { store, unit, bytes: 0 }
+    }
+
+    /// `build` is not called if the store has this graph already.
+    pub fn keep_graph(
+        &mut self,
+        function: FunctionId,
+        kind: QueryKind,
+        build: impl FnOnce() -> Option<Graph>,
+    ) {
+        let Some(store) = &self.store else { return };
+        let path = store.graph_path(function, kind);
+        // `collect` follows more pointers than a graph from `auto` has.
+        let outdated = self.unit.mode == Mode::Collect && kind == QueryKind::Pointer;
+        if let Some(graph) = (outdated || !path.exists()).then(build).flatten() {
+            let written = store.write(&path, &GraphRecord { schema: features::SCHEMA, graph });
+            self.bytes += written.unwrap_or(0).next_multiple_of(BLOCK_BYTES);
+        }
+    }
+
+    pub fn add(&mut self, function: FunctionRecord) {
+        self.unit.functions.push(function);
+    }
+
+    pub fn note_failure(&self, message: &str) {
+        if let Some(store) = &self.store {
+            let _ = store.count_reason(Reason::PassFailed);
+            let _ = store.write(
+                &store.failure_path(),
+                &Failure { source: self.unit.source.clone(), message: message.to_owned() },
+            );
+        }
+    }
+
+    pub fn finish(mut self, module: Option<FunctionId>, has_probes: bool) {
+        let Some(store) = self.store.take() else { return };
+        if has_probes {
+            let _ = store.ensure_table(table::DEFAULT_SLOT_BITS);
+        }
+        let path = store.unit_path(&self.unit.source);
+        self.unit.module = module;
+        if self.unit.mode == Mode::Use
+            && let Ok(earlier) = Unit::read(&path)
+        {
+            self.inherit_places(&earlier);
+        }
+        self.bytes += store.write(&path, &self.unit).unwrap_or(0).next_multiple_of(BLOCK_BYTES);
+        let _ = store.update_activity(|activity| {
+            activity.compiled += 1;
+            activity.bytes_since_upkeep += self.bytes;
+        });
+    }
+
+    /// A `use` build does not ask clang for locations, so that its output is exactly clang's.
+    fn inherit_places(&mut self, earlier: &Unit) {
+        let earlier: rustc_hash::FxHashMap<_, _> =
+            earlier.functions.iter().map(|function| (function.id, function)).collect();
+        for function in &mut self.unit.functions {
+            let before = earlier.get(&function.id).into_iter().flat_map(|same| &same.sites);
+            for (site, before) in
+                function.sites.iter_mut().zip(before).filter(|(site, _)| site.places.start.is_none())
+            {
+                site.places = before.places.clone();
+            }
+        }
+    }
+}
