@@ -1,8 +1,9 @@
 //! Static estimates of what a guarded copy saves and what it costs, in instructions.
 
+use super::block;
 use super::cells::Candidate;
 use super::range::Ranges;
-use super::site::{Benefit, Guard, Keeping, Region};
+use super::site::{Benefit, Guard, Keeping, Region, Rewrite};
 use super::term::{Term, Terms};
 use crate::ir::{BlockId, Effect, ValueId};
 
@@ -13,6 +14,9 @@ const FORWARDING_STALL: f32 = 8.0;
 /// The share of a loop's work that vectors are taken to remove.
 const VECTOR_SHARE: f32 = 0.6;
 
+/// The same for packing the lanes of one iteration, which fills less of a vector.
+const PACKED_SHARE: f32 = 0.3;
+
 pub fn guard_cost(terms: &Terms, guard: &Guard) -> f32 {
     let operations = terms.reachable(guard.conditions()).into_iter().map(|id| match terms.get(id) {
         Term::Outside(_) | Term::Entering(_) | Term::Cast(..) => 0,
@@ -22,7 +26,7 @@ pub fn guard_cost(terms: &Terms, guard: &Guard) -> f32 {
     (operations.sum::<usize>() + guard.conditions().count()) as f32
 }
 
-pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard) -> Benefit {
+pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard, rewrite: &Rewrite) -> Benefit {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let regular = ranges.trips.values().flatten().all(|trips| trips.regular);
     let trips = ranges.trips(nest.root);
@@ -50,13 +54,12 @@ pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard) -> 
             saved += each * frequency(function.block_of(access));
         }
     }
-    let innermost = nest
-        .blocks
-        .iter()
-        .filter_map(|&block| function.loop_headed_by(block))
-        .filter(|&id| function.inner_loops(id).is_empty());
+
+    for block in rewrite.sunk.iter().map(|stores| function.block_of(stores[0])) {
+        saved += block::lanes(function, block).map_or(0.0, |_| PACKED_SHARE * work_of(block));
+    }
     let mut saved_by_vectors = 0.0;
-    for inner in innermost {
+    for inner in nest.innermost_loops() {
         let was_blocked = freed
             .iter()
             .flat_map(|found| &found.cell.accesses)
@@ -72,7 +75,8 @@ pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard) -> 
         saved_per_iteration: saved,
         saved_by_vectors,
         guard_cost,
-        added_code: guard_cost + Region::Loop(nest.root).size(function) as f32,
+        added_code: guard_cost
+            + Region::Loop(nest.root).size(function) as f32 * if rewrite.fork.is_some() { 1.5 } else { 1.0 },
         fixed_iterations: trips
             .as_ref()
             .and_then(|trips| ranges.terms.as_constant(trips.repeats.extent))

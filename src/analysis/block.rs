@@ -16,6 +16,7 @@ const MIN_LANES: usize = 4;
 /// The loop vectoriser handles up to this many interleaved stores, and a branch would stop it.
 const MAX_INTERLEAVE: usize = 8;
 const VECTOR_BYTES: i64 = 16;
+const MAX_LANE_INSTRUCTIONS: usize = 64;
 const SHAPE_DEPTH: u32 = 8;
 
 struct Access {
@@ -35,14 +36,7 @@ struct Forbidden {
 }
 
 pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Option<Site> {
-    let instructions = function.blocks[block].instructions.clone();
-    let stores: Vec<Access> = instructions
-        .filter(|&id| function.values[id].effect.is_store())
-        .filter_map(|id| access(function, id))
-        .collect();
-    if stores.len() < MIN_LANES || stores.len() > MAX_ACCESSES || function.blocks[block].rank.is_none() {
-        return None;
-    }
+    let stores = stores_in(function, block)?;
     let in_innermost_loop =
         function.blocks[block].innermost_loop.is_some_and(|around| function.inner_loops(around).is_empty());
     let lanes =
@@ -53,9 +47,11 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Opti
         return None;
     }
     let sunk: Vec<&Access> = stores.iter().filter(|store| (first..=last).contains(&store.id)).collect();
+    let hazards = hazards(function, facts, &sunk, last)?;
+    let first = start_of_first_lane(function, first, &hazards);
     let mut terms = Terms::default();
     let mut guard = Guard::default();
-    for hazard in hazards(function, facts, &sunk, last)? {
+    for hazard in hazards {
         let [store, load] =
             [hazard.bases.0, hazard.bases.1].map(|base| base_on_entry(function, &mut terms, base, first));
         let (store, load) = (terms.integer(store?), terms.integer(load?));
@@ -81,7 +77,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Opti
         counted: true,
         ..Benefit::default()
     };
-    let rewrite = Rewrite::SinkStores(sunk.iter().map(|store| store.id).collect());
+    let rewrite = Rewrite { sunk: vec![sunk.iter().map(|store| store.id).collect()], ..Rewrite::default() };
     Some(Site {
         number: None,
         region: Region::Run { first, last },
@@ -98,6 +94,32 @@ fn access(function: &Function, id: ValueId) -> Option<Access> {
     (from.unsigned_abs() < 1 << 40 && bytes < 1 << 20).then_some(Access { id, base, from, bytes })
 }
 
+/// Where the work for the store `first` begins. It has to be in the copy to join the other lanes.
+fn start_of_first_lane(function: &Function, first: ValueId, hazards: &[Forbidden]) -> ValueId {
+    let needed_by_guard = |id: ValueId| {
+        !matches!(function.values[id].op, Op::Address { .. })
+            && hazards.iter().any(|hazard| hazard.bases.0 == id || hazard.bases.1 == id)
+    };
+    let (mut start, mut wanted) = (first, vec![function.values[first].operands[1]]);
+    for id in (function.blocks[function.block_of(first)].instructions.start..first)
+        .rev()
+        .take(MAX_LANE_INSTRUCTIONS)
+    {
+        let value = &function.values[id];
+        if !(value.effect == Effect::None || value.effect.is_load())
+            || matches!(value.op, Op::Phi(_) | Op::Alloca { .. })
+            || needed_by_guard(id)
+        {
+            break;
+        }
+        if wanted.contains(&id) {
+            start = id;
+            wanted.extend(value.operands.iter().filter(|_| !value.effect.is_load()));
+        }
+    }
+    start
+}
+
 /// The term of a base pointer, if it can be computed before the instruction `first`.
 fn base_on_entry(function: &Function, terms: &mut Terms, base: ValueId, first: ValueId) -> Option<TermId> {
     let term = outside(function, terms, base);
@@ -108,6 +130,19 @@ fn base_on_entry(function: &Function, terms: &mut Terms, base: ValueId, first: V
         .into_iter()
         .any(|part| matches!(*terms.get(part), Term::Outside(value) if comes_later(value)));
     (!unknown).then_some(term)
+}
+
+/// How many alike stores of `block` fill adjacent elements, if enough do to fill a vector.
+pub fn lanes(function: &Function, block: BlockId) -> Option<usize> {
+    widest_row(function, &stores_in(function, block)?).map(|row| row.len())
+}
+
+fn stores_in(function: &Function, block: BlockId) -> Option<Vec<Access>> {
+    let stores =
+        function.blocks[block].instructions.clone().filter(|&id| function.values[id].effect.is_store());
+    let stores: Vec<Access> = stores.filter_map(|id| access(function, id)).collect();
+    ((MIN_LANES..=MAX_ACCESSES).contains(&stores.len()) && function.blocks[block].rank.is_some())
+        .then_some(stores)
 }
 
 /// The most stores that fill adjacent elements with values computed alike from memory.

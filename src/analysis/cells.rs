@@ -6,11 +6,12 @@
 use super::checks::{Checks, Operand, Span};
 use super::iteration::{Assumptions, CellId, Iteration};
 use super::nest::Nest;
-use super::range::Ranges;
+use super::range::{Ranges, joined};
 use super::site::*;
 use super::term::{Term, TermId, Terms};
-use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, loadable, staging};
-use crate::ir::{AliasFacts, Binary, Effect, Function, LoopId, ValueId};
+use super::trips::Trips;
+use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, loadable, sinking, staging};
+use crate::ir::{AliasFacts, Binary, Effect, Function, LoopId, Op, ValueId};
 
 const MAX_ATTEMPTS: usize = 8;
 
@@ -123,7 +124,8 @@ pub fn cells_in(terms: &Terms, roots: impl IntoIterator<Item = TermId>) -> Vec<C
 
 fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumptions) -> Attempt {
     let (mut candidates, mut rejections) = candidates(ranges, facts, assumptions);
-    if candidates.iter().all(|candidate| candidate.rivals.is_empty()) {
+    let has_row = sinking::has_row(ranges.nest);
+    if !has_row && candidates.iter().all(|candidate| candidate.rivals.is_empty()) {
         return Attempt::Stop(Obstacle::NothingReloaded);
     }
     let mut checks = Checks::default();
@@ -145,19 +147,50 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
         Ok(staged) => staged,
         Err(rejections) => return Attempt::Retry(rejections),
     };
-    let (mut needs, pairs) = checks.finish(ranges.terms);
-    if pairs.is_empty() {
+    let may_sink = has_row || checks.count() > 0;
+    let sunk = if may_sink { sinking::groups(ranges, facts, &candidates, &mut checks) } else { Vec::new() };
+    if checks.count() == 0 {
         return Attempt::Stop(Obstacle::NothingReloaded);
-    } else if pairs.len() > MAX_PAIRS {
+    }
+    let mut rewrite = Rewrite { sunk, fork: fork(ranges), ..Rewrite::default() };
+    let (mut needs, pairs) = checks.finish(ranges.terms);
+    if pairs.len() > MAX_PAIRS {
         return Attempt::Stop(Obstacle::TooManyPairs);
     }
     needs.extend(agreements);
+    for innermost in ranges.nest.innermost_loops() {
+        if let Some(Trips { recount: Some(recount), repeats, .. }) = ranges.trips(innermost) {
+            needs = joined(needs, &repeats.needs);
+            rewrite.recounts.push(recount);
+        }
+    }
+    needs.retain(|&need| !ranges.terms.is_true(need));
     let guard = Guard { stages, needs, pairs };
-    let benefit = benefit::of_loop(ranges, &candidates, &guard);
-    Attempt::Done(Speculation {
-        guard,
-        rewrite: Rewrite::Cells(candidates.into_iter().map(|found| found.cell).collect()),
-        benefit,
+    let benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite);
+    rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
+    Attempt::Done(Speculation { guard, rewrite, benefit })
+}
+
+/// The first branch inside an innermost loop that tests a cell and goes the same way every time.
+/// LLVM would unswitch it only at -O3, and then only in a small function.
+fn fork(ranges: &mut Ranges) -> Option<Fork> {
+    let (nest, function) = (ranges.nest, ranges.nest.function);
+    let mut steady = Vec::new();
+    for inner in nest.innermost_loops() {
+        for &block in &function.loops[inner].blocks {
+            let branch = function.terminator(block);
+            let stays =
+                function.blocks[block].successors.iter().all(|&next| function.loop_contains(inner, next));
+            if matches!(branch.op, Op::Branch) && stays && nest.defines(branch.operands[0]) {
+                let condition = ranges.iteration.term(function, ranges.terms, branch.operands[0]);
+                steady.extend(ranges.terms.is_invariant(condition).then_some((condition, block)));
+            }
+        }
+    }
+    let condition = steady.first()?.0;
+    Some(Fork {
+        condition,
+        blocks: steady.iter().filter(|found| found.0 == condition).map(|found| found.1).collect(),
     })
 }
 

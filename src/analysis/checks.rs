@@ -86,7 +86,7 @@ impl Span {
 }
 
 /// Collects pairs of spans that must not meet into few tests.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Checks {
     pairs: Vec<(Span, Span)>,
     needs: Vec<TermId>,

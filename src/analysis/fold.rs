@@ -6,6 +6,9 @@ use crate::ir::{Binary, Cast, Predicate, Type};
 /// Bounds the search in `limits`, which would otherwise be exponential on shared terms.
 const LIMITS_DEPTH: u32 = 5;
 
+/// A mask this wide is a change of type, not the size of a ring.
+const WIDE_MASK: i64 = 1 << 28;
+
 /// The least and greatest value of an integer type.
 pub fn type_limits(bits: u8, signed: bool) -> (i128, i128) {
     if signed { (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) }
@@ -69,6 +72,23 @@ impl Terms {
                 let power = self.intern(Term::Binary(Binary::Shl, one, b), ty);
                 self.binary(Binary::Mul, a, power)
             }
+            // LLVM writes a narrow value that is extended again as two shifts, or as a wide mask.
+            (Binary::AShr | Binary::LShr, None, Some(by @ 1..64))
+                if by < bits.into() && self.is_multiple(a, 1 << by) =>
+            {
+                let (constant, mut parts) = self.linear(a);
+                parts.iter_mut().for_each(|part| part.1 >>= by);
+                let divided = self.sum(constant >> by, parts, ty);
+                let narrow = self.resize(divided, bits - by as u8, false);
+                self.resize(narrow, bits, op == Binary::AShr)
+            }
+            (Binary::And, None, Some(mask @ WIDE_MASK..)) => {
+                let width = mask.ilog2() as u8 + 1;
+                let (narrow, mask) = (self.resize(a, width, false), self.constant(mask, Type::Int(width)));
+                let masked = self.binary(Binary::And, narrow, mask);
+                self.resize(masked, bits, false)
+            }
+            (Binary::And, _, Some(-1)) => a,
             (Binary::Xor, _, Some(-1)) => self.subtract(b, a),
             (Binary::UDiv | Binary::SDiv, _, Some(1)) => a,
             (Binary::UDiv | Binary::SDiv, Some(x), Some(y)) if x >= 0 && y > 0 => self.constant(x / y, ty),
@@ -87,6 +107,11 @@ impl Terms {
             }
             _ => self.intern(Term::Binary(op, a, b), ty),
         }
+    }
+
+    fn is_multiple(&self, id: TermId, of: i64) -> bool {
+        let (constant, parts) = self.linear(id);
+        parts.iter().map(|part| part.1).chain([constant]).all(|factor| factor.wrapping_rem(of) == 0)
     }
 
     /// Converts an integer or an address to `bits`, extending it as `signed` says.

@@ -28,6 +28,7 @@ mod iteration;
 mod loadable;
 mod nest;
 mod range;
+mod sinking;
 mod site;
 mod staging;
 pub mod term;
@@ -82,9 +83,10 @@ fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> V
     if let Ok(speculation) = &outer.speculation {
         let inner: Vec<&Speculation> =
             sites.iter().filter_map(|site| site.speculation.as_ref().ok()).collect();
-        let covered = |access| speculation.rewritten().any(|own| own == access);
+        let covered = |access| speculation.rewrite.moved_accesses().any(|own| own == access);
         if inner.is_empty()
-            || (speculation.benefit.regular && inner.iter().all(|inner| inner.rewritten().all(covered)))
+            || (speculation.benefit.regular
+                && inner.iter().all(|inner| inner.rewrite.moved_accesses().all(covered)))
         {
             return vec![outer];
         }

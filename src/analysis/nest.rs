@@ -70,6 +70,11 @@ impl<'f> Nest<'f> {
         self.blocks.iter().flat_map(|&block| self.function.blocks[block].instructions.clone())
     }
 
+    pub fn innermost_loops(&self) -> Vec<LoopId> {
+        let loops = self.blocks.iter().filter_map(|&block| self.function.loop_headed_by(block));
+        loops.filter(|&id| self.function.inner_loops(id).is_empty()).collect()
+    }
+
     pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
         self.function.loop_headed_by(to).is_some_and(|headed| self.function.loop_contains(headed, from))
     }

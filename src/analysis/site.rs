@@ -64,11 +64,29 @@ pub struct RangePair {
 }
 
 /// How the copy behind the guard differs from the original.
+#[derive(Debug, Default)]
+pub struct Rewrite {
+    pub cells: Vec<Cell>,
+    /// The stores of each group move, in order, down to the last of them.
+    pub sunk: Vec<Vec<ValueId>>,
+    pub recounts: Vec<Recount>,
+    pub fork: Option<Fork>,
+}
+
+/// A condition that the guard makes invariant. There is then one copy for each of its values, with
+/// the branches that end `blocks` decided.
 #[derive(Debug)]
-pub enum Rewrite {
-    Cells(Vec<Cell>),
-    /// These stores move, in order, to the end of the run.
-    SinkStores(Vec<ValueId>),
+pub struct Fork {
+    pub condition: TermId,
+    pub blocks: Vec<BlockId>,
+}
+
+/// The branch that ends `exit` leaves the loop after exactly `repeats` back edges.
+#[derive(Clone, Copy, Debug)]
+pub struct Recount {
+    pub owner: LoopId,
+    pub exit: BlockId,
+    pub repeats: TermId,
 }
 
 #[derive(Debug)]
@@ -198,12 +216,8 @@ impl Guard {
     }
 }
 
-impl Speculation {
-    /// The loads and stores that the copy does differently.
-    pub fn rewritten(&self) -> Box<dyn Iterator<Item = ValueId> + '_> {
-        match &self.rewrite {
-            Rewrite::Cells(cells) => Box::new(cells.iter().flat_map(|cell| cell.accesses.iter().copied())),
-            Rewrite::SinkStores(stores) => Box::new(stores.iter().copied()),
-        }
+impl Rewrite {
+    pub fn moved_accesses(&self) -> impl Iterator<Item = ValueId> {
+        self.cells.iter().flat_map(|cell| &cell.accesses).chain(self.sunk.iter().flatten()).copied()
     }
 }

@@ -2,6 +2,7 @@
 
 use super::fold::type_limits;
 use super::range::{MAX_NUMBER, Range, Ranges, joined};
+use super::site::Recount;
 use super::term::{Term, TermId};
 use crate::ir::{Binary, Cast, LoopId, Op, Predicate, Type};
 
@@ -16,6 +17,8 @@ pub struct Trips {
     pub exact: bool,
     /// Whether the bound is the same in every iteration of the loops around it.
     pub regular: bool,
+    /// The exact count, for a test that LLVM cannot count without knowing that it does not wrap.
+    pub recount: Option<Recount>,
 }
 
 /// A value that is `first + k * step` in iteration `k`, wrapping.
@@ -51,7 +54,9 @@ impl Ranges<'_> {
             }
             let condition = self.iteration.term(function, self.terms, branch.operands[0]);
             let trips = self.while_holds(owner, condition, stays(&function.blocks[block].successors[0]))?;
-            Some(Trips { exact: trips.exact && exiting.len() == 1, ..trips })
+            let exact = trips.exact && exiting.len() == 1;
+            let recount = trips.recount.filter(|_| exact).map(|recount| Recount { exit: block, ..recount });
+            Some(Trips { exact, recount, ..trips })
         });
         self.trips.insert(owner, found.clone());
         found
@@ -91,8 +96,10 @@ impl Ranges<'_> {
         let mut gap = self.terms.subtract(b.first, a.first);
         let mut closing = self.terms.subtract(a.step, b.step);
         let mut needs = Vec::new();
+        let mut starts = None;
         let slack = i64::from(matches!(predicate, Predicate::LessOrEqual { .. }));
         if let Predicate::Less { signed } | Predicate::LessOrEqual { signed } = predicate {
+            starts = Some(self.terms.compare(Predicate::LessOrEqual { signed }, a.first, b.first));
             needs.extend(self.stops_before_wrapping(&a, b.first, 1, slack, signed)?);
             needs.extend(self.stops_before_wrapping(&b, a.first, -1, slack, signed)?);
         } else {
@@ -124,7 +131,17 @@ impl Ranges<'_> {
             repeats.needs = self.unwrapped(visited, signed).needs;
         }
         let possible = !repeats.needs.iter().any(|&need| self.terms.is_false(need));
-        possible.then_some(Trips { repeats, exact: true, regular })
+        let strides = self.terms.as_constant(closing) != Some(1);
+        let recount =
+            starts.filter(|&starts| strides && regular && self.terms.is_invariant(starts)).map(|starts| {
+                let arms = [repeats.extent, repeats.start];
+                Recount {
+                    owner,
+                    exit: 0,
+                    repeats: self.terms.choice(&arms, |arms| Term::Select(starts, arms[0], arms[1])),
+                }
+            });
+        possible.then_some(Trips { repeats, exact: true, regular, recount })
     }
 
     /// The conditions under which `mover` heads in `direction` or rests, and its last step, the one

@@ -11,11 +11,14 @@ use crate::analysis::{Guard, Region};
 use crate::ir::{Binary, Cast, Predicate, Type};
 use anyhow::{Context as _, Result, bail};
 use inkwell::IntPredicate;
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::builder::Builder;
 use inkwell::context::ContextRef;
 use inkwell::llvm_sys::core::LLVMBuildFreeze;
 use inkwell::types::{BasicTypeEnum, IntType};
-use inkwell::values::{AsValueRef, BasicValue, BasicValueEnum, IntValue, PhiValue, PointerValue};
+use inkwell::values::{
+    AsValueRef, BasicValue, BasicValueEnum, CallSiteValue, IntValue, PhiValue, PointerValue,
+};
 use rustc_hash::FxHashMap;
 
 pub type Value = BasicValueEnum<'static>;
@@ -90,6 +93,16 @@ impl Writer {
         let node =
             self.context.metadata_node(&[self.context.metadata_string("branch_weights").into(), yes, no]);
         Ok(branch.set_metadata(node, self.context.get_kind_id("prof"))?)
+    }
+
+    /// Gives a call these attributes. A bare `memory` means that it touches none.
+    pub fn promise(&self, call: CallSiteValue<'static>, attributes: &[&str]) {
+        for name in attributes {
+            call.add_attribute(
+                AttributeLoc::Function,
+                self.context.create_enum_attribute(Attribute::get_named_enum_kind_id(name), 0),
+            );
+        }
     }
 
     pub fn word(&self, value: u64) -> Int {

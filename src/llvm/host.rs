@@ -1,10 +1,9 @@
 //! The module being compiled, and the shim's operations on it in inkwell's types.
 
 use super::shim::{self, HostRef, Traits};
-use anyhow::{Context as _, anyhow};
+use anyhow::{Context as _, anyhow, ensure};
 use inkwell::basic_block::BasicBlock;
 use inkwell::context::ContextRef;
-use inkwell::llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction};
 use inkwell::llvm_sys::core::{LLVMGetNumSuccessors, LLVMGetSuccessor};
 use inkwell::llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use inkwell::module::Module;
@@ -58,10 +57,15 @@ impl Host {
         // SAFETY: a live function. The backup is used once, below.
         let backup = unsafe { shim::paa_back_up(raw) };
         let result = guarded(change).and_then(|()| {
-            // SAFETY: the verifier only reads, and with this action neither prints nor aborts.
-            let broken =
-                unsafe { LLVMVerifyFunction(raw, LLVMVerifierFailureAction::LLVMReturnStatusAction) } != 0;
-            if broken { Err(anyhow!("LLVM's verifier rejected the result")) } else { Ok(()) }
+            let mut complaint = [b' '; 200];
+            // SAFETY: a live function, and a buffer with its length.
+            let valid = unsafe { shim::paa_verify(raw, complaint.as_mut_ptr(), complaint.len()) };
+            ensure!(
+                valid,
+                "LLVM's verifier rejected the result: {}",
+                String::from_utf8_lossy(&complaint).trim_end()
+            );
+            Ok(())
         });
         // SAFETY: the cached analyses go before the blocks that they point into.
         unsafe {
@@ -104,6 +108,11 @@ pub fn split_before(first: Instruction) -> anyhow::Result<(Block, Block)> {
 pub fn point_after(definition: Instruction) -> Instruction {
     // SAFETY: a live instruction that is not a terminator, so another follows it.
     unsafe { Instruction::new(shim::paa_point_after(definition.as_value_ref())) }
+}
+
+pub fn move_before(instruction: Instruction, point: Instruction) {
+    // SAFETY: live instructions.
+    unsafe { shim::paa_move_before(instruction.as_value_ref(), point.as_value_ref()) }
 }
 
 pub fn terminator(block: Block) -> anyhow::Result<Instruction> {

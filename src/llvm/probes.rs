@@ -16,11 +16,10 @@ use crate::ir::{FunctionId, Op};
 use crate::profile::SlotKey;
 use crate::runtime;
 use anyhow::{Context as _, Result, ensure};
-use inkwell::intrinsics::Intrinsic;
+use inkwell::IntPredicate;
 use inkwell::module::Linkage;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{AsValueRef, BasicValue, FunctionValue, GlobalValue, PointerValue};
-use inkwell::{AtomicOrdering, IntPredicate};
 
 /// Stacks at least this many bits apart use different counters.
 const STACK_SHIFT: u64 = 21;
@@ -197,13 +196,20 @@ impl<'h> Probes<'h> {
             });
         self.countdowns = Some((array, taken + COUNTDOWN_BYTES));
         let (writer, builder) = (&self.writer, &self.writer.builder);
-        let stack = Intrinsic::find("llvm.addressofreturnaddress")
-            .and_then(|found| found.get_declaration(&self.host.module, &[pointer.into()]));
-        let stack = builder
-            .build_call(stack.context("an intrinsic is missing")?, &[], "")?
-            .try_as_basic_value()
-            .unwrap_basic();
-        let stack = builder.build_ptr_to_int(stack.into_pointer_value(), context.i64_type(), "")?;
+        // LLVM's own ways to name the stack would give even a leaf function a frame.
+        let signature = context.i64_type().fn_type(&[], false);
+        let read_stack = context.create_inline_asm(
+            signature,
+            "movq %rsp, $0".into(),
+            "=r".into(),
+            false,
+            false,
+            None,
+            false,
+        );
+        let stack = builder.build_indirect_call(signature, read_stack, &[], "")?;
+        writer.promise(stack, &["memory", "nounwind", "willreturn"]);
+        let stack = stack.try_as_basic_value().unwrap_basic().into_int_value();
         let stripe = builder.build_right_shift(
             stack,
             writer.word(STACK_SHIFT - u64::from(STRIPE_BYTES.ilog2())),
@@ -216,12 +222,12 @@ impl<'h> Probes<'h> {
         let counter = context.i32_type();
         let before = builder.build_load(counter, countdown, "")?;
         let after = builder.build_int_sub(before.into_int_value(), counter.const_int(1, false), "")?;
-        // Threads may share a stripe, and a plain race would be undefined.
+        // Threads may share a stripe. Volatile keeps that race harmless, and is still one instruction.
         for access in [
             before.as_instruction_value().context("a load is an instruction")?,
             builder.build_store(countdown, after)?,
         ] {
-            access.set_atomic_ordering(AtomicOrdering::Unordered)?;
+            access.set_volatile(true)?;
         }
         self.rarely(
             builder.build_int_compare(IntPredicate::SLT, after, counter.const_zero(), "")?,

@@ -47,6 +47,7 @@ impl Traits {
 pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, Location);
 
 unsafe extern "C" {
+    pub fn paa_verify(function: Value, complaint: *mut u8, capacity: usize) -> bool;
     pub fn paa_invalidate(host: HostRef, function: Value);
     pub fn paa_clean_up(host: HostRef, function: Value, thorough: bool);
     pub fn paa_remark(block: Block, location: Location, missed: bool, text: *const c_char);
@@ -78,6 +79,7 @@ unsafe extern "C" {
 
     pub fn paa_split_edges(target: Block, sources: *const Block, count: usize) -> Block;
     pub fn paa_split_block(first: Value) -> Block;
+    pub fn paa_move_before(instruction: Value, point: Value);
     pub fn paa_point_after(definition: Value) -> Value;
     pub fn paa_clone_region(region: *const Block, size: usize, values: *mut Value, count: usize);
     pub fn paa_back_up(function: Value) -> Value;

@@ -3,12 +3,16 @@
 //! The copy gets its gain from code that is really moved, and carries no alias metadata. Such
 //! metadata would outlive the guard once an outer loop is unrolled or the function is inlined.
 
-use super::emit::{Entrance, Evaluator, Value, Writer};
-use super::host::{Block, Instruction, clone_region, split_before, split_edges, successors, terminator};
+use super::emit::{Entrance, Evaluator, Int, Value, Writer};
+use super::host::{
+    Block, Instruction, clone_region, move_before, split_before, split_edges, successors, terminator,
+};
 use super::snapshot::Snapshot;
 use crate::analysis::term::TermId;
 use crate::analysis::{Cell, Keeping, Region, Rewrite, Site, Speculation};
+use crate::ir::{BlockId, ValueId};
 use anyhow::{Context as _, Result};
+use inkwell::IntPredicate;
 use inkwell::llvm_sys::core::LLVMReplaceAllUsesWith;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{AsValueRef, InstructionOpcode, PointerValue};
@@ -27,14 +31,13 @@ pub fn cell_types(
     snapshot: &Snapshot,
     speculation: &Speculation,
 ) -> FxHashMap<TermId, BasicTypeEnum<'static>> {
-    let Rewrite::Cells(cells) = &speculation.rewrite else { return FxHashMap::default() };
     let moved = |cell: &Cell| {
         let access = &snapshot.function.values[cell.accesses[0]];
         snapshot
             .value(if access.effect.is_store() { access.operands[1] } else { cell.accesses[0] })
             .get_type()
     };
-    cells.iter().map(|cell| (cell.contents, moved(cell))).collect()
+    speculation.rewrite.cells.iter().map(|cell| (cell.contents, moved(cell))).collect()
 }
 
 pub fn apply(
@@ -59,50 +62,155 @@ pub fn apply(
     let types = cell_types(snapshot, speculation);
     let mut evaluator = Evaluator::new(writer, snapshot, &site.terms, original);
     let passed = evaluator.guard(&speculation.guard, &types, original, weights)?.passed;
+    let rewrite = &speculation.rewrite;
     let mut starts = Vec::new();
-    if let Rewrite::Cells(cells) = &speculation.rewrite {
-        for cell in cells {
-            let initial = if cell.initial == cell.contents {
-                evaluator.loaded[&cell.contents]
-            } else {
-                evaluator.value(cell.initial)?
-            };
-            starts.push((evaluator.value(cell.address)?.into_pointer_value(), initial));
-        }
+    for cell in &rewrite.cells {
+        let initial = if cell.initial == cell.contents {
+            evaluator.loaded[&cell.contents]
+        } else {
+            evaluator.value(cell.initial)?
+        };
+        starts.push((evaluator.value(cell.address)?.into_pointer_value(), initial));
     }
-    // The function has to be whole while values are traced through it.
-    let jump = writer.builder.build_unconditional_branch(original)?;
-    let rewritten: Vec<Instruction> = speculation.rewritten().map(|id| snapshot.instruction(id)).collect();
-    let (copy, rewritten) = clone_region(&region, &rewritten);
-    writer.builder.position_before(&jump);
-    writer.branch(passed, [copy[0], original], weights)?;
-    jump.erase_from_basic_block();
+    let counts =
+        rewrite.recounts.iter().map(|recount| evaluator.int(recount.repeats)).collect::<Result<_>>()?;
+    let fork = rewrite.fork.as_ref().map(|fork| evaluator.int(fork.condition)).transpose()?;
+    let copier = Copier {
+        writer,
+        snapshot,
+        is_run: matches!(site.region, Region::Run { .. }),
+        rewrite,
+        region,
+        starts,
+        counts,
+    };
 
-    match &speculation.rewrite {
-        Rewrite::SinkStores(_) => {
-            writer.builder.position_before(&terminator(copy[1])?);
-            for store in rewritten {
-                store.remove_from_basic_block();
-                writer.builder.insert_instruction(&store, None);
-            }
-            Ok(())
-        }
-        Rewrite::Cells(cells) => {
-            let (mut rewritten, mut shadows) = (rewritten.into_iter(), Vec::new());
-            for (cell, (address, initial)) in cells.iter().zip(starts) {
-                let accesses = rewritten.by_ref().take(cell.accesses.len());
-                if cell.keeping == Keeping::Hoisted {
-                    accesses.for_each(|load| replace(load, initial));
-                } else {
-                    let shadow = Shadow::new(writer, snapshot, copy[0], address, initial, cell.keeping)?;
-                    accesses.into_iter().try_for_each(|access| shadow.redirect(writer, access))?;
-                    shadows.push(shadow);
-                }
-            }
-            shadows.retain(|shadow| shadow.dirty.is_some());
-            if shadows.is_empty() { Ok(()) } else { write_back(writer, &copy, &shadows) }
-        }
+    // The function has to be whole while values are traced through it, so each copy is reached
+    // before the next is made.
+    let (mut jump, builder) = (writer.builder.build_unconditional_branch(original)?, &writer.builder);
+    builder.position_before(&jump);
+    let passed_and_holds = fork.map(|fork| builder.build_and(passed, fork, "")).transpose()?;
+    for (taken, fork_holds) in passed_and_holds.map(|both| (both, true)).into_iter().chain([(passed, false)])
+    {
+        let copy = copier.copy(fork_holds)?;
+        builder.position_before(&jump);
+        let otherwise = writer.new_block()?;
+        writer.branch(taken, [copy, otherwise], if taken == passed { weights } else { [1, 1] })?;
+        jump.erase_from_basic_block();
+        builder.position_at_end(otherwise);
+        jump = builder.build_unconditional_branch(original)?;
     }
+    Ok(())
+}
+
+struct Copier<'a> {
+    writer: &'a Writer,
+    snapshot: &'a Snapshot<'a>,
+    is_run: bool,
+    rewrite: &'a Rewrite,
+    /// An empty block that leads into the region, then the region's own.
+    region: Vec<Block>,
+    /// The address and first value of each cell.
+    starts: Vec<(PointerValue<'static>, Value)>,
+    /// The value of each recount.
+    counts: Vec<Int>,
+}
+
+impl Copier<'_> {
+    /// Returns the entry of a rewritten copy.
+    fn copy(&self, fork_holds: bool) -> Result<Block> {
+        let Copier { writer, snapshot, rewrite, .. } = *self;
+        let moved: Vec<Instruction> = rewrite.moved_accesses().map(|id| snapshot.instruction(id)).collect();
+        let (blocks, copies) = clone_region(&self.region, &moved);
+        let copy_of: FxHashMap<ValueId, Instruction> = rewrite.moved_accesses().zip(copies).collect();
+        let copy_of_block = |block: BlockId| {
+            let index = self.region.iter().position(|&original| original == snapshot.block(block));
+            index.map(|index| blocks[index]).context("a block lies outside its region")
+        };
+        for (last, earlier) in rewrite.sunk.iter().filter_map(|group| group.split_last()) {
+            earlier.iter().for_each(|store| move_before(copy_of[store], copy_of[last]));
+        }
+        if self.is_run {
+            keep_apart(writer, blocks[1])?;
+        }
+        for &block in rewrite.fork.iter().flat_map(|fork| &fork.blocks) {
+            terminator(copy_of_block(block)?)?
+                .set_operand(0, writer.context.bool_type().const_int(fork_holds.into(), false));
+        }
+        for (recount, &repeats) in rewrite.recounts.iter().zip(&self.counts) {
+            let inside: Vec<Block> = snapshot.function.loops[recount.owner]
+                .blocks
+                .iter()
+                .map(|&block| copy_of_block(block))
+                .collect::<Result<_>>()?;
+            count_plainly(writer, &blocks, &inside, copy_of_block(recount.exit)?, repeats)?;
+        }
+        let mut promoted = Vec::new();
+        for (cell, &(address, initial)) in rewrite.cells.iter().zip(&self.starts) {
+            let mut accesses = cell.accesses.iter().map(|access| copy_of[access]);
+            if cell.keeping == Keeping::Hoisted {
+                accesses.for_each(|load| replace(load, initial));
+            } else {
+                let shadow = Shadow::new(writer, snapshot, blocks[0], address, initial, cell.keeping)?;
+                accesses.try_for_each(|access| shadow.redirect(writer, access))?;
+                promoted.extend(shadow.dirty.is_some().then_some(shadow));
+            }
+        }
+        if !promoted.is_empty() {
+            write_back(writer, &blocks, &promoted)?;
+        }
+        Ok(blocks[0])
+    }
+}
+
+/// Stops LLVM from merging the block's first and last lanes back with the original's, which look
+/// the same. The marks cost no instruction.
+fn keep_apart(writer: &Writer, block: Block) -> Result<()> {
+    let signature = writer.context.void_type().fn_type(&[], false);
+    let mark = writer.context.create_inline_asm(
+        signature,
+        String::new(),
+        "~{memory}".into(),
+        true,
+        false,
+        None,
+        false,
+    );
+    for point in [block.get_first_instruction().context("a block is empty")?, terminator(block)?] {
+        writer.builder.position_before(&point);
+        writer.promise(
+            writer.builder.build_indirect_call(signature, mark, &[], "")?,
+            &["nounwind", "willreturn"],
+        );
+    }
+    Ok(())
+}
+
+/// Makes the loop of the blocks `inside`, header first, leave at `exit` by a counter of its own.
+fn count_plainly(
+    writer: &Writer,
+    region: &[Block],
+    inside: &[Block],
+    exit: Block,
+    repeats: Int,
+) -> Result<()> {
+    let (builder, header) = (&writer.builder, inside[0]);
+    builder.position_before(&header.get_first_instruction().context("a block is empty")?);
+    let counter = builder.build_phi(repeats.get_type(), "")?;
+    let done = counter.as_basic_value().into_int_value();
+    let branch = terminator(exit)?;
+    builder.position_before(&branch);
+    let next = builder.build_int_nuw_add(done, writer.word(1), "")?;
+    let predicate = if inside.contains(&successors(exit)?[0]) { IntPredicate::NE } else { IntPredicate::EQ };
+    branch.set_operand(0, builder.build_int_compare(predicate, done, repeats, "")?);
+    for &block in region {
+        let incoming = if inside.contains(&block) { next } else { writer.word(0) };
+        successors(block)?
+            .into_iter()
+            .filter(|&target| target == header)
+            .for_each(|_| counter.add_incoming(&[(&incoming, block)]));
+    }
+    Ok(())
 }
 
 fn replace(load: Instruction, value: Value) {

@@ -43,6 +43,10 @@ BasicBlock *paa_split_block(Instruction *first) {
   return tail;
 }
 
+void paa_move_before(Instruction *instruction, Instruction *point) {
+  instruction->moveBefore(*point->getParent(), point->getIterator());
+}
+
 // The first instruction after `definition` that code may be put before.
 Instruction *paa_point_after(Instruction *definition) {
   auto point = *definition->getInsertionPointAfterDef();
@@ -88,7 +92,10 @@ void paa_clone_region(BasicBlock **region, size_t size, Value **values, size_t c
 Function *paa_back_up(Function *function) {
   Function *backup = Function::Create(function->getFunctionType(), GlobalValue::PrivateLinkage, "", function->getParent());
   ValueToValueMapTy map;
-  cloneBlocks(to_vector(make_pointer_range(*function)), backup, map);
+  // Debug info may not tie one assignment to two functions.
+  DenseMap<DIAssignID *, DIAssignID *> assignments;
+  for (BasicBlock *block : cloneBlocks(to_vector(make_pointer_range(*function)), backup, map))
+    for (Instruction &instruction : *block) at::remapAssignID(assignments, instruction);
   return backup;
 }
 

@@ -5,6 +5,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
@@ -83,6 +84,15 @@ void paa_pass_started_by_hand() {
   asm volatile("syscall" : : "a"(60), "D"(2));
 #endif
   __builtin_trap();
+}
+
+// Whether the function is valid. If not, `complaint` gets the verifier's first line.
+bool paa_verify(Function *function, char *complaint, size_t capacity) {
+  std::string text;
+  raw_string_ostream stream(text);
+  if (!verifyFunction(*function, &stream)) return true;
+  StringRef(stream.str()).split('\n').first.str().copy(complaint, capacity);
+  return false;
 }
 
 void paa_invalidate(Host *host, Function *function) {

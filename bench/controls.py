@@ -1,0 +1,161 @@
+"""Long-tuned programs, where there is nothing to gain and the job is to cost nothing."""
+
+import re
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sources
+from common import (
+    CLANG,
+    HERE,
+    WORK,
+    Cost,
+    Environment,
+    code_bytes,
+    environment,
+    fresh,
+    measure,
+    paa,
+    race,
+    run,
+    say,
+    table,
+    train,
+)
+
+
+@dataclass
+class Control:
+    name: str
+    crate: tuple[str, str]
+    files: str
+    flags: list[str] = field(default_factory=list)
+    skipped: tuple[str, ...] = ()
+
+    def sources(self) -> list[Path]:
+        found = sorted(sources.from_crate(*self.crate).glob(self.files))
+        return [file for file in found if file.stem not in self.skipped]
+
+
+BZIP2_TOOLS = ("bzip2", "bzip2recover", "dlltest", "mk251", "spewG", "unzcrash")
+CONTROLS = [
+    Control("zlib", ("libz-sys", "1.1.22"), "src/zlib/*.c", ["-DHAVE_UNISTD_H"]),
+    Control("bzip2", ("bzip2-sys", "0.1.13"), "bzip2-*/*.c", skipped=BZIP2_TOOLS),
+    Control("lz4", ("lz4-sys", "1.11.1"), "liblz4/lib/*.c"),
+    Control("lua", ("lua-src", "547.0.0"), "lua-5.4*/*.c", ["-DLUA_USE_POSIX"]),
+    Control("sqlite", ("libsqlite3-sys", "0.30.1"), "sqlite3/sqlite3.c"),
+]
+
+
+@dataclass
+class Build:
+    compiler: str
+    env: Environment
+    level: str = "-O2"
+    costs: dict[Path, list[Cost]] = field(default_factory=dict)
+
+    def seconds(self) -> float:
+        return sum(min(cost.seconds for cost in costs) for costs in self.costs.values())
+
+    def peak_kb(self) -> int:
+        return max(cost.peak_kb for costs in self.costs.values() for cost in costs)
+
+
+def compile_in_turn(control: Control, builds: dict[str, Build], rounds: int) -> None:
+    """Each file is compiled by every build in turn, so that they meet the same noise."""
+    files, top = control.sources(), WORK / "controls" / control.name
+    for name in builds:
+        fresh(top / name)
+    for file in files * rounds:
+        for name, build in builds.items():
+            command = [build.compiler, build.level, "-w", *control.flags, "-c", str(file)]
+            build.costs.setdefault(file, []).append(measure(command, build.env, top / name))
+    for name in builds:
+        driver = HERE / f"controls/{control.name}.c"
+        run(
+            [
+                CLANG,
+                "-O2",
+                f"-I{files[0].parent}",
+                driver,
+                *(top / name).glob("*.o"),
+                "-lm",
+                "-o",
+                top / name / "program",
+            ]
+        )
+
+
+def instructions(command: list[Path]) -> int:
+    counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
+    said = subprocess.run([*counter, *command], env=environment({}), capture_output=True, text=True).stderr
+    found = re.search(r"I +refs: +([\d,]+)", said) or sys.exit(f"valgrind failed:\n{said}")
+    return int(found[1].replace(",", ""))
+
+
+def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
+    say(f"building {control.name}")
+    top = WORK / "controls" / control.name
+    store, empty = fresh(top / "store"), paa(top / "no-store", "use")
+
+    def program(name: str) -> list[Path]:
+        return [top / name / "program", HERE / "controls/workload.lua"]
+
+    untimed = {
+        "first": Build("paa-cc", paa(store)),
+        "unprofiled": Build("paa-cc", empty),
+        "always": Build("paa-cc", {**empty, "PAA_POLICY": "always"}),
+    }
+    untimed |= {
+        "clang-O0": Build(CLANG, {}, "-O0"),
+        "auto-O0": Build("paa-cc", paa(fresh(top / "store-O0")), "-O0"),
+    }
+    compile_in_turn(control, untimed, 1)
+    run(program("first"))
+    train(store)
+    timed = {
+        "clang": Build(CLANG, {}),
+        "auto": Build("paa-cc", paa(store)),
+        "use": Build("paa-cc", paa(store, "use")),
+    }
+    compile_in_turn(control, timed, compile_rounds)
+
+    times = race(
+        {name: (program(name), {}) for name in ["clang", "use", "auto", "always", "clang-O0", "auto-O0"]},
+        rounds,
+    )
+    executed = {name: instructions(program(name)) for name in ["clang", "use", "unprofiled"]}
+    size = {name: code_bytes((top / name).glob("*.o")) for name in executed}
+    return [
+        control.name,
+        *(
+            f"{measured[name] / measured['clang']:.3f}"
+            for measured in [executed, size]
+            for name in ["use", "unprofiled"]
+        ),
+        *(timed[name].seconds() / timed["clang"].seconds() for name in ["use", "auto"]),
+        max(build.peak_kb() for build in timed.values()) / timed["clang"].peak_kb(),
+        times["auto"].best / times["use"].best,
+        times["auto-O0"].best / times["clang-O0"].best,
+        f"{max(own.spread for own in times.values()):.0%}",
+    ]
+
+
+def benchmark(rounds: int, compile_rounds: int, names: list[str]) -> None:
+    header = [
+        "Program",
+        "Instructions",
+        "… no profile",
+        "Code size",
+        "… no profile",
+        "Compile `use`",
+        "Compile `auto`",
+    ]
+    header += ["Peak memory", "Run `auto` / `use`", "Run `auto` at -O0", "Spread"]
+    rows = [
+        row(control, rounds, compile_rounds) for control in CONTROLS if not names or control.name in names
+    ]
+    table("Controls: ratios to plain clang at -O2", header, rows)
+    print("\nEvery build passed its self-checks and printed the same, under `always` too.")

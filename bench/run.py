@@ -1,0 +1,47 @@
+"""The benchmarks. They measure the paa-cc on PATH, and print Markdown. Run them on an idle machine."""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Callable
+
+import cases
+import controls
+import packages
+import pillow
+import scaling
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parts: dict[str, Callable[[argparse.Namespace], None]] = {
+        "pillow": lambda given: pillow.benchmark(given.rounds, not given.no_peers),
+        "cases": lambda given: cases.benchmark(given.rounds * 3, not given.no_peers),
+        "policies": lambda given: cases.policies(given.rounds * 3),
+        "controls": lambda given: controls.benchmark(given.rounds * 2, given.compile_rounds, given.control),
+        "wrapper": lambda _: scaling.wrapper(),
+        "functions": lambda _: scaling.large_functions(),
+        "store": lambda given: scaling.large_store(given.rounds),
+        "pillow-tests": lambda _: pillow.test_suite(),
+        "packages": lambda _: packages.compare_with_clang(),
+    }
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("--rounds", type=int, default=7, help="how often the builds are run in turn")
+    parser.add_argument("--compile-rounds", type=int, default=2, help="how often each control is compiled")
+    parser.add_argument(
+        "--control", action="append", default=[], choices=[control.name for control in controls.CONTROLS]
+    )
+    parser.add_argument("--no-peers", action="store_true", help="leave out GCC, PGO, Polly and Pillow 12.3.0")
+    given = parser.parse_args()
+    if unknown := [part for part in given.parts if part not in parts]:
+        parser.error(f"no such part: {unknown[0]}")
+    if min(given.rounds, given.compile_rounds) < 1:
+        parser.error("there must be at least one round")
+    if not shutil.which("paa-cc"):
+        sys.exit("paa-cc is not on PATH; run scripts/quickstart")
+    for part in given.parts or parts:
+        parts[part](given)
+
+
+if __name__ == "__main__":
+    main()

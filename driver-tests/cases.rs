@@ -1,0 +1,116 @@
+//! Runs each file in `cases/` and `bench/cases/`, comparing its output with plain clang's.
+//!
+//! Directives are comments of the form `// NAME: value`:
+//!
+//! | Name | Meaning |
+//! |---|---|
+//! | `FLAGS` | Compiler flags. Each such line is one build; the default is `-O2`. |
+//! | `ARGUMENT` | The program is profiled without this argument, then run both ways. |
+//! | `SPECULATES` | A function that must get a guard under `always`, which must pass and, with the argument, fail. |
+//! | `PASSES` | The same, but its guard need not fail. |
+//! | `REFUSES` | `function: reason`. Nothing in it may be speculated, and a loop must give this reason. |
+
+mod support;
+
+use libtest_mimic::{Arguments, Trial};
+use std::path::Path;
+use support::{Run, Sandbox, in_repository};
+
+#[derive(Default)]
+struct Directives<'a> {
+    flags: Vec<&'a str>,
+    argument: &'a str,
+    /// With whether the guard must also fail.
+    speculates: Vec<(&'a str, bool)>,
+    refuses: Vec<(&'a str, &'a str)>,
+}
+
+fn directives(source: &str) -> Directives<'_> {
+    let mut found = Directives::default();
+    let comments = source.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": "));
+    for (name, value) in comments.filter(|(name, _)| name.bytes().all(|letter| letter.is_ascii_uppercase())) {
+        match name {
+            "FLAGS" => found.flags.push(value),
+            "ARGUMENT" => found.argument = value,
+            "SPECULATES" | "PASSES" => found.speculates.push((value, name == "SPECULATES")),
+            "REFUSES" => found.refuses.push(value.split_once(": ").expect("REFUSES: function: reason")),
+            _ => panic!("unknown directive {name}"),
+        }
+    }
+    found.flags.extend(found.flags.is_empty().then_some("-O2"));
+    found
+}
+
+fn check(path: &Path, wanted: &Directives, flags: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let name = path.file_name().unwrap().to_str().unwrap();
+    sandbox.write(name, std::fs::read(path).unwrap());
+    let (theirs, ours) = if name.ends_with(".c") { ("$CLANG", "paa-cc") } else { ("$CLANGXX", "paa-c++") };
+    let run = if wanted.argument.is_empty() {
+        "./case".to_owned()
+    } else {
+        format!("./case; ./case {}", wanted.argument)
+    };
+    let output =
+        |compiler: &str| sandbox.sh(&format!("{compiler} {flags} {name} -o case; {run}")).stdout_text();
+    let expected = output(theirs);
+
+    sandbox.sh(&format!("{ours} {flags} {name} -o case; ./case")).succeed();
+    for settings in ["PAA_MODE=use", "PAA_MODE=use PAA_POLICY=always", "PAA_POLICY=always"] {
+        assert_eq!(output(&format!("{settings} {ours}")), expected, "{settings} {flags}");
+    }
+    sandbox.assert_pass_never_failed();
+    for &(function, must_fail) in &wanted.speculates {
+        let loops = sandbox.loops_in(function);
+        let rates: Vec<f64> = loops
+            .iter()
+            .filter(|row| row["speculated"] == true)
+            .filter_map(|row| row["guard_pass_rate"].as_f64())
+            .collect();
+        assert!(
+            rates.iter().any(|&rate| rate > 0.0 && (rate < 1.0 || !must_fail)),
+            "{function} with {flags}: {loops:#?}"
+        );
+    }
+    for &(function, reason) in &wanted.refuses {
+        let loops = sandbox.loops_in(function);
+        let refused = loops.iter().all(|row| row["speculated"] == false)
+            && loops.iter().any(|row| row["reason"].as_str().unwrap().contains(reason));
+        assert!(refused, "{function} with {flags}: {loops:#?}");
+    }
+    sandbox
+}
+
+fn correctness(path: &Path) {
+    let source = std::fs::read_to_string(path).unwrap();
+    let wanted = directives(&source);
+    assert!(
+        !wanted.speculates.is_empty() || !wanted.refuses.is_empty(),
+        "a case must say what the pass does"
+    );
+    wanted.flags.iter().for_each(|flags| drop(check(path, &wanted, flags)));
+}
+
+/// With its profile, every benchmark is speculated but the one that has nothing to gain.
+fn benchmark(path: &Path) {
+    let name = path.file_name().unwrap().to_str().unwrap();
+    let speculates =
+        check(path, &Directives::default(), "-O2").speculates(&format!("PAA_MODE=use paa-cc -O2 -c {name}"));
+    assert_eq!(speculates, name != "always_overlaps.c");
+}
+
+fn main() {
+    let mut trials = Vec::new();
+    for (folder, test) in [("driver-tests/cases", correctness as fn(&Path)), ("bench/cases", benchmark)] {
+        for path in std::fs::read_dir(in_repository(folder)).unwrap().map(|entry| entry.unwrap().path()) {
+            trials.push(Trial::test(
+                format!("{folder}/{}", path.file_name().unwrap().display()),
+                move || {
+                    test(&path);
+                    Ok(())
+                },
+            ));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

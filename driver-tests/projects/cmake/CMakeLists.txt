@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.18)
+project(shift C CXX)
+include(CheckIPOSupported)
+include(CheckSymbolExists)
+check_symbol_exists(memcpy string.h HAVE_MEMCPY)
+check_ipo_supported(RESULT HAVE_IPO)
+get_filename_component(ARCHIVER "${CMAKE_C_COMPILER_AR}" REALPATH)
+file(WRITE "${CMAKE_SOURCE_DIR}/found.h"
+     "${CMAKE_C_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${HAVE_MEMCPY} ${HAVE_IPO} ${ARCHIVER}")
+add_library(shift STATIC shift.c)
+add_executable(use use.c)
+target_link_libraries(use shift)

@@ -1,0 +1,3 @@
+fn main() {
+    cc::Build::new().file("shift.c").opt_level(2).compile("shift");
+}

@@ -1,0 +1,58 @@
+//! Compiler caches in front of the wrapper.
+
+use crate::support::{Run, Sandbox};
+
+/// `compile` must hit the cache while nothing changes, and miss once the feedback or mode has.
+fn check(sandbox: &Sandbox, compile: &str, hits: &str) {
+    let object = |mode: &str| {
+        sandbox
+            .sh(&format!(
+                "export PAA_POLICY=profile PAA_MODE={mode}; {compile} paa-cc -O2 -c main.c -o main.o"
+            ))
+            .succeed();
+        sandbox.read("main.o")
+    };
+    let (unprofiled, instrumented) = (object("use"), object("auto"));
+    assert!(unprofiled != instrumented && object("auto") == instrumented);
+    assert_eq!(sandbox.sh(hits).stdout_text().trim(), "1");
+    sandbox.sh("paa-cc main.o -o main; ./main").succeed();
+    assert!(object("use") != unprofiled);
+    assert_eq!(sandbox.loops_in("brighten")[0]["speculated"], true);
+}
+
+#[test]
+fn ccache_gives_no_stale_object() {
+    let hits = "ccache --print-stats | awk '/_cache_hit/ { hits += $2 } END { print hits }'";
+    check(&Sandbox::new(), "CCACHE_COMPILERCHECK='%compiler% --paa-fingerprint' ccache", hits);
+}
+
+#[test]
+fn sccache_gives_no_stale_object() {
+    struct Server<'a>(&'a Sandbox, &'a str);
+    impl Drop for Server<'_> {
+        fn drop(&mut self) {
+            self.0.sh(&format!("{} --stop-server", self.1)).attempt();
+        }
+    }
+    let sandbox = Sandbox::new();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let sccache = format!("SCCACHE_SERVER_PORT={port} SCCACHE_IDLE_TIMEOUT=120 sccache");
+    let _server = Server(&sandbox, &sccache);
+    let hits = format!("{sccache} --show-stats | awk '/^Cache hits  / {{ print $3 }}'");
+    check(
+        &sandbox,
+        &format!(
+            "{sccache} --start-server >/dev/null 2>&1 || true; SCCACHE_C_CUSTOM_CACHE_BUSTER=$(paa-cc --paa-fingerprint) {sccache}"
+        ),
+        &hits,
+    );
+}
+
+#[test]
+fn ccache_posing_as_clang_is_passed_over() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .sh("mkdir bin; ln -s \"$(command -v ccache)\" bin/$CLANG; ln -s \"$(command -v ccache)\" bin/paa-cc")
+        .succeed();
+    assert!(sandbox.speculates("PATH=$PWD/bin:$PATH paa-cc -O2 -c main.c"));
+}

@@ -1,0 +1,100 @@
+//! Damaged files and full disks.
+
+use crate::support::{Run, Sandbox, in_repository};
+
+const DAMAGE: [(&str, fn(&mut Vec<u8>)); 3] = [
+    ("truncated", |bytes| bytes.truncate(bytes.len() / 2)),
+    ("zeroed", |bytes| bytes.fill(0)),
+    ("bit-flipped", |bytes| {
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 16;
+    }),
+];
+
+/// The fixture has a file of every kind.
+pub fn fixture_store() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.command("cp").arg("-R").arg(in_repository("driver-tests/fixtures/v1/.")).arg(".").succeed();
+    sandbox
+}
+
+#[test]
+fn each_kind_of_damage_to_each_file_is_survived_named_and_cleared() {
+    let expected = Sandbox::new().sh("$CLANG -O2 main.c -o main; ./main; ./main overlap").succeed();
+    let files = fixture_store().sh("find store -type f -size +0").stdout_text();
+    assert!(files.lines().count() >= 12, "{files}");
+    for file in files.lines() {
+        for (name, damage) in DAMAGE {
+            let sandbox = fixture_store();
+            let mut bytes = sandbox.read(file);
+            damage(&mut bytes);
+            sandbox.write(file, bytes);
+            assert_eq!(
+                sandbox.sh("paa-cc -O2 main.c -o main; ./main; ./main overlap").succeed(),
+                expected,
+                "{file} {name}"
+            );
+            sandbox.sh("paa status").succeed();
+            // With no usable clang, doctor stops after examining the store.
+            let said = sandbox.sh("PAA_CLANG=/bin/false paa doctor").failure_text();
+            assert!(
+                said.lines().any(|line| line.starts_with("FAILED")
+                    && line.contains(file)
+                    && line.contains("damaged")),
+                "{file} {name}: {said}"
+            );
+            assert!(
+                sandbox.sh("paa gc").stdout_text().contains(file)
+                    && sandbox.store().damaged_files().is_empty()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_file_from_a_newer_release_is_named_and_kept() {
+    let sandbox = fixture_store();
+    let mut bytes = sandbox.read("store/model.paa");
+    bytes[4] = 9;
+    sandbox.write("store/model.paa", &bytes);
+    assert!(
+        sandbox
+            .sh("paa predict main.c")
+            .failure_text()
+            .contains("model.paa is damaged, or from a newer paa-cc: it has format version 9")
+    );
+    assert!(sandbox.speculates("paa gc; paa-cc -O2 -c main.c") && sandbox.read("store/model.paa") == bytes);
+}
+
+#[test]
+fn a_full_or_read_only_disk_fails_nothing() {
+    let sandbox = Sandbox::new();
+    let in_own_mounts = |script: &str| {
+        let mut command = sandbox.command("unshare");
+        command.args([
+            "--map-root-user",
+            "--mount",
+            "bash",
+            "-ec",
+            &format!("mkdir -p store; mount -t tmpfs -o size=24m,mode=700 none store; {script}"),
+        ]);
+        command
+    };
+    if !in_own_mounts("true").attempt().status.success() {
+        return eprintln!("skipped: this system allows no mount namespace");
+    }
+    let expected = sandbox.sh("$CLANG main.c -o main; ./main").stdout_text();
+    let (build, fill) = ("paa-cc -O2 main.c -o main", "cat /dev/zero > store/filler 2>/dev/null || true");
+    for (before, complaint) in [
+        (fill.to_owned(), "its disk is full"),
+        (format!("{build}; {fill}"), "its disk is full"),
+        (format!("{build}; mount -o remount,ro store"), "Read-only"),
+    ] {
+        let output = in_own_mounts(&format!("{before}; {build}; ./main; ! paa doctor > said 2>&1")).succeed();
+        assert_eq!(
+            (String::from_utf8(output.stdout).unwrap(), output.stderr),
+            (expected.clone(), Vec::new())
+        );
+        assert!(String::from_utf8_lossy(&sandbox.read("said")).contains(complaint));
+    }
+}

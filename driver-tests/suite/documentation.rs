@@ -1,0 +1,30 @@
+//! The README's examples, run as written on the bundled project.
+
+use crate::support::{Run, Sandbox, in_repository};
+
+#[test]
+fn the_readmes_examples_run() {
+    let readme = std::fs::read_to_string(in_repository("README.md")).unwrap();
+    let blocks = readme.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    // `scripts/test` runs this test, and `scripts/check-install` runs the quick start.
+    let examples = blocks.flat_map(str::lines).filter(|line| {
+        !line.starts_with("scripts/") && (cfg!(feature = "train") || !line.starts_with("paa train"))
+    });
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("docs/example");
+    let said = sandbox.sh(&examples.collect::<Vec<_>>().join("\n")).stdout_text();
+    assert!(said.contains("loop in picture_blend") && said.contains("holds no probes"), "{said}");
+    assert_eq!(sandbox.loops_in("picture_blend")[0]["speculated"], true);
+    assert_eq!(sandbox.sh("./photo").stdout_text(), sandbox.sh("make -sB CC=$CLANG; ./photo").stdout_text());
+}
+
+#[test]
+fn the_man_pages_are_clean() {
+    assert_eq!(
+        Sandbox::new()
+            .sh("mandoc -Tlint paa.1 paa-cc.1 paa.yaml.5")
+            .current_dir(in_repository("man"))
+            .stdout_text(),
+        ""
+    );
+}

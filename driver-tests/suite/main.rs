@@ -1,0 +1,21 @@
+//! The real programs against real clang. Each module is one promise or one part of the product.
+
+mod builds;
+mod caches;
+mod command_line;
+mod damage;
+mod documentation;
+mod formats;
+mod fuzz;
+mod linking;
+mod report;
+mod running;
+mod settings;
+mod sharing;
+mod status;
+mod stress;
+#[path = "../support/mod.rs"]
+mod support;
+mod the_loop;
+#[cfg(feature = "train")]
+mod training;

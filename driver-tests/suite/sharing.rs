@@ -1,0 +1,114 @@
+//! Exports, imports and the size limit.
+
+use crate::support::{Run, Sandbox};
+use paa_cc::ir::FunctionId;
+use paa_cc::profile::{Counts, SlotKey};
+
+#[test]
+fn a_frozen_export_gives_the_same_bytes_anywhere() {
+    let (here, there) = (Sandbox::profiled(), Sandbox::new());
+    here.sh("paa export team.paa").succeed();
+    there.write("team.paa", here.read("team.paa"));
+    there.sh("paa-cc -O2 main.c -o main; ./main overlap").succeed();
+    for mode in ["", "auto"] {
+        let build = format!("PAA_MODE={mode} PAA_POLICY=profile PAA_FEEDBACK=team.paa paa-cc -O2 -c main.c");
+        assert!(here.speculates(&build) && there.speculates(&build));
+        assert!(
+            here.read("main.o") == there.read("main.o") && here.holds_probes("main.o") == (mode == "auto")
+        );
+    }
+    let export = String::from_utf8_lossy(&here.read("team.paa")).into_owned();
+    assert!(!export.contains("brighten") && !export.contains("main.c"));
+}
+
+#[test]
+fn a_bad_export_is_named_and_harms_nothing() {
+    let sandbox = Sandbox::profiled();
+    sandbox.sh("paa export good.paa; head -c 999 good.paa > cut.paa").succeed();
+    for file in ["cut.paa", "absent.paa", "main.c"] {
+        let said = sandbox
+            .sh(&format!(
+                "PAA_FEEDBACK={file} paa-cc -O2 -c main.c; $CLANG -O2 -c main.c -o plain; cmp plain main.o"
+            ))
+            .stderr_text();
+        assert!(said.contains(file) && said.lines().count() == 1, "{said}");
+        assert!(
+            sandbox.sh(&format!("PAA_STORE=other paa import good.paa {file}")).failure_text().contains(file)
+        );
+        assert!(!sandbox.path("other").exists());
+    }
+}
+
+#[test]
+fn imports_add_up_in_any_order_and_only_once() {
+    let (team, machines) = (Sandbox::new(), [Sandbox::profiled(), Sandbox::profiled()]);
+    machines[0].sh("paa export early; ./main").succeed();
+    for (name, machine) in ["a", "b"].iter().zip(&machines) {
+        machine
+            .sh(&format!("paa export own; paa import own; cp own {}", team.path(name).display()))
+            .succeed();
+    }
+    team.write("early", machines[0].read("early"));
+    team.sh("paa import a b early; paa import a; paa export forwards").succeed();
+    team.sh("export PAA_STORE=other; paa import early; paa import b; paa import forwards a; paa export backwards; cmp forwards backwards").succeed();
+    assert_eq!(team.observations(), machines[0].observations() + machines[1].observations());
+    assert!(team.speculates("PAA_POLICY=profile paa-cc -O2 -c main.c"));
+}
+
+fn fill_with_old_graphs(sandbox: &Sandbox) {
+    for id in 1..=40 {
+        sandbox.write(sandbox.store().graph_path(FunctionId(id), paa_cc::graph::QueryKind::Range), {
+            use paa_cc::store::envelope::Document;
+            let graph =
+                paa_cc::graph::Graph { nodes: vec![Default::default(); 50_000], ..Default::default() };
+            paa_cc::store::records::GraphRecord { schema: paa_cc::graph::features::SCHEMA, graph }.encode()
+        });
+    }
+}
+
+#[test]
+fn gc_keeps_the_limit_and_what_is_still_built() {
+    let sandbox = Sandbox::profiled();
+    fill_with_old_graphs(&sandbox);
+    sandbox.write("store/notes.txt", "not ours");
+    let collected = sandbox.sh("PAA_STORE_LIMIT_MB=20 paa gc --json").json();
+    assert!(
+        collected["bytes_before"].as_u64() > Some(20 << 20)
+            && collected["bytes_after"].as_u64() < Some(20 << 20),
+        "{collected}"
+    );
+    assert!(
+        sandbox.loops_in("brighten")[0]["samples"].as_u64() > Some(0)
+            && sandbox.path("store/notes.txt").exists()
+    );
+}
+
+#[test]
+fn compiles_keep_the_limit_by_themselves() {
+    let sandbox = Sandbox::profiled();
+    fill_with_old_graphs(&sandbox);
+    let functions: String =
+        (0..400).map(|index| format!("int f{index}(int *a, int *b) {{ return *a + *b; }}\n")).collect();
+    sandbox.write("many.c", functions);
+    sandbox.sh("export PAA_STORE_LIMIT_MB=20; paa-cc -c many.c; paa-cc -c main.c").succeed();
+    crate::support::wait_until("the store has shrunk", || {
+        paa_cc::store::upkeep::disk_bytes(&sandbox.path("store")) < 20 << 20
+    });
+}
+
+#[test]
+fn gc_frees_a_crowded_table_of_code_that_is_no_longer_built() {
+    let sandbox = Sandbox::profiled();
+    let store = sandbox.store();
+    let mut counts: Counts = store.origins().unwrap().total();
+    store.write_table(&store.counts_path(), &counts, 1, 6).unwrap();
+    // Runs of other programs fill it, each through the runtime.
+    for other in 0..24 {
+        sandbox.sh(&format!("paa-cc -O2 -Dbrighten=other{other} main.c -o other; ./other")).succeed();
+    }
+    sandbox.sh("paa-cc -O2 -c main.c").succeed();
+    assert!(sandbox.sh("paa gc --json").json()["freed_slots"].as_u64() > Some(0));
+    counts.slots.retain(|key, _| !key.is_module());
+    let kept: Vec<SlotKey> = store.origins().unwrap().total().slots.into_keys().collect();
+    assert!(kept.len() <= 32 && counts.slots.keys().all(|key| kept.contains(key)));
+}

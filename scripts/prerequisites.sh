@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# Installs what is missing. Sourced by the other scripts, from the top of the sources.
+
+LLVM=${LLVM:-22}
+# The release that our version of tch is written against.
+TORCH_VERSION=2.13.0
+# Outside the sources, since the installed trainer goes on using it.
+TORCH_HOME=${XDG_DATA_HOME:-$HOME/.local/share}/paa-cc-libtorch
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+
+fail() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    fail "there is no sudo; as root, run: $*"
+  fi
+}
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "This system has no apt. Make sure that it has the equivalents of: $*"
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "Installing with apt: ${missing[*]}"
+  # One stale list need not stop the others from serving.
+  as_root apt-get update -q || true
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+}
+
+need_llvm() {
+  command -v cargo >/dev/null || fail "cargo is not on PATH; install Rust first"
+  case $LLVM in
+  19 | 22) need_packages build-essential "clang-$LLVM" "llvm-$LLVM-dev" ;;
+  *) fail "the LLVM version must be 19 or 22, not '$LLVM'" ;;
+  esac
+}
+
+is_libtorch() { [ -e "$1/lib/libtorch.so" ] && [ -d "$1/include/torch" ]; }
+
+# Exports LIBTORCH.
+need_libtorch() {
+  if [ -n "${LIBTORCH:-}" ]; then
+    is_libtorch "$LIBTORCH" || fail "LIBTORCH is $LIBTORCH, which has no lib/libtorch.so and include/torch"
+    LIBTORCH=$(realpath "$LIBTORCH")
+  else
+    [ -e "$TORCH_HOME/complete" ] || install_libtorch
+    LIBTORCH=$TORCH_HOME/$(cat "$TORCH_HOME/complete")
+  fi
+  export LIBTORCH
+}
+
+# The file `complete` is written last, and says where in TORCH_HOME the library is.
+install_libtorch() {
+  local conda
+  mkdir -p "$TORCH_HOME"
+  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    say "Installing libtorch $TORCH_VERSION from conda-forge into $TORCH_HOME"
+    rm -rf "$TORCH_HOME/conda"
+    if "$conda" create -y -q -p "$TORCH_HOME/conda" --override-channels -c conda-forge "libtorch=$TORCH_VERSION=cpu_mkl*"; then
+      echo conda >"$TORCH_HOME/complete"
+      return
+    fi
+  fi
+  need_packages python3-venv
+  say "Installing PyTorch $TORCH_VERSION's wheel, with the CUDA libraries it needs (several GB), into $TORCH_HOME"
+  rm -rf "$TORCH_HOME/wheel"
+  /usr/bin/python3 -m venv "$TORCH_HOME/wheel"
+  "$TORCH_HOME/wheel/bin/pip" install --quiet --no-cache-dir "torch==$TORCH_VERSION"
+  (cd "$TORCH_HOME" && echo wheel/lib/python3*/site-packages/torch) >"$TORCH_HOME/complete"
+}
+
+# Sets FEATURES to Cargo's options for this LLVM, with the trainer unless TRAINER is 0.
+choose_features() {
+  FEATURES=(--no-default-features --features "llvm$LLVM")
+  if [ "${TRAINER:-1}" != 0 ]; then
+    need_libtorch
+    FEATURES+=(--features train)
+  fi
+}
+
+# Takes --llvm N and --no-trainer, and leaves the other arguments in REST.
+read_options() {
+  REST=()
+  while [ $# -gt 0 ]; do
+    case $1 in
+    --llvm) LLVM=${2:-} && shift ;;
+    --llvm=*) LLVM=${1#*=} ;;
+    --no-trainer) TRAINER=0 ;;
+    *) REST+=("$1") ;;
+    esac
+    shift || true
+  done
+}
+
+# Builds this checkout and puts it first on PATH, with the tools that bench/ uses.
+prepare_to_measure() {
+  need_llvm
+  need_packages python3-dev python3-venv libjpeg-dev zlib1g-dev "libclang-rt-$LLVM-dev" valgrind dpkg-dev \
+    autoconf automake autopoint libtool gettext bison pkg-config cmake ninja-build
+  choose_features
+  cargo build --locked --release "${FEATURES[@]}"
+  PATH=$(realpath "${CARGO_TARGET_DIR:-target}")/release:$PATH
+  # Its first run makes paa-c++.
+  paa --version >&2
+}
