@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 const PRIOR_SAMPLES: f32 = 2.0;
 /// Below this chance the copy is mostly dead weight, however much it saves.
 const MIN_PASS_CHANCE: f32 = 0.25;
-/// Trip counts assumed where none was measured. An early exit makes a bound only an upper limit.
-const COUNTED_TRIPS: f32 = 64.0;
-const UNCOUNTED_TRIPS: f32 = 8.0;
+/// How far a counter is taken to go if nothing was measured. An early exit makes a bound only a limit.
+const COUNTED_SPAN: f32 = 64.0;
+const UNCOUNTED_SPAN: f32 = 8.0;
 /// Shorter runs stay in the vectoriser's scalar remainder.
 const VECTOR_TRIPS: f32 = 12.0;
 /// What a copy spends on each entry once LLVM has unrolled or vectorised it.
@@ -23,7 +23,7 @@ const MIN_SHARE_SAVED: f32 = 0.08;
 /// Instructions that must be saved, over the profiled runs, for each one added.
 const PAYBACK: f32 = 20.0;
 /// How often a site with no profile is taken to be entered.
-const ASSUMED_ENTRIES: f32 = 20.0;
+const ASSUMED_ENTRIES: f32 = 10.0;
 const ASSUMED_BLOCK_ENTRIES: f32 = 200.0;
 
 pub struct Evidence<'a> {
@@ -96,8 +96,10 @@ fn expected_iterations(benefit: &Benefit, measured: Option<SiteCounts>) -> f32 {
         .filter(|counts| counts.recent_iterations > 0)
         .map(|counts| counts.recent_iterations as f32 / counts.recent_entries as f32);
     match (benefit.fixed_iterations.or(mean), benefit.counted) {
-        (known, true) => known.unwrap_or(COUNTED_TRIPS),
-        (known, false) => known.map_or(UNCOUNTED_TRIPS, |limit| (limit / 2.0).min(COUNTED_TRIPS)),
+        (known, true) => known.unwrap_or((COUNTED_SPAN / benefit.stride).max(1.0)),
+        (known, false) => {
+            known.map_or((UNCOUNTED_SPAN / benefit.stride).max(1.0), |limit| (limit / 2.0).min(COUNTED_SPAN))
+        }
     }
 }
 
@@ -132,6 +134,7 @@ mod tests {
         guard_cost: 20.0,
         added_code: 35.0,
         fixed_iterations: None,
+        stride: 1.0,
         counted: true,
         nested: false,
         regular: true,

@@ -52,7 +52,7 @@ fn response_files_and_odd_arguments_are_passed_as_they_are() {
     }
     compare("echo @cycle > cycle; $CC @cycle main.c", Aside("unusual_command"));
     compare("$CC @<(echo -O2 -c main.c)", Aside("unusual_command"));
-    compare("echo -E > flags; $CC @flags main.c", Aside("not_compiling"));
+    compare("echo -fsyntax-only > flags; $CC @flags main.c", Aside("not_compiling"));
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn side_files_are_clangs_own() {
     }
     compare("$CC -O2 -x c - -o piped < main.c; ./piped", Acts(1));
     compare(
-        "echo 'int other;' > other.c; echo > empty.s; $CC -O2 -Werror main.c other.c empty.s; ./a.out",
+        "echo 'int other;' > other.c; echo '.section .note.GNU-stack' > empty.s; $CC -O2 -Werror main.c other.c empty.s; ./a.out",
         Acts(2),
     );
 }

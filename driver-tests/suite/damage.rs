@@ -2,7 +2,9 @@
 
 use crate::support::{Run, Sandbox, in_repository};
 
-const DAMAGE: [(&str, fn(&mut Vec<u8>)); 3] = [
+type Harm = fn(&mut Vec<u8>);
+
+const DAMAGE: [(&str, Harm); 3] = [
     ("truncated", |bytes| bytes.truncate(bytes.len() / 2)),
     ("zeroed", |bytes| bytes.fill(0)),
     ("bit-flipped", |bytes| {

@@ -3,6 +3,8 @@
 use crate::damage::fixture_store;
 use crate::support::Run;
 
+const OBSERVATIONS: u64 = 386;
+
 #[test]
 fn a_version_1_store_opens_whole() {
     let sandbox = fixture_store();
@@ -30,5 +32,3 @@ fn a_version_1_export_imports_and_guides_a_build() {
         assert!(sandbox.speculates("PAA_POLICY=profile PAA_FEEDBACK=export.paa paa-cc -O2 -c main.c"));
     }
 }
-
-const OBSERVATIONS: u64 = 0;

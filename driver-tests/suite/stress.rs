@@ -27,7 +27,7 @@ fn start(sandbox: &Sandbox, worker: usize, random: &mut Rng) -> (Job, Child) {
         _ => (
             Job::Compile,
             format!(
-                "paa-cc -O{} -Dbrighten=other{} -Dmain=start -c other.c -o {worker}.o",
+                "paa-cc -O{} -Dbrighten=other{} -c other.c -o {worker}.o",
                 random.u8(0..3),
                 random.u8(..20)
             ),

@@ -1,11 +1,13 @@
 //! Static estimates of what a guarded copy saves and what it costs, in instructions.
 
 use super::block;
-use super::cells::Candidate;
+use super::cells::{Candidate, cells_in};
+use super::loadable::known_readable;
 use super::range::Ranges;
-use super::site::{Benefit, Guard, Keeping, Region, Rewrite};
+use super::site::{Benefit, Guard, Keeping, Region, Rewrite, TripCount};
 use super::term::{Term, Terms};
-use crate::ir::{BlockId, Effect, ValueId};
+use super::trips::Trips;
+use crate::ir::{AliasFacts, Binary, BlockId, Effect, ValueId};
 
 /// How often an inner loop is taken to repeat.
 const INNER_TRIPS: f32 = 16.0;
@@ -26,6 +28,23 @@ pub fn guard_cost(terms: &Terms, guard: &Guard) -> f32 {
     (operations.sum::<usize>() + guard.conditions().count()) as f32
 }
 
+/// The least bound of any exit, for the profile; zero where there is none. No guard relies on it.
+pub fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCount> {
+    let unknown = ranges.terms.word(-1);
+    let mut fewest = None;
+    for Trips { repeats, .. } in ranges.trips_by_exit(ranges.nest.root) {
+        let sane = ranges.terms.within(repeats.extent, 0, i64::from(i32::MAX) - 2);
+        let valid = repeats.needs.iter().fold(sane, |all, &need| ranges.terms.binary(Binary::And, all, need));
+        let bound =
+            ranges.terms.choice(&[repeats.extent, unknown], |arms| Term::Select(valid, arms[0], arms[1]));
+        fewest = Some(fewest.map_or(bound, |other| ranges.terms.binary(Binary::UMin, other, bound)));
+    }
+    let iterations = ranges.terms.offset(fewest?, 1);
+    let loads = cells_in(ranges.terms, [iterations]);
+    let readable = loads.iter().all(|&cell| known_readable(ranges, facts, cell, &[]));
+    Some(TripCount { loads, readable, iterations })
+}
+
 pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard, rewrite: &Rewrite) -> Benefit {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let regular = ranges.trips.values().flatten().all(|trips| trips.regular);
@@ -43,18 +62,21 @@ pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard, rew
     };
 
     let freed: Vec<&Candidate> = candidates.iter().filter(|candidate| !candidate.rivals.is_empty()).collect();
-    let mut saved = 0.0;
+    let (mut saved, mut stall) = (0.0, 0.0f32);
     for Candidate { cell, .. } in &freed {
         for &access in &cell.accesses {
-            let each = match (cell.keeping, function.values[access].effect.is_load()) {
-                (Keeping::Hoisted, _) | (Keeping::Promoted, false) => 1.0,
-                (Keeping::WrittenThrough, false) => 0.0,
-                (_, true) => FORWARDING_STALL / cell.accesses.len() as f32 * 2.0,
-            };
-            saved += each * frequency(function.block_of(access));
+            let (is_load, frequency) =
+                (function.values[access].effect.is_load(), frequency(function.block_of(access)));
+            if is_load || cell.keeping == Keeping::Promoted {
+                saved += frequency;
+            }
+            // Several such waits overlap, so only the longest counts.
+            if is_load && cell.keeping != Keeping::Hoisted {
+                stall = stall.max(FORWARDING_STALL * frequency);
+            }
         }
     }
-
+    saved += stall;
     for block in rewrite.sunk.iter().map(|stores| function.block_of(stores[0])) {
         saved += block::lanes(function, block).map_or(0.0, |_| PACKED_SHARE * work_of(block));
     }
@@ -81,6 +103,8 @@ pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard, rew
             .as_ref()
             .and_then(|trips| ranges.terms.as_constant(trips.repeats.extent))
             .map(|repeats| repeats as f32 + 1.0),
+        stride: ranges.trips_by_exit(nest.root).iter().filter_map(|trips| trips.stride).fold(1, i64::max)
+            as f32,
         counted: trips.is_some_and(|trips| trips.exact),
         nested: !function.inner_loops(nest.root).is_empty(),
         regular,

@@ -74,6 +74,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Opti
         guard_cost,
         added_code: guard_cost + size / packed,
         fixed_iterations: Some(1.0),
+        stride: 1.0,
         counted: true,
         ..Benefit::default()
     };

@@ -10,8 +10,8 @@ use super::range::{Ranges, joined};
 use super::site::*;
 use super::term::{Term, TermId, Terms};
 use super::trips::Trips;
-use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, loadable, sinking, staging};
-use crate::ir::{AliasFacts, Binary, Effect, Function, LoopId, Op, ValueId};
+use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, sinking, staging};
+use crate::ir::{AliasFacts, Effect, Function, LoopId, Op, ValueId};
 
 const MAX_ATTEMPTS: usize = 8;
 
@@ -67,7 +67,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Site {
         let Some(iteration) = Iteration::evaluate(&nest, &mut site.terms, &mut assumptions) else { break };
         let mut ranges = Ranges::new(&nest, &iteration, &mut site.terms, Vec::new());
         if first_refusal.is_none() {
-            site.trip_count = trip_count(&mut ranges, facts);
+            site.trip_count = benefit::trip_count(&mut ranges, facts);
         }
         if let Some(refusal) = barrier(&nest, &iteration) {
             site.speculation = Err(refusal);
@@ -99,19 +99,6 @@ fn barrier(nest: &Nest, iteration: &Iteration) -> Option<Refusal> {
     let reloaded =
         iteration.cell_accesses.iter().map(|access| access.0).rfind(|&id| values[id].effect.is_load());
     Some(Refusal { obstacle: Obstacle::Barrier(kind), culprit: Some(culprit), reloaded })
-}
-
-/// An estimate for the profile, zero where it cannot be had. No guard relies on it.
-fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCount> {
-    let repeats = ranges.trips(ranges.nest.root)?.repeats;
-    let (zero, one) = (ranges.terms.word(0), ranges.terms.word(1));
-    let count = ranges.terms.add(repeats.extent, one);
-    let sane = ranges.terms.within(count, 1, i64::from(i32::MAX) - 1);
-    let valid = repeats.needs.iter().fold(sane, |all, &need| ranges.terms.binary(Binary::And, all, need));
-    let iterations = ranges.terms.choice(&[count, zero], |arms| Term::Select(valid, arms[0], arms[1]));
-    let loads = cells_in(ranges.terms, [iterations]);
-    let readable = loads.iter().all(|&cell| loadable::known_readable(ranges, facts, cell, &[]));
-    Some(TripCount { loads, readable, iterations })
 }
 
 /// The cells whose contents on entry these terms use, each after those that its address uses.

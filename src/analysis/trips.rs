@@ -17,6 +17,8 @@ pub struct Trips {
     pub exact: bool,
     /// Whether the bound is the same in every iteration of the loops around it.
     pub regular: bool,
+    /// How much nearer each iteration brings the end, if that is a constant.
+    pub stride: Option<i64>,
     /// The exact count, for a test that LLVM cannot count without knowing that it does not wrap.
     pub recount: Option<Recount>,
 }
@@ -35,16 +37,18 @@ impl Ranges<'_> {
             return known.clone();
         }
         self.trips.insert(owner, None);
+        let found = self.trips_by_exit(owner).into_iter().next();
+        self.trips.insert(owner, found.clone());
+        found
+    }
+
+    /// The bound from each exit that gives one, the last exit first.
+    pub fn trips_by_exit(&mut self, owner: LoopId) -> Vec<Trips> {
         let function = self.nest.function;
         let stays = |block: &usize| function.loop_contains(owner, *block);
-        let exiting: Vec<usize> = self
-            .nest
-            .blocks
-            .iter()
-            .copied()
-            .filter(|block| stays(block) && !function.blocks[*block].successors.iter().all(stays))
-            .collect();
-        let found = exiting.iter().rev().find_map(|&block| {
+        let leaves = |block: &usize| stays(block) && !function.blocks[*block].successors.iter().all(stays);
+        let exiting: Vec<usize> = self.nest.blocks.iter().copied().filter(leaves).collect();
+        let bounds = exiting.iter().rev().filter_map(|&block| {
             let branch = function.terminator(block);
             let usable = matches!(branch.op, Op::Branch)
                 && function.blocks[block].innermost_loop == Some(owner)
@@ -58,8 +62,7 @@ impl Ranges<'_> {
             let recount = trips.recount.filter(|_| exact).map(|recount| Recount { exit: block, ..recount });
             Some(Trips { exact, recount, ..trips })
         });
-        self.trips.insert(owner, found.clone());
-        found
+        bounds.collect()
     }
 
     /// The trips of a loop that goes on only while `condition` equals `wanted`.
@@ -131,9 +134,10 @@ impl Ranges<'_> {
             repeats.needs = self.unwrapped(visited, signed).needs;
         }
         let possible = !repeats.needs.iter().any(|&need| self.terms.is_false(need));
-        let strides = self.terms.as_constant(closing) != Some(1);
-        let recount =
-            starts.filter(|&starts| strides && regular && self.terms.is_invariant(starts)).map(|starts| {
+        let stride = self.terms.as_constant(closing);
+        let recount = starts
+            .filter(|&starts| stride != Some(1) && regular && self.terms.is_invariant(starts))
+            .map(|starts| {
                 let arms = [repeats.extent, repeats.start];
                 Recount {
                     owner,
@@ -141,7 +145,7 @@ impl Ranges<'_> {
                     repeats: self.terms.choice(&arms, |arms| Term::Select(starts, arms[0], arms[1])),
                 }
             });
-        possible.then_some(Trips { repeats, exact: true, regular, recount })
+        possible.then_some(Trips { repeats, exact: true, regular, stride, recount })
     }
 
     /// The conditions under which `mover` heads in `direction` or rests, and its last step, the one

@@ -3,7 +3,7 @@
 use super::train::HOW_TO_ADD_TRAINER;
 use super::trial::Trial;
 use super::{Context, output};
-use crate::driver::installation::{Clang, LLVM_MAJOR, sibling};
+use crate::driver::installation::{Clang, LLVM_MAJOR, make_links, sibling};
 use crate::runtime;
 use crate::store::activity::Failure;
 use crate::store::envelope::{Damage, Document};
@@ -145,12 +145,12 @@ fn try_chain(chosen: Option<&Path>, findings: &mut Findings) -> Result<()> {
     ) {
         return Ok(());
     }
-    if sibling("paa-c++").is_none() {
+    for link in make_links() {
         findings.add(
-            "paa-c++",
+            "links",
             Level::Note,
-            "the link could not be made",
-            "run `paa status` as the user who installed paa-cc, or use CXX=paa-cxx",
+            format!("{} could not be made", link.display()),
+            "run `paa status` once as the user who installed paa-cc",
         );
     }
     let trial = Trial::new(chosen)?;

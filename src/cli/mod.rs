@@ -101,7 +101,7 @@ impl Context {
 }
 
 pub fn main() -> ExitCode {
-    installation::link_cxx_wrapper();
+    installation::make_links();
     let (flags, rest): (Vec<OsString>, _) = driver::split_flags(std::env::args_os());
     let Arguments { command, json } = Arguments::parse_from(rest);
     let context = Context { configuration: Configuration::load(&flags), json };

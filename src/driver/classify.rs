@@ -113,7 +113,9 @@ fn by_extension(path: &Path) -> Input {
 fn is_configure_probe(source: &Path) -> bool {
     let stem = source.file_stem().unwrap_or_default().as_bytes();
     let in_probe_folder = source.iter().map(OsStr::as_bytes).any(|part| {
-        matches!(part, b"CMakeScratch" | b"CMakeTmp" | b"meson-private") || part.starts_with(b"CompilerId")
+        matches!(part, b"CMakeScratch" | b"CMakeTmp" | b"meson-private")
+            || part.starts_with(b"CompilerId")
+            || part.starts_with(b"_CMakeLTOTest")
     });
     in_probe_folder
         || matches!(stem, b"conftest" | b"flag_check")

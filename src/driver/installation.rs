@@ -4,7 +4,7 @@ use super::Language;
 use crate::store::{Store, activity::Reason};
 use anyhow::{Result, anyhow};
 use std::ffi::OsStr;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -22,12 +22,26 @@ pub fn sibling(name: &str) -> Option<PathBuf> {
     Some(std::env::current_exe().ok()?.with_file_name(name)).filter(|path| path.is_file())
 }
 
-/// Makes `paa-c++`, which Cargo cannot install, beside `paa-cxx`. A folder that is not ours to write
-/// stays as it is, and `paa doctor` says so.
-pub fn link_cxx_wrapper() {
-    if let Some(wrapper) = sibling("paa-cxx") {
-        let _ = std::os::unix::fs::symlink("paa-cxx", wrapper.with_file_name("paa-c++"));
-    }
+/// The links that belong beside our programs, with their targets. Cargo cannot install `paa-c++`.
+/// CMake takes `paa-` for a cross-compiler's prefix, and looks for LLVM's tools under it.
+fn links() -> impl Iterator<Item = (PathBuf, PathBuf)> {
+    let tools = ["llvm-ar", "llvm-ranlib", "clang-scan-deps"]
+        .map(|tool| (format!("paa-{tool}"), Path::new(BUILD_CLANG).with_file_name(tool)));
+    let wanted =
+        tools.into_iter().filter(|(_, target)| target.exists()).chain([("paa-c++".into(), "paa-cxx".into())]);
+    let folder = sibling("paa-cxx");
+    wanted.filter_map(move |(name, target)| Some((folder.as_ref()?.with_file_name(name), target)))
+}
+
+/// Makes or corrects those links, and returns the ones that it could not.
+pub fn make_links() -> Vec<PathBuf> {
+    let is_in_place = |(link, target): &(PathBuf, PathBuf)| match std::fs::read_link(link) {
+        Ok(found) if found == *target => true,
+        // It was made for another version of LLVM.
+        Ok(_) => std::fs::remove_file(link).and_then(|()| symlink(target, link)).is_ok(),
+        Err(_) => symlink(target, link).is_ok() || link.exists(),
+    };
+    links().filter(|link| !is_in_place(link)).map(|(link, _)| link).collect()
 }
 
 fn is_real_program(path: &Path) -> bool {

@@ -40,7 +40,7 @@ pub fn main(language: Language) -> ExitCode {
             .next()
             .is_some_and(|name| name.windows(2).any(|pair| pair == b"++"))
     });
-    installation::link_cxx_wrapper();
+    installation::make_links();
     let (mut ours, theirs) = split_flags(arguments);
     let wants_fingerprint = ours.extract_if(.., |flag| flag == FINGERPRINT_FLAG).count() > 0;
     let mut configuration = Configuration::load(&ours);
@@ -106,7 +106,9 @@ fn engage(
     let settings = &configuration.settings;
     let compile = classify::classify(arguments, &std::env::current_dir().unwrap_or_default())?;
     // Said only for real compiles, since configure scripts read the output of the others.
-    configuration.problems.iter().take(1).for_each(|problem| warn(&problem.message));
+    if let Some(gravest) = configuration.problems.iter().min_by_key(|problem| !problem.intent_unknown) {
+ warn(&gravest.message);
+}
     if !configuration.is_usable() {
         return Err(Reason::BadSetting);
     }

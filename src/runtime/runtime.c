@@ -181,6 +181,7 @@ INLINE long open_table(const char *built_for) {
   static const char path[] = ".local/share/paa-cc/counts.paa";
   enum { FROM_DATA = sizeof ".local/share", FROM_STORE = sizeof ".local/share/paa-cc" };
   const char *folder = __paa_v1_variable("PAA_STORE="), *rest = path + FROM_STORE;
+  if (folder && *folder == '~') folder = 0;  // The compile expanded it.
   if (!folder && *built_for) folder = built_for;
   if (!folder) folder = __paa_v1_variable("XDG_DATA_HOME="), rest = path + FROM_DATA;
   if (!folder) folder = __paa_v1_variable("HOME="), rest = path;
