@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 typedef unsigned char byte;
-#define SCALE(name, step)                                                    \
-  __attribute__((noinline)) void name(byte *row, const byte *by, int n) {    \
-    for (int i = 0; i < n; i++) row[i] = (byte)(row[i] * *by + step);        \
+struct job { int count; byte *by; };
+#define SCALE(name, step)                                                             \
+  __attribute__((noinline)) void name(byte *row, struct job *job) {                   \
+    for (int i = 0; i < job->count; i++) row[i] = (byte)(row[i] * *job->by + step);   \
   }
 SCALE(by_a_separate_factor, 1)
 SCALE(by_its_own_element, 2)
@@ -19,14 +20,14 @@ __attribute__((noinline)) void eliminate(byte *row, int pivot, int n) {
 
 int main(int argc, char **argv) {
   byte *row = calloc(512, 1), *factor = calloc(1, 1);
-  for (int round = 0; round < 200000; round++) {
+  for (int round = 0; round < 100000; round++) {
     *factor = (byte)(round | 1);
-    by_a_separate_factor(row, factor, 512);
-    by_its_own_element(row, row + round % 32, 32);
-    mostly_separate(row, round % 5 ? factor : row + 9, 256);
-    for (int at = 0; at < 24; at += 3) short_rows(row + at, factor, 3);
+    by_a_separate_factor(row, &(struct job){512, factor});
+    by_its_own_element(row, &(struct job){32, row + round % 32});
+    mostly_separate(row, &(struct job){256, round % 5 ? factor : row + 9});
+    for (int at = 0; at < 24; at += 3) short_rows(row + at, &(struct job){3, factor});
     eliminate(row, round % 32, 32);
-    if (argc > 1) never_called(row, (byte *)argv[1], 512);
+    if (argc > 1) never_called(row, &(struct job){512, (byte *)argv[1]});
   }
   printf("%d %d\n", row[5], row[500]);
 }

@@ -11,7 +11,7 @@ __attribute__((noinline)) void brighten(struct bytes *b) {
 static void *work(void *result) {
   unsigned char data[512] = {0};
   struct bytes b = {data, sizeof data};
-  for (int round = 0; round < 4000001; round++) brighten(&b);
+  for (int round = 0; round < 1000001; round++) brighten(&b);
   *(int *)result = data[9];
   return NULL;
 }

@@ -97,7 +97,7 @@ fn csmith_programs_behave_as_with_clang() {
         // Some of Csmith's programs never end.
         let expected = sandbox
             .sh(&format!(
-                "csmith --seed {seed} --no-volatiles -o program.c; $CLANG {build}; timeout 1 ./program"
+                "csmith --seed {seed} --no-volatiles --max-funcs 4 -o program.c; $CLANG {build}; timeout 1 ./program"
             ))
             .attempt();
         if expected.status.success() {

@@ -19,24 +19,30 @@ const VECTOR_SHARE: f32 = 0.6;
 /// The same for packing the lanes of one iteration, which fills less of a vector.
 const PACKED_SHARE: f32 = 0.3;
 
+/// Copies, extensions and spills come on top of a guard's own arithmetic.
+const INSTRUCTIONS_PER_OPERATION: f32 = 1.5;
+
 pub fn guard_cost(terms: &Terms, guard: &Guard) -> f32 {
     let operations = terms.reachable(guard.conditions()).into_iter().map(|id| match terms.get(id) {
         Term::Outside(_) | Term::Entering(_) | Term::Cast(..) => 0,
         Term::Sum(_, parts) => parts.len(),
         _ => 1,
     });
-    (operations.sum::<usize>() + guard.conditions().count()) as f32
+    INSTRUCTIONS_PER_OPERATION * (operations.sum::<usize>() + guard.conditions().count()) as f32
 }
 
 /// The least bound of any exit, for the profile; zero where there is none. No guard relies on it.
 pub fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCount> {
     let unknown = ranges.terms.word(-1);
     let mut fewest = None;
-    for Trips { repeats, .. } in ranges.trips_by_exit(ranges.nest.root) {
+    for Trips { repeats, starts, .. } in ranges.trips_by_exit(ranges.nest.root) {
         let sane = ranges.terms.within(repeats.extent, 0, i64::from(i32::MAX) - 2);
         let valid = repeats.needs.iter().fold(sane, |all, &need| ranges.terms.binary(Binary::And, all, need));
         let bound =
             ranges.terms.choice(&[repeats.extent, unknown], |arms| Term::Select(valid, arms[0], arms[1]));
+        let bound = starts.map_or(bound, |starts| {
+            ranges.terms.choice(&[bound, repeats.start], |arms| Term::Select(starts, arms[0], arms[1]))
+        });
         fewest = Some(fewest.map_or(bound, |other| ranges.terms.binary(Binary::UMin, other, bound)));
     }
     let iterations = ranges.terms.offset(fewest?, 1);
@@ -45,7 +51,13 @@ pub fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCou
     Some(TripCount { loads, readable, iterations })
 }
 
-pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard, rewrite: &Rewrite) -> Benefit {
+/// Also notes in `rewrite` which loops are expected to be vectorised.
+pub fn of_loop(
+    ranges: &mut Ranges,
+    candidates: &[Candidate],
+    guard: &Guard,
+    rewrite: &mut Rewrite,
+) -> Benefit {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let regular = ranges.trips.values().flatten().all(|trips| trips.regular);
     let trips = ranges.trips(nest.root);
@@ -87,6 +99,8 @@ pub fn of_loop(ranges: &mut Ranges, candidates: &[Candidate], guard: &Guard, rew
             .flat_map(|found| &found.cell.accesses)
             .any(|&access| function.defined_in_loop(inner, access));
         if was_blocked && may_vectorise(ranges, inner, candidates) {
+            let latches: Vec<BlockId> = nest.latches(function.loops[inner].header).collect();
+            rewrite.tight_latches.extend(latches.first().filter(|_| latches.len() == 1));
             saved_by_vectors +=
                 VECTOR_SHARE * function.loops[inner].blocks.iter().map(|&block| work_of(block)).sum::<f32>();
         }

@@ -153,7 +153,7 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     }
     needs.retain(|&need| !ranges.terms.is_true(need));
     let guard = Guard { stages, needs, pairs };
-    let benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite);
+    let benefit = benefit::of_loop(ranges, &candidates, &guard, &mut rewrite);
     rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
     Attempt::Done(Speculation { guard, rewrite, benefit })
 }

@@ -71,6 +71,8 @@ pub struct Rewrite {
     pub sunk: Vec<Vec<ValueId>>,
     pub recounts: Vec<Recount>,
     pub fork: Option<Fork>,
+    /// The latches of the loops that are expected to be vectorised.
+    pub tight_latches: Vec<BlockId>,
 }
 
 /// A condition that the guard makes invariant. There is then one copy for each of its values, with

@@ -17,6 +17,8 @@ pub struct Trips {
     pub exact: bool,
     /// Whether the bound is the same in every iteration of the loops around it.
     pub regular: bool,
+    /// False if the test fails at once. The bound is then far too high.
+    pub starts: Option<TermId>,
     /// How much nearer each iteration brings the end, if that is a constant.
     pub stride: Option<i64>,
     /// The exact count, for a test that LLVM cannot count without knowing that it does not wrap.
@@ -135,17 +137,16 @@ impl Ranges<'_> {
         }
         let possible = !repeats.needs.iter().any(|&need| self.terms.is_false(need));
         let stride = self.terms.as_constant(closing);
-        let recount = starts
-            .filter(|&starts| stride != Some(1) && regular && self.terms.is_invariant(starts))
-            .map(|starts| {
-                let arms = [repeats.extent, repeats.start];
-                Recount {
-                    owner,
-                    exit: 0,
-                    repeats: self.terms.choice(&arms, |arms| Term::Select(starts, arms[0], arms[1])),
-                }
-            });
-        possible.then_some(Trips { repeats, exact: true, regular, stride, recount })
+        let starts = starts.filter(|&starts| self.terms.is_invariant(starts));
+        let recount = starts.filter(|_| stride != Some(1) && regular).map(|starts| {
+            let arms = [repeats.extent, repeats.start];
+            Recount {
+                owner,
+                exit: 0,
+                repeats: self.terms.choice(&arms, |arms| Term::Select(starts, arms[0], arms[1])),
+            }
+        });
+        possible.then_some(Trips { repeats, exact: true, regular, starts, stride, recount })
     }
 
     /// The conditions under which `mover` heads in `direction` or rests, and its last step, the one

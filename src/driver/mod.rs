@@ -107,8 +107,8 @@ fn engage(
     let compile = classify::classify(arguments, &std::env::current_dir().unwrap_or_default())?;
     // Said only for real compiles, since configure scripts read the output of the others.
     if let Some(gravest) = configuration.problems.iter().min_by_key(|problem| !problem.intent_unknown) {
- warn(&gravest.message);
-}
+        warn(&gravest.message);
+    }
     if !configuration.is_usable() {
         return Err(Reason::BadSetting);
     }

@@ -6,7 +6,7 @@ use crate::profile::TallyIndex;
 use rustc_hash::FxHashMap;
 
 /// How many pointers of a function `auto` follows.
-pub const SAMPLED_POINTERS: usize = 6;
+pub const SAMPLED_POINTERS: usize = 4;
 /// How many `collect` follows.
 pub const ALL_POINTERS: usize = 200;
 

@@ -115,6 +115,11 @@ pub fn move_before(instruction: Instruction, point: Instruction) {
     unsafe { shim::paa_move_before(instruction.as_value_ref(), point.as_value_ref()) }
 }
 
+pub fn align_loop(latch: Instruction, bytes: u32) {
+    // SAFETY: a live instruction.
+    unsafe { shim::paa_align_loop(latch.as_value_ref(), bytes) }
+}
+
 pub fn terminator(block: Block) -> anyhow::Result<Instruction> {
     block.get_terminator().context("a block has no terminator")
 }

@@ -80,6 +80,7 @@ unsafe extern "C" {
     pub fn paa_split_edges(target: Block, sources: *const Block, count: usize) -> Block;
     pub fn paa_split_block(first: Value) -> Block;
     pub fn paa_move_before(instruction: Value, point: Value);
+    pub fn paa_align_loop(latch: Value, bytes: u32);
     pub fn paa_point_after(definition: Value) -> Value;
     pub fn paa_clone_region(region: *const Block, size: usize, values: *mut Value, count: usize);
     pub fn paa_back_up(function: Value) -> Value;

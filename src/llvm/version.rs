@@ -5,7 +5,8 @@
 
 use super::emit::{Entrance, Evaluator, Int, Value, Writer};
 use super::host::{
-    Block, Instruction, clone_region, move_before, split_before, split_edges, successors, terminator,
+    Block, Instruction, align_loop, clone_region, move_before, split_before, split_edges, successors,
+    terminator,
 };
 use super::snapshot::Snapshot;
 use crate::analysis::term::TermId;
@@ -17,6 +18,9 @@ use inkwell::llvm_sys::core::LLVMReplaceAllUsesWith;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{AsValueRef, InstructionOpcode, PointerValue};
 use rustc_hash::FxHashMap;
+
+/// A vector loop of a few instructions runs at half speed if it straddles two lines of this size.
+const FETCH_BYTES: u32 = 64;
 
 /// A cell that lives in a variable while the copy runs. SROA then puts the variable in a register.
 struct Shadow {
@@ -136,6 +140,9 @@ impl Copier<'_> {
         for &block in rewrite.fork.iter().flat_map(|fork| &fork.blocks) {
             terminator(copy_of_block(block)?)?
                 .set_operand(0, writer.context.bool_type().const_int(fork_holds.into(), false));
+        }
+        for &latch in &rewrite.tight_latches {
+            align_loop(terminator(copy_of_block(latch)?)?, FETCH_BYTES);
         }
         for (recount, &repeats) in rewrite.recounts.iter().zip(&self.counts) {
             let inside: Vec<Block> = snapshot.function.loops[recount.owner]

@@ -4,13 +4,35 @@ use super::{CHANNELS, Messages, Model, READOUT_PARTS};
 use crate::graph::{Graph, features};
 use ndarray::{Array2, ArrayView2, s};
 
-fn sigmoid(x: f32) -> f32 {
-    1.0 / (1.0 + (-x).exp())
+/// Within a few parts in a million. Unlike the C library's, it vectorises, and is the same everywhere.
+fn exp(x: f32) -> f32 {
+    // Adding this rounds to a whole number, and leaves that number in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    let x = x.clamp(-80.0, 80.0);
+    let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
+    let rest = x - (shifted - ROUNDER) * std::f32::consts::LN_2;
+    let series = [6.0, 5.0, 4.0, 3.0, 2.0, 1.0].iter().fold(1.0, |sum, term| 1.0 + sum * rest * (1.0 / term));
+    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
-/// Several times faster than the C library's, which matters once a node and step.
+fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + exp(-x))
+}
+
 fn tanh(x: f32) -> f32 {
     2.0 * sigmoid(2.0 * x) - 1.0
+}
+
+/// One node's GRU update. Each input holds the reset, update and candidate parts in turn.
+fn update(state: &mut [f32], from_input: &[f32], from_state: &[f32]) {
+    let width = state.len();
+    let [[input_reset, input_keep, input_fresh], [state_reset, state_keep, state_fresh]] =
+        [from_input, from_state].map(|parts| [0, 1, 2].map(|part| &parts[part * width..][..width]));
+    for unit in 0..width {
+        let fresh =
+            tanh(input_fresh[unit] + sigmoid(input_reset[unit] + state_reset[unit]) * state_fresh[unit]);
+        state[unit] = fresh + sigmoid(input_keep[unit] + state_keep[unit]) * (state[unit] - fresh);
+    }
 }
 
 impl Model {
@@ -58,13 +80,10 @@ impl Model {
             }
             let from_input = inboxes.dot(&message).dot(&gru_input) + input_bias;
             let from_state = state.dot(&gru_state) + state_bias;
-            for ((node, unit), old) in state.indexed_iter_mut() {
-                let [reset, update] =
-                    [unit, width + unit].map(|at| sigmoid(from_input[[node, at]] + from_state[[node, at]]));
-                let fresh =
-                    tanh(from_input[[node, 2 * width + unit]] + reset * from_state[[node, 2 * width + unit]]);
-                *old = fresh + update * (*old - fresh);
-            }
+            let [from_input, from_state] = [&from_input, &from_state]
+                .map(|all| all.as_slice().expect("standard layout").chunks(3 * width));
+            let nodes = state.as_slice_mut().expect("standard layout").chunks_mut(width);
+            nodes.zip(from_input.zip(from_state)).for_each(|(node, (input, own))| update(node, input, own));
         }
 
         let mut readout = Array2::<f32>::zeros((graph.queries.len(), READOUT_PARTS * width));
@@ -80,5 +99,15 @@ impl Model {
         }
         let activations = (readout.dot(&hidden) + hidden_bias).mapv_into(|x| x.max(0.0));
         (activations.dot(&output) + output_bias).into_iter().map(sigmoid).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exp_agrees_with_the_standard_one() {
+        for x in (-300..300).map(|tenths| tenths as f32 / 10.0) {
+            assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-5, "{x}");
+        }
     }
 }

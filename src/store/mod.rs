@@ -49,7 +49,10 @@ impl Store {
     pub fn create(&self) -> io::Result<()> {
         if !self.exists() {
             let nearest = self.root.ancestors().find_map(|folder| fs::metadata(folder).ok());
-            if geteuid().is_root() && std::env::var_os("SUDO_UID").is_some() && nearest.is_some_and(|folder| folder.uid() != 0) {
+            if geteuid().is_root()
+                && std::env::var_os("SUDO_UID").is_some()
+                && nearest.is_some_and(|folder| folder.uid() != 0)
+            {
                 return Err(io::Error::new(
                     io::ErrorKind::PermissionDenied,
                     "it would lie in another user's folder",

@@ -1,6 +1,7 @@
 // Changes to the shape of a function or module.
 #include "host.h"
 
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Instructions.h>
@@ -52,6 +53,15 @@ Instruction *paa_point_after(Instruction *definition) {
   auto point = *definition->getInsertionPointAfterDef();
   while (isa<AllocaInst>(point)) ++point;
   return &*point;
+}
+
+// Asks for the loop that `latch` closes to start on a boundary, keeping its other hints.
+void paa_align_loop(Instruction *latch, unsigned bytes) {
+  LLVMContext &context = latch->getContext();
+  Metadata *hint[] = {MDString::get(context, "llvm.loop.align"),
+                      ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), bytes))};
+  MDNode *hints = latch->getMetadata(LLVMContext::MD_loop);
+  latch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, hints, {}, {MDNode::get(context, hint)}));
 }
 
 // Copies a region with one entry, and lets the code after it take values from either copy. Each of
@@ -128,6 +138,11 @@ bool paa_link_runtime(Module *module, const char *bitcode, size_t size) {
     object.setLinkage(GlobalValue::LinkOnceODRLinkage);
     object.setVisibility(GlobalValue::HiddenVisibility);
     object.setComdat(runtime.getOrInsertComdat(object.getName()));
+  }
+  // It is optimised already and rarely runs, so the quickest code generation will do.
+  for (Function &function : runtime) {
+    function.removeFnAttr(Attribute::OptimizeForSize);
+    if (!function.isDeclaration() && function.hasFnAttribute(Attribute::NoInline)) function.addFnAttr(Attribute::OptimizeNone);
   }
   return !Linker::linkModules(*module, std::move(*parsed));
 }
