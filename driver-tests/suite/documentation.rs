@@ -13,7 +13,10 @@ fn the_readmes_examples_run() {
     let sandbox = Sandbox::new();
     sandbox.copy_in("docs/example");
     let said = sandbox.sh(&examples.collect::<Vec<_>>().join("\n")).stdout_text();
-    assert!(said.contains("loop in picture_blend") && said.contains("holds no probes"), "{said}");
+    assert!(
+        said.contains("`out->rows[y]` against `out->rows[y][x]`") && said.contains("holds no probes"),
+        "{said}"
+    );
     assert_eq!(sandbox.loops_in("picture_blend")[0]["speculated"], true);
     assert_eq!(sandbox.sh("./photo").stdout_text(), sandbox.sh("make -sB CC=$CLANG; ./photo").stdout_text());
 }

@@ -3,7 +3,7 @@
 use super::shim;
 use super::snapshot::Snapshot;
 use crate::analysis::{Region, Site};
-use crate::ir::ValueId;
+use crate::ir::{Type, ValueId};
 use crate::store::records::{Place, Places};
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::LLVMMetadataRef;
@@ -32,8 +32,13 @@ fn frames(location: LLVMMetadataRef) -> impl Iterator<Item = Place> {
         };
         let file =
             Path::new(&text(LLVMDIFileGetDirectory)).join(text(LLVMDIFileGetFilename)).display().to_string();
-        Some(Place { file, line: LLVMDILocationGetLine(location), column: LLVMDILocationGetColumn(location) })
-            .filter(|place| place.line > 0)
+        Some(Place {
+            file,
+            line: LLVMDILocationGetLine(location),
+            column: LLVMDILocationGetColumn(location),
+            loads_pointer: false,
+        })
+        .filter(|place| place.line > 0)
     })
 }
 
@@ -59,9 +64,12 @@ impl Snapshot<'_> {
         // The user's `v.size()`, rather than the line of the header that it was inlined from.
         let place = |instruction: ValueId| {
             let all = || frames(self.location(instruction));
+            let value = &self.function.values[instruction];
+            let loads_pointer = value.effect.is_load() && value.ty == Type::Pointer;
             all()
                 .find(|place| start.as_ref().is_some_and(|start| start.file == place.file))
                 .or_else(|| all().next())
+                .map(|place| Place { loads_pointer, ..place })
         };
         let pairs = site
             .speculation

@@ -28,7 +28,11 @@ impl Sources {
         let Some(place) = place else { return otherwise.to_owned() };
         let line = self.lines(&place.file).get((place.line as usize).wrapping_sub(1));
         match line.and_then(|line| expression_at(line, (place.column as usize).checked_sub(1)?)) {
-            Some(text) => format!("`{}`", String::from_utf8_lossy(text)),
+            Some(text) => {
+                let row_ends =
+                    text.windows(2).rposition(|pair| pair == b"][").filter(|_| place.loads_pointer);
+                format!("`{}`", String::from_utf8_lossy(&text[..row_ends.map_or(text.len(), |at| at + 1)]))
+            }
             None => format!("{otherwise} (line {})", place.line),
         }
     }

@@ -64,6 +64,8 @@ pub struct Place {
     pub file: String,
     pub line: u32,
     pub column: u32,
+    /// Tells the load of `rows[y]` from that of `rows[y][x]`, which clang gives the same column.
+    pub loads_pointer: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
