@@ -98,7 +98,7 @@ pub fn of_loop(
             .iter()
             .flat_map(|found| &found.cell.accesses)
             .any(|&access| function.defined_in_loop(inner, access));
-        if was_blocked && may_vectorise(ranges, inner, candidates) {
+        if was_blocked && may_vectorise(ranges, inner, candidates, rewrite.fork.is_some()) {
             let latches: Vec<BlockId> = nest.latches(function.loops[inner].header).collect();
             rewrite.tight_latches.extend(latches.first().filter(|_| latches.len() == 1));
             saved_by_vectors +=
@@ -126,7 +126,7 @@ pub fn of_loop(
 }
 
 /// Whether the loop is counted, and every access left in it steps evenly through memory.
-fn may_vectorise(ranges: &mut Ranges, inner: usize, candidates: &[Candidate]) -> bool {
+fn may_vectorise(ranges: &mut Ranges, inner: usize, candidates: &[Candidate], forked: bool) -> bool {
     let function = ranges.nest.function;
     let in_register = |id: ValueId| {
         candidates
@@ -138,7 +138,10 @@ fn may_vectorise(ranges: &mut Ranges, inner: usize, candidates: &[Candidate]) ->
             Effect::None => true,
             Effect::Load { .. } | Effect::Store { .. } => {
                 let address = ranges.iteration.term(function, ranges.terms, function.values[id].operands[0]);
-                in_register(id) || ranges.steps_evenly(inner, address)
+                // A fork removes the choice among addresses that its branch made.
+                in_register(id)
+                    || ranges.steps_evenly(inner, address)
+                    || (forked && ranges.range(address).is_some())
             }
             _ => false,
         })
