@@ -34,15 +34,27 @@ TAUGHT = [
     Package("pcre2", CMAKE.format(".", ""), briefly(CTEST)),
     Package("brotli", CMAKE.format(".", ""), briefly(CTEST)),
     Package("jbigkit", "make -j2 CC=$CC CFLAGS='-O2 -I../libjbig'", briefly("make test CC=$CC")),
-    Package("lame", AUTOCONF.format("--disable-gtktest"), "frontend/lame testcase.wav a.mp3 && frontend/lame -V2 testcase.wav b.mp3 && frontend/lame --decode a.mp3 a.wav"),
-    Package("libwebp", CMAKE.format(".", "-DCMAKE_BUILD_TYPE=None"), "for o in -lossless '-q 60' '-resize 200 90'; do out/cwebp $o examples/test_ref.ppm -o a.webp && out/dwebp a.webp -ppm -o a.ppm; done"),
+    Package(
+        "lame",
+        AUTOCONF.format("--disable-gtktest"),
+        "frontend/lame testcase.wav a.mp3 && frontend/lame -V2 testcase.wav b.mp3 && frontend/lame --decode a.mp3 a.wav",
+    ),
+    Package(
+        "libwebp",
+        CMAKE.format(".", "-DCMAKE_BUILD_TYPE=None"),
+        "for o in -lossless '-q 60' '-resize 200 90'; do out/cwebp $o examples/test_ref.ppm -o a.webp && out/dwebp a.webp -ppm -o a.ppm; done",
+    ),
     *(CHECKED_BY_NAME[name] for name in ["xz-utils", "libpng1.6"]),
 ]
 LEFT_OUT = [
     *(CHECKED_BY_NAME[name] for name in ["zlib", "lua5.4"]),
     Package("bzip2", "make -j2 CC=$CC bzip2", "make test CC=$CC"),
     Package("expat", "cd expat && " + AUTOCONF.format("--without-docbook"), briefly("make -C expat check")),
-    Package("libjpeg-turbo", CMAKE.format(".", "-DWITH_SIMD=0 -DENABLE_SHARED=0 -DCMAKE_BUILD_TYPE=None"), briefly(CTEST)),
+    Package(
+        "libjpeg-turbo",
+        CMAKE.format(".", "-DWITH_SIMD=0 -DENABLE_SHARED=0 -DCMAKE_BUILD_TYPE=None"),
+        briefly(CTEST),
+    ),
 ]
 # These are built once more without optimisation, for their pointer pairs.
 UNOPTIMISED = {"mawk", "libogg", "expat", "zlib", "lua5.4"}
