@@ -45,7 +45,7 @@ impl Candidate {
 }
 
 enum Attempt {
-    Done(Speculation),
+    Done(Box<Speculation>),
     Retry(Vec<Rejection>),
     Stop(Obstacle),
 }
@@ -74,7 +74,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Site {
             break;
         }
         match attempt(&mut ranges, facts, &assumptions) {
-            Attempt::Done(speculation) => site.speculation = Ok(speculation),
+            Attempt::Done(speculation) => site.speculation = Ok(*speculation),
             Attempt::Stop(Obstacle::NothingReloaded) => {
                 site.speculation = Err(first_refusal.unwrap_or(Refusal::new(Obstacle::NothingReloaded)))
             }
@@ -155,7 +155,7 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     let guard = Guard { stages, needs, pairs };
     let benefit = benefit::of_loop(ranges, &candidates, &guard, &mut rewrite);
     rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
-    Attempt::Done(Speculation { guard, rewrite, benefit })
+    Attempt::Done(Box::new(Speculation { guard, rewrite, benefit }))
 }
 
 /// The first branch inside an innermost loop that tests a cell and goes the same way every time.
