@@ -11,57 +11,16 @@ from pathlib import Path
 
 import programs
 from common import HERE, WORK, fresh, paa, run, say
-from packages import AUTOCONF, CHECKED, CMAKE, CTEST, Package, build_and_test
+from packages import Package, build_and_test
+from training_packages import LEFT_OUT, TAUGHT, UNOPTIMISED
 
 FOLDER = WORK / "training"
-GENERATED_PROGRAMS = 160
-
-
-def briefly(tests: str) -> str:
-    """The start of a long test suite reaches most of the code that the rest does."""
-    return f"timeout 40 {tests}"
-
-
-def autoconf(name: str, options: str = "") -> Package:
-    return Package(name, AUTOCONF.format(options), briefly("make -k -j2 check"))
-
-
-CHECKED_BY_NAME = {package.name: package for package in CHECKED}
-TAUGHT = [
-    autoconf("libogg"),
-    autoconf("mawk"),
-    autoconf("opus", "--disable-intrinsics --disable-doc"),
-    Package("pcre2", CMAKE.format(".", ""), briefly(CTEST)),
-    Package("brotli", CMAKE.format(".", ""), briefly(CTEST)),
-    Package("jbigkit", "make -j2 CC=$CC CFLAGS='-O2 -I../libjbig'", briefly("make test CC=$CC")),
-    Package(
-        "lame",
-        AUTOCONF.format("--disable-gtktest"),
-        "frontend/lame testcase.wav a.mp3 && frontend/lame -V2 testcase.wav b.mp3 && frontend/lame --decode a.mp3 a.wav",
-    ),
-    Package(
-        "libwebp",
-        CMAKE.format(".", "-DCMAKE_BUILD_TYPE=None"),
-        "for o in -lossless '-q 60' '-resize 200 90'; do out/cwebp $o examples/test_ref.ppm -o a.webp && out/dwebp a.webp -ppm -o a.ppm; done",
-    ),
-    *(CHECKED_BY_NAME[name] for name in ["xz-utils", "libpng1.6"]),
-]
-LEFT_OUT = [
-    *(CHECKED_BY_NAME[name] for name in ["zlib", "lua5.4"]),
-    Package("bzip2", "make -j2 CC=$CC bzip2", "make test CC=$CC"),
-    Package("expat", "cd expat && " + AUTOCONF.format("--without-docbook"), briefly("make -C expat check")),
-    Package(
-        "libjpeg-turbo",
-        CMAKE.format(".", "-DWITH_SIMD=0 -DENABLE_SHARED=0 -DCMAKE_BUILD_TYPE=None"),
-        briefly(CTEST),
-    ),
-]
-# These are built once more without optimisation, for their pointer pairs.
-UNOPTIMISED = {"mawk", "libogg", "expat", "zlib", "lua5.4"}
+GENERATED_PROGRAMS = 100
 
 
 def profile_package(package: Package, level: str, store: Path) -> None:
-    build_and_test(package, FOLDER / "build", {**paa(store), "CFLAGS": level, "CXXFLAGS": level})
+    env = {**paa(store), "PAA_SURVEY": "1", "CFLAGS": level, "CXXFLAGS": level}
+    build_and_test(package, FOLDER / "build", env)
 
 
 def profile_generated(store: Path) -> None:
@@ -71,7 +30,7 @@ def profile_generated(store: Path) -> None:
         flags = [chance.choice(["-O2"] * 5 + ["-O3"] * 4 + ["-O0"])]
         flags += [flag for flag in ["-fwrapv", "-fno-strict-aliasing"] if chance.random() < 0.35]
         (folder / "program.c").write_text(programs.program(seed))
-        run(["paa-cc", "-w", *flags, "program.c", "-o", "program"], paa(store, policy="profile"), folder)
+        run(["paa-cc", "--paa-survey=1", "-w", *flags, "program.c", "-o", "program"], paa(store), folder)
         run([folder / "program"], paa(store))
 
 

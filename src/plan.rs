@@ -15,7 +15,7 @@ const MIN_PASS_CHANCE: f32 = 0.25;
 const COUNTED_SPAN: f32 = 64.0;
 const UNCOUNTED_SPAN: f32 = 8.0;
 /// Shorter runs stay in the vectoriser's scalar remainder.
-const VECTOR_TRIPS: f32 = 12.0;
+const LONG_RUN: f32 = 12.0;
 /// What a copy spends on each entry once LLVM has unrolled or vectorised it.
 const LOOP_SET_UP: f32 = 10.0;
 /// The least share of a site's work that speculation must remove.
@@ -44,7 +44,7 @@ pub enum Decision {
     Short,
     SmallGain,
     Cold,
-    /// `collect` measures and does not speculate.
+    /// `collect` and `survey` measure and do not speculate.
     Collecting,
 }
 
@@ -61,8 +61,9 @@ pub fn decide(benefit: &Benefit, evidence: &Evidence, policy: Policy) -> Verdict
     let pass_chance = pass_chance(evidence.predicted, measured, policy);
     let iterations = expected_iterations(benefit, measured);
 
-    let vectors = if iterations >= VECTOR_TRIPS || benefit.nested { benefit.saved_by_vectors } else { 0.0 };
-    let saved = benefit.saved_per_iteration.max(vectors);
+    let is_long = iterations >= LONG_RUN || benefit.nested;
+    let saved = benefit.saved_per_iteration.max(if is_long { benefit.saved_in_long_runs } else { 0.0 });
+    let most_saved = benefit.saved_per_iteration.max(benefit.saved_in_long_runs);
     let set_up = if benefit.fixed_iterations == Some(1.0) { 0.0 } else { LOOP_SET_UP };
     let net = pass_chance * saved * iterations - benefit.guard_cost - set_up;
     let assumed_entries =
@@ -70,16 +71,24 @@ pub fn decide(benefit: &Benefit, evidence: &Evidence, policy: Policy) -> Verdict
     let entries = measured.map_or(assumed_entries, |counts| counts.entries as f32);
     let decision = match measured {
         _ if policy == Policy::Always => Decision::Speculate,
-        None if uses_profile && evidence.module_ran => Decision::NeverRan,
+        // The others may have had no probe.
+        None if uses_profile && evidence.module_ran && is_promising(benefit) => Decision::NeverRan,
         None if policy == Policy::Profile => Decision::Unmeasured,
         _ if pass_chance < MIN_PASS_CHANCE => Decision::Overlaps,
-        _ if saved < MIN_SHARE_SAVED * benefit.work_per_iteration => Decision::SmallGain,
+        _ if most_saved < MIN_SHARE_SAVED * benefit.work_per_iteration => Decision::SmallGain,
+        _ if saved < MIN_SHARE_SAVED * benefit.work_per_iteration => Decision::Short,
         _ if net < MIN_SHARE_SAVED * benefit.work_per_iteration * iterations / 2.0 => Decision::Short,
         _ if net * entries >= PAYBACK * benefit.added_code => Decision::Speculate,
         Some(_) => Decision::Cold,
         None => Decision::SmallGain,
     };
     Verdict { decision, pass_chance, iterations }
+}
+
+/// Whether the site would be speculated with no profile, if its guard were sure to pass.
+pub fn is_promising(benefit: &Benefit) -> bool {
+    let no_doubts = Evidence { predicted: &[], measured: None, module_ran: false };
+    decide(benefit, &no_doubts, Policy::Model).decision == Decision::Speculate
 }
 
 fn pass_chance(predicted: &[f32], measured: Option<SiteCounts>, policy: Policy) -> f32 {
@@ -118,7 +127,7 @@ impl Verdict {
             }
             Decision::SmallGain => "the gain is too small for the added code".into(),
             Decision::Cold => "it is cold: it ran too little to repay the added code".into(),
-            Decision::Collecting => "the mode is `collect`".into(),
+            Decision::Collecting => "the mode is `collect`, or `survey` is on".into(),
         }
     }
 }
@@ -130,7 +139,7 @@ mod tests {
     const BYTE_LOOP: Benefit = Benefit {
         work_per_iteration: 9.0,
         saved_per_iteration: 3.0,
-        saved_by_vectors: 5.0,
+        saved_in_long_runs: 5.0,
         guard_cost: 20.0,
         added_code: 35.0,
         fixed_iterations: None,

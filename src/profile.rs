@@ -12,6 +12,7 @@ pub type Slot = [u64; LANES];
 const SLOT_BITS: u32 = 12;
 const SLOTS_PER_SITE: u16 = 4;
 const FIRST_POINTER_SLOT: u16 = 1024;
+const FIRST_SURVEY_SLOT: u16 = 3870;
 const MODULE_SLOT: u16 = 4095;
 const TALLY_BITS: u32 = 28;
 
@@ -99,6 +100,10 @@ impl SlotKey {
         Self::new(function, FIRST_POINTER_SLOT)
     }
 
+    pub fn of_survey(function: FunctionId, owner: usize) -> Self {
+        Self::new(function, TallyIndex::of_survey(owner, 0).slot)
+    }
+
     pub fn of_module(module: FunctionId) -> Self {
         Self::new(module, MODULE_SLOT)
     }
@@ -119,6 +124,7 @@ impl SlotKey {
     pub fn tallies(self) -> Option<QueryKind> {
         match self.slot() {
             MODULE_SLOT => None,
+            FIRST_SURVEY_SLOT.. => Some(QueryKind::Range),
             FIRST_POINTER_SLOT.. => Some(QueryKind::Pointer),
             slot => (!slot.is_multiple_of(SLOTS_PER_SITE)).then_some(QueryKind::Range),
         }
@@ -151,6 +157,15 @@ impl TallyIndex {
 
     pub fn of_pointers(earlier: usize, later: usize) -> Self {
         Self::after(FIRST_POINTER_SLOT, later * (later - 1) / 2 + earlier)
+    }
+
+    pub fn of_survey(owner: usize, pair: usize) -> Self {
+        Self::after(FIRST_SURVEY_SLOT + owner as u16, pair)
+    }
+
+    /// Whether it counts a range pair that no guard tests.
+    pub fn is_surveyed(self) -> bool {
+        self.slot >= FIRST_SURVEY_SLOT
     }
 
     fn after(first_slot: u16, index: usize) -> Self {
@@ -210,7 +225,7 @@ impl Profile for Counts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::{MAX_LOOPS, MAX_PAIRS, MAX_RUNS};
+    use crate::analysis::{MAX_LOOPS, MAX_PAIRS, MAX_RUNS, SURVEYED_PAIRS};
     use crate::graph::ALL_POINTERS;
 
     #[test]
@@ -218,7 +233,9 @@ mod tests {
         let last_site = u8::try_from(MAX_LOOPS + MAX_RUNS - 1).unwrap();
         assert!(TallyIndex::of_range(0, MAX_PAIRS - 1).slot < SLOTS_PER_SITE);
         assert!(TallyIndex::of_range(last_site, MAX_PAIRS - 1).slot < FIRST_POINTER_SLOT);
-        assert!(TallyIndex::of_pointers(ALL_POINTERS - 2, ALL_POINTERS - 1).slot < MODULE_SLOT);
+        assert!(TallyIndex::of_pointers(ALL_POINTERS - 2, ALL_POINTERS - 1).slot < FIRST_SURVEY_SLOT);
+        assert_eq!(TallyIndex::of_survey(0, SURVEYED_PAIRS - 1).slot, FIRST_SURVEY_SLOT);
+        assert!(TallyIndex::of_survey(MAX_LOOPS - 1, 0).slot < MODULE_SLOT);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use crate::config::{Mode, Policy, Settings};
 use crate::graph::QueryKind;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
+use wildmatch::WildMatch;
 
 pub const VARIABLE: &str = "PAA_PLUGIN_REQUEST";
 
@@ -18,6 +19,32 @@ pub struct Request {
     pub strip_locations: bool,
     /// Write `Prediction`s to this file and change nothing.
     pub predictions: Option<OsString>,
+    /// Also measure range pairs that no guard tests, and speculate nothing, since a guarded copy
+    /// cannot hold their probes.
+    #[serde(default)]
+    pub survey: bool,
+    pub extraction: Option<Extraction>,
+}
+
+/// Asks for what `paa dataset build` keeps of a module.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Extraction {
+    pub file: OsString,
+    /// Patterns with `*` and `?`, for the functions to leave out.
+    pub ignored: Vec<String>,
+}
+
+impl Extraction {
+    /// A C++ function goes by its symbol, or by its name without the parameters.
+    pub fn ignores(&self, symbol: &str) -> bool {
+        let bare = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        let name = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
+        let name = name.and_then(|name| name.demangle_with_options(&bare).ok());
+        self.ignored
+            .iter()
+            .map(|pattern| WildMatch::new(pattern))
+            .any(|pattern| pattern.matches(symbol) || name.as_ref().is_some_and(|name| pattern.matches(name)))
+    }
 }
 
 /// One entry of `paa predict --json`.
@@ -39,6 +66,8 @@ impl Request {
             feedback: settings.feedback.clone().map(Into::into),
             strip_locations: false,
             predictions: None,
+            survey: settings.mode == Mode::Collect || (settings.mode == Mode::Auto && settings.survey),
+            extraction: None,
         }
     }
 

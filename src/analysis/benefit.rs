@@ -7,11 +7,12 @@ use super::range::Ranges;
 use super::site::{Benefit, Guard, Keeping, Region, Rewrite, TripCount};
 use super::term::{Term, Terms};
 use super::trips::Trips;
-use crate::ir::{AliasFacts, Binary, BlockId, Effect, ValueId};
+use crate::ir::{AliasFacts, Binary, BlockId, Effect, LoopId, ValueId};
 
 /// How often an inner loop is taken to repeat.
 const INNER_TRIPS: f32 = 16.0;
 /// A value that passes through memory from one iteration to the next waits on the store buffer.
+/// In a short run the processor hides that behind the work around the loop.
 const FORWARDING_STALL: f32 = 8.0;
 /// The share of a loop's work that vectors are taken to remove.
 const VECTOR_SHARE: f32 = 0.6;
@@ -51,12 +52,23 @@ pub fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCou
     Some(TripCount { loads, readable, iterations })
 }
 
-/// Also notes in `rewrite` which loops are expected to be vectorised.
+/// The innermost loops that a cell keeps from being vectorised.
+pub fn vector_loops(ranges: &mut Ranges, candidates: &[Candidate], forked: bool) -> Vec<LoopId> {
+    let (function, mut loops) = (ranges.nest.function, ranges.nest.innermost_loops());
+    loops.retain(|&inner| {
+        let freed = candidates.iter().filter(|found| !found.rivals.is_empty());
+        freed.flat_map(|found| &found.cell.accesses).any(|&access| function.defined_in_loop(inner, access))
+            && may_vectorise(ranges, inner, candidates, forked)
+    });
+    loops
+}
+
 pub fn of_loop(
     ranges: &mut Ranges,
     candidates: &[Candidate],
     guard: &Guard,
-    rewrite: &mut Rewrite,
+    rewrite: &Rewrite,
+    vector_loops: &[LoopId],
 ) -> Benefit {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let regular = ranges.trips.values().flatten().all(|trips| trips.regular);
@@ -88,28 +100,16 @@ pub fn of_loop(
             }
         }
     }
-    saved += stall;
     for block in rewrite.sunk.iter().map(|stores| function.block_of(stores[0])) {
         saved += block::lanes(function, block).map_or(0.0, |_| PACKED_SHARE * work_of(block));
     }
-    let mut saved_by_vectors = 0.0;
-    for inner in nest.innermost_loops() {
-        let was_blocked = freed
-            .iter()
-            .flat_map(|found| &found.cell.accesses)
-            .any(|&access| function.defined_in_loop(inner, access));
-        if was_blocked && may_vectorise(ranges, inner, candidates, rewrite.fork.is_some()) {
-            let latches: Vec<BlockId> = nest.latches(function.loops[inner].header).collect();
-            rewrite.tight_latches.extend(latches.first().filter(|_| latches.len() == 1));
-            saved_by_vectors +=
-                VECTOR_SHARE * function.loops[inner].blocks.iter().map(|&block| work_of(block)).sum::<f32>();
-        }
-    }
+    let vector_blocks = vector_loops.iter().flat_map(|&inner| &function.loops[inner].blocks);
+    let saved_by_vectors = VECTOR_SHARE * vector_blocks.map(|&block| work_of(block)).sum::<f32>();
     let guard_cost = guard_cost(ranges.terms, guard);
     Benefit {
         work_per_iteration: nest.blocks.iter().map(|&block| work_of(block)).sum(),
         saved_per_iteration: saved,
-        saved_by_vectors,
+        saved_in_long_runs: saved_by_vectors.max(saved + stall),
         guard_cost,
         added_code: guard_cost
             + Region::Loop(nest.root).size(function) as f32 * if rewrite.fork.is_some() { 1.5 } else { 1.0 },

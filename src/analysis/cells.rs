@@ -50,11 +50,14 @@ enum Attempt {
     Stop(Obstacle),
 }
 
+pub fn is_too_large(function: &Function, root: LoopId) -> bool {
+    let accesses = function.loop_instructions(root).filter(|&id| function.values[id].effect != Effect::None);
+    Region::Loop(root).size(function) > MAX_REGION_INSTRUCTIONS || accesses.count() > MAX_ACCESSES
+}
+
 pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Site {
     let region = Region::Loop(root);
-    let accesses =
-        || function.loop_instructions(root).filter(|&id| function.values[id].effect != Effect::None);
-    if region.size(function) > MAX_REGION_INSTRUCTIONS || accesses().count() > MAX_ACCESSES {
+    if is_too_large(function, root) {
         return Site::refused(region, Refusal::new(Obstacle::TooLarge));
     }
     let Some(nest) = Nest::new(function, root) else {
@@ -153,7 +156,9 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     }
     needs.retain(|&need| !ranges.terms.is_true(need));
     let guard = Guard { stages, needs, pairs };
-    let benefit = benefit::of_loop(ranges, &candidates, &guard, &mut rewrite);
+    let vector_loops = benefit::vector_loops(ranges, &candidates, rewrite.fork.is_some());
+    rewrite.tight_latches = vector_loops.iter().filter_map(|&inner| ranges.nest.only_latch(inner)).collect();
+    let benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite, &vector_loops);
     rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
     Attempt::Done(Box::new(Speculation { guard, rewrite, benefit }))
 }

@@ -74,7 +74,16 @@ impl Span {
         terms.compare(Predicate::Less { signed: false }, reach, past)
     }
 
-    fn is_beside(&self, other: &Span) -> bool {
+    /// All that must be computed to test it.
+    pub fn terms(&self) -> impl Iterator<Item = TermId> {
+        [self.base, self.extent].into_iter().chain(self.needs.iter().copied())
+    }
+
+    pub fn is_same(&self, other: &Span) -> bool {
+        (self.base, self.extent, self.from) == (other.base, other.extent, other.from)
+    }
+
+    pub fn is_beside(&self, other: &Span) -> bool {
         (self.base, self.extent) == (other.base, other.extent)
             && self.from <= other.to + MAX_GAP
             && other.from <= self.to + MAX_GAP

@@ -31,10 +31,12 @@ mod range;
 mod sinking;
 mod site;
 mod staging;
+mod survey;
 pub mod term;
 mod trips;
 
 pub use site::*;
+pub use survey::{SURVEYED_PAIRS, Survey, surveys};
 
 use crate::ir::{AliasFacts, Function, LoopId};
 

@@ -90,6 +90,11 @@ impl<'f> Nest<'f> {
         before.filter(move |&from| self.is_back_edge(from, header))
     }
 
+    pub fn only_latch(&self, inner: LoopId) -> Option<BlockId> {
+        let mut latches = self.latches(self.function.loops[inner].header);
+        latches.next().filter(|_| latches.next().is_none())
+    }
+
     /// Whether some path from `start` that avoids the `stops` takes an edge for which `escapes`
     /// holds. Edges for which `follows` fails are ignored.
     fn can_escape(

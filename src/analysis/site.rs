@@ -117,8 +117,8 @@ pub enum Keeping {
 pub struct Benefit {
     pub work_per_iteration: f32,
     pub saved_per_iteration: f32,
-    /// Saved as well when the run is long enough to fill vectors.
-    pub saved_by_vectors: f32,
+    /// Saved instead when the run is long enough to fill vectors, or to wait on its own stores.
+    pub saved_in_long_runs: f32,
     pub guard_cost: f32,
     pub added_code: f32,
     /// The number of iterations, where it is a constant.

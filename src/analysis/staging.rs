@@ -96,6 +96,17 @@ fn certainty<'c>(nest: &Nest, accesses: &'c [ValueId], tests: &[EmptyLoopTest]) 
     })
 }
 
+/// Whether the first iteration is certain to make one of the accesses, at an address known on entry.
+pub fn is_read_at_once(nest: &Nest, accesses: &[ValueId]) -> bool {
+    certainty(nest, accesses, &[]).is_some_and(|certainty| certainty.needs_no_test(nest))
+}
+
+impl Certainty<'_> {
+    fn needs_no_test(&self, nest: &Nest) -> bool {
+        self.entered.is_empty() && !self.accesses.iter().any(|&access| follows_a_load(nest, access))
+    }
+}
+
 /// Whether, in the first iteration, the address of `access` is computed from a load in the nest.
 fn follows_a_load(nest: &Nest, access: ValueId) -> bool {
     let function = nest.function;
@@ -151,9 +162,7 @@ impl Stager<'_, '_> {
     /// the guard computes. `None` if that cannot be tested yet.
     fn preconditions(&mut self, certainty: &Certainty) -> Option<Vec<TermId>> {
         let nest = self.ranges.nest;
-        if certainty.entered.is_empty()
-            && !certainty.accesses.iter().any(|&access| follows_a_load(nest, access))
-        {
+        if certainty.needs_no_test(nest) {
             return Some(Vec::new());
         }
         let function = nest.function;

@@ -2,6 +2,7 @@
 
 mod background;
 mod config;
+mod dataset;
 mod doctor;
 mod gc;
 pub mod output;
@@ -66,6 +67,9 @@ enum Command {
     },
     /// Bring the store under its size limit, and remove damaged files
     Gc,
+    /// Build, merge and inspect datasets of measured alias queries
+    #[command(subcommand)]
+    Dataset(dataset::Command),
     /// Install the man pages and shell completions
     Setup(setup::Options),
     /// Print a completion script
@@ -116,6 +120,7 @@ pub fn main() -> ExitCode {
         Command::Export { file } => share::export(&context, &file),
         Command::Import { files } => share::import(&context, &files),
         Command::Gc => gc::run(&context),
+        Command::Dataset(command) => dataset::run(&context, &command),
         Command::Setup(options) => setup::run(&context, &options),
         Command::Completions { shell } => output::print(&setup::completions(shell)),
         Command::Background(options) => background::run(&options),

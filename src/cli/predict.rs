@@ -60,7 +60,8 @@ pub fn predict(settings: &Settings, file: &Path, flags: &[OsString]) -> Result<V
     let clang = Clang::find(settings.clang.as_deref())?;
     let mut command = clang.command(Language::C);
     driver::load_plugin(&mut command, &clang.plugin(store.as_ref()).map_err(refusal)?);
-    let request = Request { predictions: Some(answers.clone().into()), ..Request::new(settings) };
+    let request =
+        Request { predictions: Some(answers.clone().into()), survey: false, ..Request::new(settings) };
     let status = command
         .arg(driver::KEEP_LOCATIONS)
         .args(arguments)

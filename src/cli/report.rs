@@ -1,7 +1,8 @@
 //! `paa report`.
 
-use super::{Context, output, share::replace_file};
+use super::{Context, output};
 use crate::report::{Report, html, project, text};
+use crate::store::replace_file;
 use anyhow::{Context as _, Result};
 use std::path::PathBuf;
 

@@ -1,6 +1,7 @@
 //! `paa setup` and `paa completions`: what `cargo install` does not install.
 
-use super::{Arguments, Context, output, share::replace_file};
+use super::{Arguments, Context, output};
+use crate::store::replace_file;
 use anyhow::{Context as _, Result};
 use clap::CommandFactory;
 use clap_complete::Shell;

@@ -3,10 +3,9 @@
 use super::{Context, output};
 use crate::store::envelope::Document;
 use crate::store::export::{Export, Origins};
-use anyhow::{Context as _, Result, anyhow};
+use crate::store::replace_file;
+use anyhow::{Result, anyhow};
 use serde_json::json;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub fn export(context: &Context, file: &Path) -> Result<()> {
@@ -34,22 +33,4 @@ pub fn import(context: &Context, files: &[PathBuf]) -> Result<()> {
     let added = context.store()?.import(incoming)?;
     let text = format!("Imported {}.\nNext: rebuild to use them.", output::counted(added, "new observation"));
     output::show_either(&text, &json!({ "files": files.len(), "new_observations": added }), context.json)
-}
-
-/// Writes a user's file whole or not at all. A device or pipe is written to, not replaced.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return std::fs::write(path, bytes);
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let mut file = tempfile::Builder::new()
-            .permissions(std::fs::Permissions::from_mode(0o666))
-            .tempfile_in(path.parent().unwrap_or(&path))?;
-        file.write_all(bytes)?;
-        file.as_file().sync_data()?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

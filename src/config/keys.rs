@@ -71,6 +71,12 @@ pub const KEYS: &[Key] = &[
         show: |from| from.store_limit_mb.into(),
     },
     Key {
+        name: "survey",
+        for_projects: true,
+        set: |to, value, _| switch(value).map(|on| to.survey = on),
+        show: |from| from.survey.into(),
+    },
+    Key {
         name: "train_after",
         for_projects: true,
         set: |to, value, _| number(value, 1).map(|count| to.train_after = count),

@@ -1,7 +1,7 @@
 //! Settings, and the layers they come from: flag, environment, project file, user file, default.
 
 mod keys;
-mod yaml;
+pub mod yaml;
 
 pub use keys::{KEYS, Key};
 
@@ -45,6 +45,7 @@ pub struct Settings {
     pub train_after: u64,
     pub store_limit_mb: u64,
     pub depfile_stamp: bool,
+    pub survey: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -111,6 +112,7 @@ impl Default for Settings {
             train_after: 256,
             store_limit_mb: 512,
             depfile_stamp: false,
+            survey: false,
         }
     }
 }

@@ -1,6 +1,15 @@
-//! Graphs joined with their measured answers, and the scores of predictions against them.
+//! Graphs joined with their measured answers: from a store, or as a dataset built from programs.
 
+pub mod build;
+mod confine;
+pub mod folder;
+pub mod from_store;
+mod measure;
 pub mod scores;
+mod similarity;
+pub mod sources;
+pub mod split;
+pub mod summary;
 
 use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;

@@ -167,7 +167,8 @@ fn fingerprint(configuration: &Configuration, clang: &Clang) -> String {
             )
         }
     };
-    let chosen = (settings.mode, settings.policy, settings.depfile_stamp, configuration.is_usable());
+    let chosen =
+        (settings.mode, settings.policy, settings.depfile_stamp, settings.survey, configuration.is_usable());
     let text = format!("{} {} {chosen:?} {feedback}", env!("CARGO_PKG_VERSION"), clang.identity());
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
 }

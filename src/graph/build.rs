@@ -37,10 +37,19 @@ impl Chosen {
 }
 
 pub fn build(function: &Function, facts: &dyn AliasFacts, subjects: &[Subject]) -> Graph {
+    build_within(function, facts, subjects, WHOLE_FUNCTION)
+}
+
+/// For datasets, where no compile waits on the network: only what exceeds `MAX_NODES` is cut down.
+pub fn build_whole(function: &Function, facts: &dyn AliasFacts, subjects: &[Subject]) -> Graph {
+    build_within(function, facts, subjects, MAX_NODES)
+}
+
+fn build_within(function: &Function, facts: &dyn AliasFacts, subjects: &[Subject], whole: usize) -> Graph {
     let mut chosen = Chosen::default();
     subjects.iter().flat_map(|subject| subject.values).for_each(|value| chosen.add(value));
-    let budget = (WHOLE_FUNCTION + NODES_PER_SUBJECT * chosen.values.len()).min(MAX_NODES);
-    if function.instructions().len() <= WHOLE_FUNCTION {
+    let budget = (whole + NODES_PER_SUBJECT * chosen.values.len()).min(MAX_NODES);
+    if function.instructions().len() <= whole {
         function.instructions().for_each(|value| chosen.add(value));
     }
     // Breadth first, back along data and memory: where pointers come from says most about them.

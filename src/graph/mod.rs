@@ -2,9 +2,11 @@
 
 mod build;
 pub mod features;
+mod paths;
 mod pointers;
 
-pub use build::{Subject, build};
+pub use build::{Subject, build, build_whole};
+pub use paths::{PathRelation, Paths};
 pub use pointers::{ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers};
 
 use crate::profile::TallyIndex;

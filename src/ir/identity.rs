@@ -57,6 +57,25 @@ impl FunctionId {
     }
 }
 
+/// A hash of each instruction that copied code keeps: it ignores names and absolute positions.
+pub fn instruction_tokens(function: &Function) -> Vec<u32> {
+    let token = |id: usize| {
+        let (value, mut hasher) = (&function.values[id], Xxh3Default::new());
+        (value.opcode, value.ty).hash(&mut hasher);
+        if let Op::Address { offset, scales, .. } = &value.op {
+            (offset, scales).hash(&mut hasher);
+        }
+        for &operand in &value.operands {
+            match function.values[operand].op {
+                Op::Int(constant) => hasher.write_i64(constant),
+                _ => hasher.write_u8(function.values[operand].opcode),
+            }
+        }
+        hasher.digest() as u32
+    };
+    function.instructions().map(token).collect()
+}
+
 impl std::fmt::Display for FunctionId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:011x}", self.0)

@@ -4,7 +4,7 @@
 
 mod identity;
 
-pub use identity::FunctionId;
+pub use identity::{FunctionId, instruction_tokens};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -181,6 +181,20 @@ pub trait AliasFacts {
     fn readable_bytes(&self, pointer: ValueId) -> u64;
     /// The nearest writes that `instruction` may depend on.
     fn memory_dependences(&self, instruction: ValueId) -> Vec<ValueId>;
+}
+
+/// LLVM's own answer to an alias query, in its own order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Conventional {
+    No,
+    May,
+    Partial,
+    Must,
+}
+
+impl Conventional {
+    pub const ALL: [Conventional; 4] = [Self::No, Self::May, Self::Partial, Self::Must];
 }
 
 #[derive(Clone, Copy, Debug, Default)]

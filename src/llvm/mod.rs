@@ -5,6 +5,7 @@
 //! `unsafe` blocks rest on that unless they say more.
 
 mod emit;
+mod extract;
 mod host;
 mod pass;
 mod places;
@@ -13,6 +14,7 @@ mod shim;
 mod snapshot;
 mod study;
 mod version;
+mod watch;
 
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use std::ffi::c_void;

@@ -4,9 +4,9 @@ use super::emit::{Entrance, Writer};
 use super::host::{self, Host, guarded};
 use super::probes::Probes;
 use super::snapshot::Snapshot;
-use super::study::Study;
-use super::version;
-use crate::analysis::{Obstacle, Region, Site};
+use super::study::{Scope, Study};
+use super::{extract, version, watch};
+use crate::analysis::{Region, Site, Survey};
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
 use crate::ir::FunctionId;
@@ -35,6 +35,13 @@ struct Pass<'h> {
     probes: Probes<'h>,
     module: Option<FunctionId>,
     changed: bool,
+}
+
+/// What is to be done at one site. It is speculated if it has a `pass_chance`.
+struct Work<'s> {
+    site: &'s Site,
+    probed: bool,
+    pass_chance: Option<f32>,
 }
 
 pub fn run(host: &Host, optimising: bool) -> bool {
@@ -69,6 +76,9 @@ fn run_requested(host: &Host, request: &Request, optimising: bool) -> Result<boo
     if let Some(file) = &request.predictions {
         return pass.write_predictions(file.as_ref()).map(|()| false);
     }
+    if let Some(extraction) = &request.extraction {
+        extract::write(host, extraction, pass.studies())?;
+    }
     for function in pass.functions() {
         if let Err(error) = guarded(|| pass.visit(function)) {
             pass.recorder.note_failure(&format!("{}: {error:#}", function.get_name().to_string_lossy()));
@@ -88,36 +98,36 @@ fn reason_to_stand_aside(host: &Host) -> Option<Reason> {
 
 impl<'h> Pass<'h> {
     fn functions(&self) -> Vec<host::Function> {
-        self.host
-            .module
-            .get_functions()
-            .filter(|&function| !self.host.traits(function).untouchable())
-            .collect()
+        let is_ignored = |function: host::Function| {
+            let extraction = self.request.extraction.as_ref();
+            extraction.is_some_and(|extraction| extraction.ignores(&function.get_name().to_string_lossy()))
+        };
+        let all = self.host.module.get_functions();
+        all.filter(|&function| !self.host.traits(function).untouchable() && !is_ignored(function)).collect()
     }
 
     fn study(&self, function: host::Function) -> Option<Study<'h>> {
         let traits = self.host.traits(function);
-        let with_sites = self.optimising && !traits.keep_small();
-        let pointer_limit = match self.request.mode {
+        let pointers = match self.request.mode {
             _ if self.request.predictions.is_some() => SAMPLED_POINTERS,
             _ if traits.no_probes() => 0,
             Mode::Collect => ALL_POINTERS,
             Mode::Auto if !self.optimising => SAMPLED_POINTERS,
             _ => 0,
         };
-        (with_sites || pointer_limit > 0).then(|| {
-            Study::of(
-                Snapshot::take(self.host, function, true),
-                with_sites,
-                traits.unusual_control(),
-                pointer_limit,
-            )
-        })?
+        let surveys = self.request.survey && !traits.no_probes();
+        let scope = Scope { sites: self.optimising && !traits.keep_small(), surveys, pointers };
+        (scope.sites || pointers > 0)
+            .then(|| Study::of(Snapshot::take(self.host, function, true), &scope, traits.unusual_control()))?
+    }
+
+    fn studies(&self) -> impl Iterator<Item = Study<'h>> {
+        self.functions().into_iter().filter_map(|function| self.study(function))
     }
 
     fn write_predictions(&self, file: &std::path::Path) -> Result<()> {
         let mut predictions = Vec::new();
-        for study in self.functions().into_iter().filter_map(|function| self.study(function)) {
+        for study in self.studies() {
             predictions.extend(study.predictions(&self.feedback)?);
         }
         Ok(std::fs::write(file, serde_json::to_vec(&predictions)?)?)
@@ -161,46 +171,48 @@ impl<'h> Pass<'h> {
         Ok(())
     }
 
-    /// Probes go where a guard could, and on other loops so that the report can rank them.
-    fn wants_probe(&self, study: &Study, site: &Site) -> bool {
-        let Region::Loop(id) = site.region else { return true };
-        let is_innermost = || study.snapshot.function.inner_loops(id).is_empty();
-        site.number.is_some()
-            && match site.speculation {
-                Ok(_) => true,
-                Err(refusal) if refusal.obstacle == Obstacle::InnerLoopsGuarded => false,
-                Err(_) if self.request.mode == Mode::Collect => true,
-                Err(_) => is_innermost() && site.trip_count.as_ref().is_some_and(|count| count.readable),
-            }
-    }
-
     fn change(&mut self, study: &Study, record: &FunctionRecord, probing: bool) -> Result<()> {
         let Study { snapshot, .. } = study;
-        let mut work: Vec<(&Site, bool, Option<f32>)> = Vec::new();
-        for (site, decided) in study.sites.iter().zip(&record.sites) {
+        let mut work: Vec<Work> = Vec::new();
+        let watched = watch::watched(&snapshot.function, &study.sites, self.request.survey);
+        for ((site, decided), watched) in study.sites.iter().zip(&record.sites).zip(watched) {
             let pass_chance = match decided.outcome {
                 Outcome::Candidate { verdict, .. } if decided.outcome.is_speculated() => {
                     Some(verdict.pass_chance)
                 }
                 _ => None,
             };
-            let probed = probing && self.wants_probe(study, site) && snapshot.can_enter(site.region);
-            work.extend((probed || pass_chance.is_some()).then_some((site, probed, pass_chance)));
+            // A guard must be watched, so that it can be withdrawn.
+            let probed = probing && (watched || pass_chance.is_some()) && snapshot.can_enter(site.region);
+            work.extend((probed || pass_chance.is_some()).then_some(Work { site, probed, pass_chance }));
         }
-        if work.is_empty() && study.pointers.is_empty() {
+        let surveys: Vec<&Survey> =
+            study.surveys.iter().filter(|survey| snapshot.can_enter(Region::Loop(survey.owner))).collect();
+        if work.is_empty() && surveys.is_empty() && study.pointers.is_empty() {
             return Ok(());
         }
         // Last first: a later guard may use an earlier region's values, and must be there to be
         // updated when that region is copied.
-        work.sort_by_key(|(site, ..)| {
+        work.sort_by_key(|Work { site, .. }| {
             std::cmp::Reverse(snapshot.function.blocks[site.region.entry(&snapshot.function)].rank)
         });
         self.changed = true;
         let writer = Writer::new(self.host);
         self.host.transact(snapshot.handle, || {
             let entrances: Vec<Entrance> =
-                work.iter().map(|(site, ..)| Entrance::open(snapshot, site.region)).collect::<Result<_>>()?;
-            for (&(site, probed, _), &entrance) in work.iter().zip(&entrances) {
+                work.iter().map(|job| Entrance::open(snapshot, job.site.region)).collect::<Result<_>>()?;
+            for survey in &surveys {
+                let region = Region::Loop(survey.owner);
+                let opened = work.iter().position(|job| job.site.region == region).map(|job| entrances[job]);
+                let entrance = opened.map_or_else(|| Entrance::open(snapshot, region), Ok)?;
+                self.probes.record_survey(
+                    snapshot,
+                    survey,
+                    SlotKey::of_survey(study.id, survey.owner),
+                    entrance,
+                )?;
+            }
+            for (&Work { site, probed, .. }, &entrance) in work.iter().zip(&entrances) {
                 if let (true, Some(number)) = (probed, site.number) {
                     self.probes.record_site(snapshot, site, SlotKey::of_site(study.id, number), entrance)?;
                 }
@@ -208,14 +220,14 @@ impl<'h> Pass<'h> {
             if !study.pointers.is_empty() {
                 self.probes.record_pointers(snapshot, study.id, &study.pointers)?;
             }
-            for (&(site, _, pass_chance), &entrance) in work.iter().zip(&entrances) {
+            for (&Work { site, pass_chance, .. }, &entrance) in work.iter().zip(&entrances) {
                 if let (Some(pass_chance), Ok(speculation)) = (pass_chance, &site.speculation) {
                     version::apply(&writer, snapshot, site, speculation, entrance, pass_chance)?;
                 }
             }
             inject_fault(snapshot.handle)
         })?;
-        if work.iter().any(|(_, _, pass_chance)| pass_chance.is_some()) {
+        if work.iter().any(|job| job.pass_chance.is_some()) {
             self.host.clean_up(
                 snapshot.handle,
                 snapshot.function.instructions().len() <= THOROUGH_CLEAN_UP_INSTRUCTIONS,

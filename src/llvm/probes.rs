@@ -10,7 +10,7 @@ use super::host::{Block, Host, Instruction, point_after};
 use super::shim;
 use super::snapshot::Snapshot;
 use super::version::cell_types;
-use crate::analysis::{Site, Speculation};
+use crate::analysis::{Site, Speculation, Survey};
 use crate::graph::TrackedPointer;
 use crate::ir::{FunctionId, Op};
 use crate::profile::SlotKey;
@@ -89,16 +89,11 @@ impl<'h> Probes<'h> {
         let (failed_early, joined) = (self.writer.new_block()?, self.writer.new_block()?);
         let tested =
             evaluator.guard(&speculation.guard, &cell_types(snapshot, speculation), failed_early, [1, 1])?;
-        let bits = |condition: Int, yes: u64, no: u64| {
-            builder
-                .build_select(condition, packed.const_int(yes, false), packed.const_int(no, false), "")
-                .map(Value::into_int_value)
-        };
         // Where a range could not be worked out, its pair says nothing.
-        let mut outcome = bits(tested.needs, (tested.misses.len() as u64) << runtime::PAIRS_SHIFT, 0)?;
-        outcome = builder.build_or(outcome, bits(tested.passed, runtime::PASSED, 0)?, "")?;
+        let mut outcome = self.bits(tested.needs, (tested.misses.len() as u64) << runtime::PAIRS_SHIFT, 0)?;
+        outcome = builder.build_or(outcome, self.bits(tested.passed, runtime::PASSED, 0)?, "")?;
         for (pair, &misses) in tested.misses.iter().enumerate() {
-            outcome = builder.build_or(outcome, bits(misses, 0, 1 << pair)?, "")?;
+            outcome = builder.build_or(outcome, self.bits(misses, 0, 1 << pair)?, "")?;
         }
         let countable = site
             .trip_count
@@ -116,6 +111,41 @@ impl<'h> Probes<'h> {
             Ok(phi.as_basic_value().into_int_value())
         };
         Ok((join(outcome, packed.const_zero())?, join(trips, early_trips)?))
+    }
+
+    /// Records, at a loop's entry, which of its surveyed pairs overlap.
+    pub fn record_survey(
+        &mut self,
+        snapshot: &Snapshot,
+        survey: &Survey,
+        key: SlotKey,
+        entrance: Entrance,
+    ) -> Result<()> {
+        let resume = self.writer.open_before(entrance.door)?;
+        let countdown = self.when_sampled(resume)?;
+        let mut evaluator = Evaluator::new(&self.writer, snapshot, &survey.terms, resume);
+        for &cell in &survey.loads {
+            evaluator.load_cell(cell, evaluator.llvm_type(cell)?)?;
+        }
+        let builder = &self.writer.builder;
+        let [mut measured, mut overlapped] = [self.writer.context.i32_type().const_zero(); 2];
+        for (index, (pair, valid)) in survey.pairs.iter().enumerate() {
+            measured = builder.build_or(measured, self.bits(evaluator.int(*valid)?, 1 << index, 0)?, "")?;
+            overlapped =
+                builder.build_or(overlapped, self.bits(evaluator.int(pair.misses)?, 0, 1 << index)?, "")?;
+        }
+        self.call(
+            runtime::RECORD_SURVEY,
+            &[countdown.into(), self.writer.word(key.0).into(), measured.into(), overlapped.into()],
+        )?;
+        builder.build_unconditional_branch(resume)?;
+        self.finish_function(snapshot);
+        Ok(())
+    }
+
+    fn bits(&self, condition: Int, yes: u64, no: u64) -> Result<Int> {
+        let [yes, no] = [yes, no].map(|bits| self.writer.context.i32_type().const_int(bits, false));
+        Ok(self.writer.builder.build_select(condition, yes, no, "")?.into_int_value())
     }
 
     /// Records each definition of the pointers, in sampled activations.

@@ -69,6 +69,7 @@ unsafe extern "C" {
     pub fn paa_readable_bytes(module: Module, pointer: Value) -> u64;
     pub fn paa_may_touch(host: HostRef, instruction: Value, access: Value) -> u32;
     pub fn paa_may_feed(host: HostRef, store: Value, load: Value) -> bool;
+    pub fn paa_conventional_answer(host: HostRef, a: Value, a_bytes: u64, b: Value, b_bytes: u64) -> u32;
     pub fn paa_memory_dependences(
         host: HostRef,
         instruction: Value,

@@ -101,6 +101,14 @@ impl<'h> Snapshot<'h> {
             || first.all(|id| self.function.values[id].opcode != LLVMOpcode::LLVMLandingPad as u8)
     }
 
+    pub fn conventional_answer(&self, pointers: [ValueId; 2], bytes: [u64; 2]) -> Conventional {
+        assert!(pointers.iter().all(|&id| self.function.values[id].ty == Type::Pointer));
+        let [a, b] = pointers.map(|id| self.instruction(id).as_value_ref());
+        // SAFETY: live instructions that define pointers, as checked above.
+        let answer = unsafe { shim::paa_conventional_answer(self.host.raw, a, bytes[0], b, bytes[1]) };
+        Conventional::ALL[answer as usize]
+    }
+
     fn id_of(&mut self, raw: LLVMValueRef) -> ValueId {
         *self.value_ids.entry(raw).or_insert_with(|| {
             self.values.push(raw);

@@ -1,8 +1,7 @@
 //! Everything that is worked out about one function before any of it changes.
 
 use super::snapshot::Snapshot;
-use crate::analysis::{self, Obstacle, Refusal, Region, Site};
-use crate::config::Mode;
+use crate::analysis::{self, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, Graph, QueryKind, Subject, TrackedPointer};
 use crate::ir::{Barrier, Function, FunctionId, Op};
 use crate::plan::{self, Decision, Evidence};
@@ -16,38 +15,44 @@ pub struct Study<'h> {
     pub snapshot: Snapshot<'h>,
     pub id: FunctionId,
     pub sites: Vec<Site>,
+    pub surveys: Vec<Survey>,
     pub pointers: Vec<TrackedPointer>,
+}
+
+/// What to look for in a function.
+pub struct Scope {
+    pub sites: bool,
+    pub surveys: bool,
+    pub pointers: usize,
 }
 
 impl<'h> Study<'h> {
     /// `None` if there is nothing to say about the function.
-    pub fn of(
-        snapshot: Snapshot<'h>,
-        with_sites: bool,
-        unusual_control: bool,
-        pointer_limit: usize,
-    ) -> Option<Self> {
+    pub fn of(snapshot: Snapshot<'h>, scope: &Scope, unusual_control: bool) -> Option<Self> {
         let function = &snapshot.function;
-        let sites = match (with_sites, unusual_control) {
+        let sites = match (scope.sites, unusual_control) {
             (false, _) => Vec::new(),
             (true, false) => analysis::find_sites(function, &snapshot),
             (true, true) => (0..function.loops.len())
                 .map(|id| Site::refused(Region::Loop(id), Refusal::new(Obstacle::Barrier(Barrier::Unusual))))
                 .collect(),
         };
-        let mut pointers = if pointer_limit == 0 || unusual_control {
+        let surveyed = scope.sites && scope.surveys && !unusual_control;
+        let surveys = if surveyed { analysis::surveys(function, &snapshot) } else { Vec::new() };
+        let mut pointers = if scope.pointers == 0 || unusual_control {
             Vec::new()
         } else {
-            graph::tracked_pointers(function, pointer_limit)
+            graph::tracked_pointers(function, scope.pointers)
         };
         if pointers.len() < 2 {
             pointers.clear();
         }
         let id = (!sites.is_empty() || !pointers.is_empty()).then(|| FunctionId::of(function))?;
-        Some(Study { id, snapshot, sites, pointers })
+        Some(Study { id, snapshot, sites, surveys, pointers })
     }
 
-    fn subjects(&self, kind: QueryKind) -> Vec<Subject> {
+    /// The guards' pairs come first, in the order of their sites.
+    pub fn subjects(&self, kind: QueryKind) -> Vec<Subject> {
         if kind == QueryKind::Pointer {
             return graph::pointer_subjects(&self.pointers);
         }
@@ -59,9 +64,18 @@ impl<'h> Study<'h> {
                     (TallyIndex::of_range(number, index), [pair.first, pair.second])
                 })
             });
+        let surveyed = self.surveys.iter().flat_map(|survey| {
+            let pairs = survey.pairs.iter().enumerate();
+            pairs.map(|(index, (pair, _))| {
+                (TallyIndex::of_survey(survey.owner, index), [pair.first, pair.second])
+            })
+        });
         let bytes =
             |access: usize| self.snapshot.function.values[access].effect.access_bytes().unwrap_or(u64::MAX);
-        pairs.map(|(tally, values)| Subject { kind, values, bytes: values.map(bytes), tally }).collect()
+        pairs
+            .chain(surveyed)
+            .map(|(tally, values)| Subject { kind, values, bytes: values.map(bytes), tally })
+            .collect()
     }
 
     /// `None` if there is no query of this kind.
@@ -109,7 +123,7 @@ impl<'h> Study<'h> {
                         &Evidence { predicted: &predicted, measured, module_ran },
                         request.policy,
                     );
-                    if request.mode == Mode::Collect {
+                    if request.survey {
                         verdict.decision = Decision::Collecting;
                     }
                     Outcome::Candidate { benefit: speculation.benefit, predicted, verdict }

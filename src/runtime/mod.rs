@@ -8,6 +8,7 @@ pub const BITCODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.bc"
 pub const ATTACH: &str = "__paa_v1_attach";
 pub const DETACH: &str = "__paa_v1_detach";
 pub const RECORD_SITE: &str = "__paa_v1_site";
+pub const RECORD_SURVEY: &str = "__paa_v1_survey";
 pub const BEGIN_ACTIVATION: &str = "__paa_v1_begin";
 pub const RECORD_POINTER: &str = "__paa_v1_pointer";
 

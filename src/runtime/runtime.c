@@ -138,6 +138,17 @@ PROBE void __paa_v1_site(struct countdown *countdown, u64 key, u32 outcome, u64 
   release();
 }
 
+// Bit n of `measured` says that pair n had valid ranges, and bit n of `overlapped` that they met.
+PROBE void __paa_v1_survey(struct countdown *countdown, u64 key, u32 measured, u32 overlapped) {
+  rearm(countdown);
+  u64 *table = acquire();
+#pragma nounroll
+  for (u32 pair = 0; table && pair < LANES; pair++)
+    if (measured >> pair & 1) __paa_v1_tally(table, key, pair, overlapped >> pair & 1);
+  if (table && measured) add(table + OBSERVATIONS, 1);
+  release();
+}
+
 PROBE void __paa_v1_begin(struct countdown *countdown, struct activation *activation,
                           const struct pointers *pointers) {
   rearm(countdown);

@@ -25,6 +25,7 @@ pub const MAX_BYTES: u64 = 256 << 20;
 pub enum Kind {
     Activity = b'A',
     Compilers = b'C',
+    Dataset = b'D',
     Examples = b'E',
     Failure = b'F',
     Graph = b'G',
@@ -32,6 +33,10 @@ pub enum Kind {
     Imports = b'I',
     Ledger = b'L',
     Model = b'M',
+    Allocator = b'O',
+    Program = b'P',
+    Run = b'R',
+    Extract = b'T',
     Unit = b'U',
     Export = b'X',
 }

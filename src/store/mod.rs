@@ -10,10 +10,14 @@ pub mod export;
 pub mod feedback;
 pub mod generations;
 pub mod inspect;
+pub mod programs;
 pub mod recorder;
 pub mod records;
+mod replace;
 pub mod table;
 pub mod upkeep;
+
+pub use replace::replace_file;
 
 use envelope::Document;
 use rustix::process::{Resource, geteuid, getrlimit};

@@ -17,6 +17,7 @@ pub struct Recorder {
     store: Option<Store>,
     unit: Unit,
     bytes: u64,
+    surveying: bool,
 }
 
 impl Recorder {
@@ -36,7 +37,7 @@ impl Recorder {
             module: None,
             functions: Vec::new(),
         };
-        Recorder { store, unit, bytes: 0 }
+        Recorder { store, unit, bytes: 0, surveying: request.survey }
     }
 
     /// `build` is not called if the store has this graph already.
@@ -48,8 +49,11 @@ impl Recorder {
     ) {
         let Some(store) = &self.store else { return };
         let path = store.graph_path(function, kind);
-        // `collect` follows more pointers than a graph from `auto` has.
-        let outdated = self.unit.mode == Mode::Collect && kind == QueryKind::Pointer;
+        // These builds ask more than the graph from an ordinary one may hold.
+        let outdated = match kind {
+            QueryKind::Pointer => self.unit.mode == Mode::Collect,
+            QueryKind::Range => self.surveying,
+        };
         if let Some(graph) = (outdated || !path.exists()).then(build).flatten() {
             let written = store.write(&path, &GraphRecord { schema: features::SCHEMA, graph });
             self.bytes += written.unwrap_or(0).next_multiple_of(BLOCK_BYTES);

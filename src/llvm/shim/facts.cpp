@@ -120,6 +120,12 @@ bool paa_may_feed(Host *host, StoreInst *store, LoadInst *load) {
   return isModSet(aliasAnalysis(host, load).getModRefInfo(store, MemoryLocation::get(load)));
 }
 
+// Numbered as `ir::Conventional` is.
+unsigned paa_conventional_answer(Host *host, Instruction *a, uint64_t aBytes, Instruction *b, uint64_t bBytes) {
+  static_assert(AliasResult::NoAlias == 0 && AliasResult::MayAlias == 1 && AliasResult::MustAlias == 3);
+  return aliasAnalysis(host, a).alias(a, LocationSize::precise(aBytes), b, LocationSize::precise(bBytes));
+}
+
 // The nearest writes that may reach the instruction, up to `capacity` of them.
 size_t paa_memory_dependences(Host *host, Instruction *instruction, Instruction **found, size_t capacity) {
   Function &function = *instruction->getFunction();

@@ -1,0 +1,48 @@
+//! Turns a store's graphs and counts into programs, one for each source file.
+
+use crate::graph::{QueryKind, features};
+use crate::store::Store;
+use crate::store::programs::{BaseIr, Extract, FunctionSheets, Program, Sheet};
+use anyhow::Result;
+use std::collections::BTreeSet;
+use wildmatch::WildMatch;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A function that several files share is kept once. One that never ran is left out.
+pub fn programs(
+    store: &Store,
+    ignored_files: &[String],
+    ignores: impl Fn(&str) -> bool,
+) -> Result<Vec<Program>> {
+    let counts = store.origins()?.total();
+    let (mut seen, mut programs) = (BTreeSet::new(), Vec::new());
+    for unit in store.units() {
+        let names = [unit.source.as_str(), unit.source.rsplit('/').next().unwrap_or_default()];
+        if ignored_files.iter().any(|pattern| names.iter().any(|name| WildMatch::new(pattern).matches(name)))
+        {
+            continue;
+        }
+        let mut functions = Vec::new();
+        for function in unit.functions.into_iter().filter(|own| !ignores(&own.name) && seen.insert(own.id)) {
+            let mut sheets = Vec::new();
+            for kind in QueryKind::ALL {
+                let Some(graph) = store.graph(function.id, kind)? else { continue };
+                let tallies = super::tallies(function.id, &graph, &counts);
+                if tallies.iter().any(|tally| tally.samples > 0) {
+                    sheets.push(Sheet { graph, facts: Vec::new(), tallies });
+                }
+            }
+            // A store keeps no IR, so the nodes stand in for its instructions.
+            let tokens =
+                sheets.iter().flat_map(|sheet| &sheet.graph.nodes).map(|node| xxh3_64(node) as u32).collect();
+            if !sheets.is_empty() {
+                functions.push(FunctionSheets { id: function.id, name: function.name, tokens, sheets });
+            }
+        }
+        if !functions.is_empty() {
+            let modules = Ok(vec![Extract { base_ir: BaseIr::default(), functions }]);
+            programs.push(Program { schema: features::SCHEMA, name: unit.source, modules });
+        }
+    }
+    Ok(programs)
+}

@@ -1,0 +1,44 @@
+//! What `paa dataset build` keeps of a module, taken before any probe goes in.
+
+use super::host::Host;
+use super::study::Study;
+use crate::graph::{self, Paths, QueryKind, Subject};
+use crate::request::Extraction;
+use crate::store::envelope::Document;
+use crate::store::programs::{BaseIr, Extract, FunctionSheets, PointerFacts, Sheet};
+use anyhow::Result;
+
+pub fn write<'h>(
+    host: &Host,
+    extraction: &Extraction,
+    studies: impl Iterator<Item = Study<'h>>,
+) -> Result<()> {
+    let base_ir = BaseIr::compress(host.module.print_to_string().to_bytes());
+    let extract = Extract { base_ir, functions: studies.map(|study| sheets(&study)).collect() };
+    Ok(std::fs::write(&extraction.file, extract.encode())?)
+}
+
+fn sheets(study: &Study) -> FunctionSheets {
+    let (snapshot, function) = (&study.snapshot, &study.snapshot.function);
+    let paths = Paths::of(function);
+    let facts = |subject: &Subject| PointerFacts {
+        instructions: subject.values.map(|value| value as u32),
+        bytes: subject.bytes,
+        conventional: snapshot.conventional_answer(subject.values, subject.bytes),
+        paths: paths.relation(subject.values, subject.bytes),
+    };
+    let sheets = QueryKind::ALL.into_iter().filter_map(|kind| {
+        let subjects = study.subjects(kind);
+        (!subjects.is_empty()).then(|| Sheet {
+            graph: graph::build_whole(function, snapshot, &subjects),
+            facts: subjects.iter().filter(|_| kind == QueryKind::Pointer).map(facts).collect(),
+            tallies: Vec::new(),
+        })
+    });
+    FunctionSheets {
+        id: study.id,
+        name: function.name.clone(),
+        tokens: crate::ir::instruction_tokens(function),
+        sheets: sheets.collect(),
+    }
+}

@@ -1,0 +1,24 @@
+//! Writes files outside the store.
+
+use anyhow::{Context, Result};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// Writes a user's file whole or not at all. A device or pipe is written to, not replaced.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return std::fs::write(path, bytes);
+        }
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let mut file = tempfile::Builder::new()
+            .permissions(std::fs::Permissions::from_mode(0o666))
+            .tempfile_in(path.parent().unwrap_or(&path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(&path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
