@@ -9,6 +9,7 @@ pub mod cli;
 pub mod config;
 pub mod dataset;
 pub mod driver;
+pub mod experiment;
 pub mod graph;
 pub mod ir;
 #[allow(unsafe_code)]

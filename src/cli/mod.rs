@@ -4,6 +4,7 @@ mod background;
 mod config;
 mod dataset;
 mod doctor;
+pub mod eval;
 mod gc;
 pub mod output;
 mod predict;
@@ -13,6 +14,7 @@ mod share;
 mod status;
 mod train;
 mod trial;
+pub mod tune;
 
 use crate::config::{Configuration, Settings};
 use crate::driver::{self, installation};
@@ -70,6 +72,10 @@ enum Command {
     /// Build, merge and inspect datasets of measured alias queries
     #[command(subcommand)]
     Dataset(dataset::Command),
+    /// Train a network for each combination of settings in a grid
+    Tune(tune::Options),
+    /// Score a model on a dataset, beside simple baselines
+    Eval(eval::Options),
     /// Install the man pages and shell completions
     Setup(setup::Options),
     /// Print a completion script
@@ -82,9 +88,11 @@ enum Command {
 }
 
 /// What every subcommand is given.
-struct Context {
+pub struct Context {
     configuration: Configuration,
     json: bool,
+    /// As typed, without the settings.
+    arguments: Vec<OsString>,
 }
 
 impl Context {
@@ -107,8 +115,8 @@ impl Context {
 pub fn main() -> ExitCode {
     installation::make_links();
     let (flags, rest): (Vec<OsString>, _) = driver::split_flags(std::env::args_os());
-    let Arguments { command, json } = Arguments::parse_from(rest);
-    let context = Context { configuration: Configuration::load(&flags), json };
+    let Arguments { command, json } = Arguments::parse_from(&rest);
+    let context = Context { configuration: Configuration::load(&flags), json, arguments: rest[1..].to_vec() };
     output::finish(match command {
         Command::Status => status::run(&context),
         Command::Report(options) => report::run(&context, &options),
@@ -121,6 +129,8 @@ pub fn main() -> ExitCode {
         Command::Import { files } => share::import(&context, &files),
         Command::Gc => gc::run(&context),
         Command::Dataset(command) => dataset::run(&context, &command),
+        Command::Tune(_) => train::hand_over(&context.arguments),
+        Command::Eval(options) => eval::run(&context, &options),
         Command::Setup(options) => setup::run(&context, &options),
         Command::Completions { shell } => output::print(&setup::completions(shell)),
         Command::Background(options) => background::run(&options),

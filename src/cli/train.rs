@@ -7,6 +7,7 @@ use crate::store::Store;
 use crate::store::envelope::Document;
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
+use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 
 pub const HOW_TO_ADD_TRAINER: &str = "run scripts/quickstart from the paa-cc sources, or install again with LIBTORCH set and `--features train`";
@@ -29,13 +30,15 @@ pub fn run(context: &Context, options: &Options) -> Result<()> {
     if let Some(generation) = options.rollback {
         return roll_back(&store, generation, context.json);
     }
+    let json = context.json.then(|| "--json".into());
+    hand_over(&["incremental".into(), store.root().into()].into_iter().chain(json).collect::<Vec<_>>())
+}
+
+/// Becomes the trainer, and returns only if that fails.
+pub fn hand_over(arguments: &[OsString]) -> Result<()> {
     let trainer = sibling("paa-train")
         .with_context(|| format!("the trainer is not installed; {HOW_TO_ADD_TRAINER}"))?;
-    let error = std::process::Command::new(&trainer)
-        .arg("incremental")
-        .args(context.json.then_some("--json"))
-        .arg(store.root())
-        .exec();
+    let error = std::process::Command::new(&trainer).args(arguments).exec();
     Err(error).with_context(|| format!("cannot run {}", trainer.display()))
 }
 

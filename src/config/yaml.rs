@@ -9,15 +9,20 @@ const MAX_BYTES: u64 = 16 * 1024;
 
 /// The file's keys with their values as text. A key with no value is left out.
 pub fn read_pairs(file: &Path) -> Result<Vec<(String, String)>, String> {
+    parse_pairs(&read_text(file)?)
+}
+
+pub fn read_text(file: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > MAX_BYTES {
         return Err(format!("is larger than the limit of {MAX_BYTES} bytes"));
     }
-    parse_pairs(&decode(&bytes))
+    Ok(decode(&bytes))
 }
 
-fn decode(bytes: &[u8]) -> String {
+/// UTF-8, or UTF-16 if it starts with a byte-order mark.
+pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };

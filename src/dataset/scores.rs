@@ -19,21 +19,49 @@ pub fn guesses<'a>(
     each.filter_map(|(predicted, label)| Some(Guess { predicted, measured: label.probability()? })).collect()
 }
 
+/// The guesses whose predictions are alike, and their means.
+pub struct Bin {
+    pub guesses: usize,
+    pub predicted: f64,
+    pub measured: f64,
+}
+
+fn mean(guesses: &[Guess], value: impl Fn(&Guess) -> f32) -> f64 {
+    guesses.iter().map(|guess| f64::from(value(guess))).sum::<f64>() / guesses.len().max(1) as f64
+}
+
 /// The mean squared error, with every query counting alike.
 pub fn brier(guesses: &[Guess]) -> f32 {
-    guesses.iter().map(|guess| (guess.predicted - guess.measured).powi(2)).sum::<f32>()
-        / guesses.len().max(1) as f32
+    mean(guesses, |guess| (guess.predicted - guess.measured).powi(2)) as f32
+}
+
+/// The Brier score of always guessing the measured mean, which no constant beats.
+pub fn best_constant_brier(guesses: &[Guess]) -> f32 {
+    let constant = mean(guesses, |guess| guess.measured) as f32;
+    mean(guesses, |guess| (constant - guess.measured).powi(2)) as f32
+}
+
+/// Those of the ten that are not empty.
+pub fn calibration_bins(guesses: &[Guess]) -> Vec<Bin> {
+    let mut bins = vec![Vec::new(); CALIBRATION_BINS];
+    for &guess in guesses {
+        bins[((guess.predicted * CALIBRATION_BINS as f32) as usize).min(CALIBRATION_BINS - 1)].push(guess);
+    }
+    let summary = |own: &Vec<Guess>| Bin {
+        guesses: own.len(),
+        predicted: mean(own, |guess| guess.predicted),
+        measured: mean(own, |guess| guess.measured),
+    };
+    bins.iter().filter(|own| !own.is_empty()).map(summary).collect()
 }
 
 /// The expected calibration error: how far, within bins of like predictions, their mean is from the
 /// measured mean.
 pub fn calibration_error(guesses: &[Guess]) -> f32 {
-    let mut gaps = [0.0f32; CALIBRATION_BINS];
-    for guess in guesses {
-        gaps[((guess.predicted * CALIBRATION_BINS as f32) as usize).min(CALIBRATION_BINS - 1)] +=
-            guess.predicted - guess.measured;
-    }
-    gaps.iter().map(|gap| gap.abs()).sum::<f32>() / guesses.len().max(1) as f32
+    let gaps = calibration_bins(guesses)
+        .into_iter()
+        .map(|bin| (bin.predicted - bin.measured).abs() * bin.guesses as f64);
+    (gaps.sum::<f64>() / guesses.len().max(1) as f64) as f32
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ pub const SCHEMA: u32 = 1;
 /// The number of categories of: opcode, type, detail, constant, loop depth.
 pub const NODE_VOCABULARIES: [usize; 5] = [76, 11, 40, 24, 4];
 pub const SIZE_CLASSES: usize = 7;
-const KINSHIPS: usize = 8;
+pub const KINSHIPS: usize = 8;
 pub const NODE_ROWS: usize = 76 + 11 + 40 + 24 + 4;
 pub const QUERY_ROWS: usize = 2 * (1 + KINSHIPS) + SIZE_CLASSES;
 

@@ -6,8 +6,10 @@
 
 mod infer;
 mod layout;
+mod weights;
 
 pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
+pub use weights::Weights;
 
 use crate::graph::features::SCHEMA;
 use crate::store::envelope::{Damage, Document, Kind};

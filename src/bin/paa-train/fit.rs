@@ -1,6 +1,7 @@
 //! The training loop.
 
 use crate::network::{Batch, Network};
+use crate::variables::annealed;
 use anyhow::Result;
 use paa_cc::cli::output;
 use paa_cc::dataset::{Example, scores};
@@ -47,8 +48,7 @@ pub fn fit(start: &Model, pools: &[Pool], schedule: &Schedule) -> Result<Model> 
     tch::manual_seed(schedule.seed as i64);
     let progress = output::progress(schedule.steps, "training");
     for step in 0..schedule.steps {
-        let done = (step as f64 + 0.5) / schedule.steps as f64;
-        optimiser.set_lr(schedule.learning_rate * (done * 10.0).min(1.0 - done));
+        optimiser.set_lr(schedule.learning_rate * annealed(step, schedule.steps));
         let examples: Vec<&Example> = pools.iter().flat_map(|pool| pool.draw(&mut random)).collect();
         let logits =
             network.logits(&Batch::new(examples.iter().map(|example| &example.graph)), schedule.dropout);

@@ -3,37 +3,52 @@
 mod fit;
 mod incremental;
 mod network;
+mod research;
 mod ship;
+mod variables;
 
 use clap::Parser;
-use paa_cc::cli::output;
+use paa_cc::cli::{eval, output, tune};
 use paa_cc::store::Store;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(Parser)]
 #[command(version, about = "The trainer behind `paa train`")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Continue from the store's model on what is new in it
     Incremental {
         store: PathBuf,
-        #[arg(long)]
-        json: bool,
         /// Leave at once if another trainer is at work
         #[arg(long)]
         unless_busy: bool,
     },
     /// Train the shipped model from nothing, as scripts/train-model does
     Ship(ship::Options),
+    /// As `paa tune`
+    Tune(tune::Options),
+    /// As `paa eval --runs`
+    Eval(eval::Options),
 }
 
 fn main() -> ExitCode {
     // The matrices are too small to gain from more, and a build may be running.
     tch::set_num_threads(1);
-    output::finish(match Command::parse() {
-        Command::Incremental { store, json, unless_busy } => {
+    let Arguments { command, json } = Arguments::parse();
+    output::finish(match command {
+        Command::Incremental { store, unless_busy } => {
             incremental::run(&Store::at(store), unless_busy).and_then(|trained| output::show(&trained, json))
         }
         Command::Ship(options) => ship::run(&options),
+        Command::Tune(options) => research::tune::run(&options, json),
+        Command::Eval(options) => research::eval::run(&options, json),
     })
 }

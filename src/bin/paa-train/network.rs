@@ -1,5 +1,6 @@
 //! The network of `paa_cc::model`, in `tch`, so that it has gradients.
 
+use crate::variables::indices;
 use anyhow::Result;
 use paa_cc::graph::{Graph, features};
 use paa_cc::model::{CHANNELS, Messages, Model, Shape};
@@ -38,16 +39,14 @@ impl Batch {
             all.shares.extend(messages.shares);
             nodes += graph.nodes.len();
         }
-        let indices =
-            |list: &[usize]| Tensor::from_slice(&list.iter().map(|&index| index as i64).collect::<Vec<_>>());
         Batch {
             nodes: nodes as i64,
-            node_rows: indices(&node_rows),
-            senders: indices(&all.senders),
-            inboxes: indices(&all.inboxes),
+            node_rows: indices(node_rows),
+            senders: indices(all.senders),
+            inboxes: indices(all.inboxes),
             shares: Tensor::from_slice(&all.shares).unsqueeze(1),
-            query_rows: indices(&query_rows),
-            ends: ends.map(|list| indices(&list)),
+            query_rows: indices(query_rows),
+            ends: ends.map(indices),
         }
     }
 }

@@ -1,0 +1,85 @@
+//! `paa eval`. Networks from `paa tune` need libtorch, so the trainer scores those.
+
+use super::{Context, output, train};
+use crate::dataset::folder::Dataset;
+use crate::dataset::split::{Part, Split};
+use crate::experiment::evaluation::{Answer, Evaluation, Exam};
+use crate::experiment::plots;
+use crate::experiment::settings::Settings;
+use crate::experiment::task::{Task, class_weights};
+use crate::store::programs::{Program, Sheet};
+use anyhow::{Result, ensure};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A folder from `paa dataset build`
+    pub dataset: PathBuf,
+    /// A folder from `paa tune`, or one run in it. By default, the model that compiles use
+    #[arg(long, value_name = "RUNS")]
+    pub runs: Option<PathBuf>,
+    /// The part to score on
+    #[arg(long, value_enum, default_value_t = Part::Test)]
+    part: Part,
+    /// Score on all three parts, as for a dataset that the model was not trained on
+    #[arg(long, conflicts_with = "part")]
+    pub whole: bool,
+    /// Draw learning curves, label histograms and calibration plots in this folder
+    #[arg(long, value_name = "FOLDER")]
+    plots: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn programs<'p>(&self, split: &Split, programs: &'p [Program]) -> Vec<&'p Program> {
+        split.programs_in((!self.whole).then_some(self.part), programs)
+    }
+
+    pub fn part_name(&self) -> &'static str {
+        if self.whole { "all" } else { self.part.name() }
+    }
+
+    pub fn show(&self, evaluations: &[Evaluation], json: bool) -> Result<()> {
+        ensure!(
+            !evaluations.is_empty(),
+            "{} has no query to score on in the part `{}`",
+            self.dataset.display(),
+            self.part_name()
+        );
+        let files = self.plots.as_ref().map(|folder| plots::draw(evaluations, folder)).transpose()?;
+        let files: Vec<String> = files.iter().flatten().map(|file| file.display().to_string()).collect();
+        let drawn = (!files.is_empty()).then(|| format!("Drew:\n  {}", files.join("\n  ")));
+        let text = evaluations.iter().map(Evaluation::to_string).chain(drawn).collect::<Vec<_>>().join("\n");
+        output::show_either(
+            text.trim_end(),
+            &serde_json::json!({ "models": evaluations, "plots": files }),
+            json,
+        )
+    }
+}
+
+pub fn run(context: &Context, options: &Options) -> Result<()> {
+    if options.runs.is_some() {
+        return train::hand_over(&context.arguments);
+    }
+    let programs = Dataset::open(&options.dataset)?.programs()?;
+    let (model, split) = (context.store()?.model()?, Split::of(&programs));
+    let evaluate = |task: Task| {
+        let sheets = task.sheets(&options.programs(&split, &programs));
+        let counts = task.class_counts(&task.sheets(&split.programs_in(Some(Part::Train), &programs)));
+        let weights = class_weights(&counts, 0.0, Settings::default().rare_classes);
+        let answers_to = |sheet: &&Sheet| {
+            let probabilities = model.predict(&sheet.graph);
+            task.labels(sheet)
+                .map(|(query, _)| Answer::of_probability(probabilities[query]))
+                .collect::<Vec<_>>()
+        };
+        let name = format!("generation {} on {} pairs", model.generation, task.kind().name());
+        let exam = Exam { task, sheets: &sheets, training_counts: &counts, class_weights: &weights };
+        (!sheets.is_empty())
+            .then(|| exam.score(name, options.part_name(), sheets.iter().flat_map(answers_to)))
+    };
+    options.show(
+        &[Task::Probabilistic, Task::Range].into_iter().filter_map(evaluate).collect::<Vec<_>>(),
+        context.json,
+    )
+}
