@@ -4,11 +4,14 @@ import argparse
 import shutil
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import cases
+import colouring
 import controls
 import packages
 import pillow
+import retraining
 import scaling
 
 
@@ -22,6 +25,8 @@ def main() -> None:
         "wrapper": lambda _: scaling.wrapper(),
         "functions": lambda _: scaling.large_functions(),
         "store": lambda given: scaling.large_store(given.rounds),
+        "retraining": lambda _: retraining.benchmark(),
+        "colouring": lambda given: colouring.benchmark(given.graphs),
         "pillow-tests": lambda _: pillow.test_suite(),
         "packages": lambda _: packages.compare_with_clang(),
     }
@@ -32,6 +37,7 @@ def main() -> None:
         "--control", action="append", default=[], choices=[control.name for control in controls.CONTROLS]
     )
     parser.add_argument("--no-peers", action="store_true", help="leave out GCC, PGO, Polly and Pillow 12.3.0")
+    parser.add_argument("--graphs", type=Path, help="a folder of .col files for `colouring`")
     given = parser.parse_args()
     if unknown := [part for part in given.parts if part not in parts]:
         parser.error(f"no such part: {unknown[0]}")

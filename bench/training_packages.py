@@ -36,31 +36,36 @@ TAUGHT = [
     ),
     Package(
         "libwebp",
-        CMAKE.format(".", PLAIN_CMAKE + " -DWEBP_ENABLE_SIMD=0") + " cwebp dwebp",
+        CMAKE.format(".", PLAIN_CMAKE) + " cwebp dwebp",
         "for o in -lossless '-q 60' '-resize 200 90' -sharp_yuv; do out/cwebp $o examples/test_ref.ppm -o a.webp && out/dwebp a.webp -ppm -o a.ppm; done",
     ),
     one_command(
         "libtommath", "-I. bn_*.c demo/test.c demo/shared.c", briefly("./program")
     ),
     Package(
-        "codec2",
-        CMAKE.format(".", PLAIN_CMAKE) + " c2enc c2dec",
-        "for m in 3200 1300 700C; do out/src/c2enc $m raw/hts1a.raw a.bit && out/src/c2dec $m a.bit a.raw; done",
-    ),
-    Package(
         "speex",
-        AUTOCONF.format("--disable-sse --disable-binaries") + " -C libspeex testenc testenc_wb",
+        AUTOCONF.format("--disable-sse --disable-binaries") + " && cd libspeex && for t in testenc testenc_wb; do"
+        " $CC $CFLAGS -w -DHAVE_CONFIG_H -I.. -I../include $t.c .libs/libspeex.a -lm -o $t; done",
         "head -c 200000 libspeex/testenc_wb > a.raw; for t in testenc testenc_wb; do libspeex/$t a.raw b.raw; done",
-    ),
-    Package(
-        "cminpack", CMAKE.format(".", PLAIN_CMAKE + " -DCMINPACK_PRECISION=d -DUSE_BLAS=OFF"), briefly(CTEST)
     ),
     one_command(
         "meschach",
-        "-std=gnu89 -Wno-everything -I. $(ls *.c | grep -vE 'tort|^(z|tutor|tutadv|dmacheps|fmacheps|maxint|conjgrad|lanczos|arnoldi)') torture.c",
+        "-std=gnu89 -I. $(ls *.c | grep -vE 'tort|^(tut|.macheps|maxint|conjgrad|lanczos|arnoldi|extras)') torture.c",
         briefly("./program"),
     ),
-    Package("libgsm", "make -j2 CC=$CC CCFLAGS=\"-c $CFLAGS -w -DNeedFunctionPrototypes=1\"", "head -c 99840 bin/toast | bin/toast -l | bin/toast -d -l > /dev/null"),
+    Package("wavpack", CMAKE.format(".", PLAIN_CMAKE + " -DWAVPACK_ENABLE_ASM=OFF"), briefly("out/wvtest --default --short --no-extras")),
+    Package(
+        "twolame",
+        "./configure --disable-shared --disable-sndfile && make -j2 -C libtwolame && make -C simplefrontend stwolame",
+        "for f in tests/testcase-[24]*.wav; do simplefrontend/stwolame $f a.mp2; done",
+    ),
+    Package(
+        "gsl",
+        "./configure --disable-shared && for d in gsl utils sys err test ieee-utils; do make -j2 -C $d; done",
+        "for d in fft poly sum cheb cblas; do make -j2 -C $d check; done",
+    ),
+    one_command("glpk", "$(find src -type d -printf '-I%p ') -DTLS= $(find src -name '*.c' ! -name main.c) examples/glpsol.c",
+        "for f in examples/*.mod; do for o in '' --interior; do timeout 0.3 ./program $o -m $f; done; done"),
     CHECKED_BY_NAME["libpng1.6"],
 ]
 LEFT_OUT = [
@@ -74,4 +79,4 @@ LEFT_OUT = [
     ),
 ]
 # These are built once more without optimisation, for their pointer pairs.
-UNOPTIMISED = {"mawk", "jbigkit", "libtommath", "zlib", "lua5.4"}
+UNOPTIMISED = {"mawk", "jbigkit", "zlib", "lua5.4"}

@@ -17,6 +17,7 @@ pub mod llvm;
 pub mod model;
 pub mod plan;
 pub mod profile;
+pub mod regalloc;
 pub mod report;
 pub mod request;
 pub mod runtime;

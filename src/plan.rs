@@ -187,6 +187,16 @@ mod tests {
     }
 
     #[test]
+    fn a_saving_that_needs_a_long_run_does_not_count_in_a_short_one() {
+        let stalled = Benefit { saved_per_iteration: 1.0, saved_in_long_runs: 9.0, ..BYTE_LOOP };
+        let at = |trips| {
+            let evidence = Evidence { predicted: &[0.0], measured: ran(9000, 9000, trips), module_ran: true };
+            decide(&stalled, &evidence, Policy::Both).decision
+        };
+        assert_eq!([at(9), at(20)], [Decision::Short, Decision::Speculate]);
+    }
+
+    #[test]
     fn short_and_cold_loops_are_left_alone() {
         assert_eq!(decision(0.0, ran(100_000, 100_000, 4), Policy::Both), Decision::Short);
         assert_eq!(decision(0.0, ran(1, 1, 40), Policy::Both), Decision::Cold);

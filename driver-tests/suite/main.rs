@@ -4,10 +4,14 @@ mod builds;
 mod caches;
 mod command_line;
 mod damage;
+mod dataset;
 mod documentation;
+#[cfg(feature = "train")]
+mod experiments;
 mod formats;
 mod fuzz;
 mod linking;
+mod regalloc;
 mod report;
 mod running;
 mod settings;

@@ -194,3 +194,21 @@ fn an_oversized_loop_is_skipped_with_a_remark() {
             .contains("exceeds the limit of 2000 instructions or 256 accesses")
     );
 }
+
+#[test]
+fn auto_watches_every_promising_loop_and_only_a_few_others() {
+    let sandbox = Sandbox::new();
+    let promising = "for (int i = 0; i < *n; i++) p[i] += 1; pause();".repeat(20);
+    let hopeless = "for (int i = 0; i < m; i++) p[i] += 1; pause();".repeat(20);
+    sandbox.write(
+        "many.c",
+        format!("void pause(void); void f(char *p, int *n, int m) {{ {promising} {hopeless} }}"),
+    );
+    let probes = |mode: &str| {
+        let script = format!(
+            "PAA_POLICY=profile PAA_MODE={mode} paa-cc -O1 -S many.c -o - | grep -c 'call.*paa_v1_site'"
+        );
+        sandbox.sh(&script).stdout_text().trim().parse::<usize>().unwrap()
+    };
+    assert_eq!([probes("auto"), probes("collect")], [26, 40]);
+}

@@ -58,7 +58,12 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Opti
         let apart = terms.subtract(store, load);
         let (above, span) = (terms.offset(apart, -hazard.low), terms.word(hazard.high - hazard.low));
         let misses = terms.compare(Predicate::Less { signed: false }, span, above);
-        guard.pairs.push(RangePair { first: hazard.load, second: hazard.store, misses });
+        guard.pairs.push(RangePair {
+            first: hazard.load,
+            second: hazard.store,
+            misses,
+            layout: Layout::Other,
+        });
     }
     if guard.pairs.is_empty()
         || guard.pairs.iter().any(|pair| terms.is_false(pair.misses) || !terms.is_invariant(pair.misses))

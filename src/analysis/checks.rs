@@ -1,7 +1,7 @@
 //! The bytes that an access covers, and the tests that two such spans do not meet.
 
 use super::range::{Ranges, joined};
-use super::site::RangePair;
+use super::site::{Layout, RangePair};
 use super::term::{TermId, Terms};
 use crate::ir::{Effect, Op, Predicate, ValueId};
 
@@ -74,6 +74,21 @@ impl Span {
         terms.compare(Predicate::Less { signed: false }, reach, past)
     }
 
+    pub fn paired_with(&self, other: &Span, terms: &mut Terms) -> RangePair {
+        let is_field = |span: &Span| {
+            terms.as_constant(span.extent).is_some()
+                && span.to - span.from <= MAX_GAP
+                && terms.linear(span.base).1.len() <= 1
+        };
+        let layout = match self.from.abs_diff(other.from) <= MAX_GAP as u64 {
+            _ if is_field(self) || is_field(other) => Layout::Field,
+            true if self.base == other.base => Layout::Neighbours,
+            true => Layout::Other,
+            false => Layout::Distant,
+        };
+        RangePair { first: self.access, second: other.access, misses: self.misses(other, terms), layout }
+    }
+
     /// All that must be computed to test it.
     pub fn terms(&self) -> impl Iterator<Item = TermId> {
         [self.base, self.extent].into_iter().chain(self.needs.iter().copied())
@@ -130,9 +145,9 @@ impl Checks {
     pub fn finish(mut self, terms: &mut Terms) -> (Vec<TermId>, Vec<RangePair>) {
         let mut pairs: Vec<RangePair> = Vec::new();
         for (first, second) in &self.pairs {
-            let misses = first.misses(second, terms);
-            if pairs.iter().all(|pair| pair.misses != misses) {
-                pairs.push(RangePair { first: first.access, second: second.access, misses });
+            let pair = first.paired_with(second, terms);
+            if pairs.iter().all(|known| known.misses != pair.misses) {
+                pairs.push(pair);
             }
         }
         self.needs.retain(|&need| !terms.is_true(need));

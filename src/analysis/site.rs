@@ -61,6 +61,19 @@ pub struct RangePair {
     pub first: ValueId,
     pub second: ValueId,
     pub misses: TermId,
+    pub layout: Layout,
+}
+
+/// How two ranges would lie if they were in one object. Only the model uses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// They move together, a few bytes apart, as `a[i]` and `a[i + 1]` do.
+    Neighbours,
+    /// One is a field that no index moves.
+    Field,
+    /// Their constant offsets are far apart, as those of two arrays in a struct are.
+    Distant,
+    Other,
 }
 
 /// How the copy behind the guard differs from the original.

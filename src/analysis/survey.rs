@@ -12,7 +12,7 @@ use super::range::Ranges;
 use super::site::RangePair;
 use super::term::{TermId, Terms};
 use super::{MAX_LOOPS, staging};
-use crate::ir::{AliasFacts, Binary, Effect, Function, LoopId, ValueId};
+use crate::ir::{AliasFacts, Binary, Effect, Function, LoopId, Type, ValueId};
 
 /// The most pairs that are measured in one loop.
 pub const SURVEYED_PAIRS: usize = 7;
@@ -45,10 +45,10 @@ fn survey(function: &Function, facts: &dyn AliasFacts, owner: LoopId) -> Option<
     let open = open_pairs(&mut ranges, facts, &spans);
     let mut pairs = Vec::new();
     for (first, second) in open.iter().step_by(open.len().div_ceil(SURVEYED_PAIRS).max(1)) {
-        let (misses, always) = (first.misses(second, &mut terms), terms.constant(1, crate::ir::Type::Int(1)));
+        let always = terms.constant(1, Type::Int(1));
         let needs = first.needs.iter().chain(&second.needs);
         let valid = needs.fold(always, |all, &need| terms.binary(Binary::And, all, need));
-        pairs.push((RangePair { first: first.access, second: second.access, misses }, valid));
+        pairs.push((first.paired_with(second, &mut terms), valid));
     }
     let loads = cells_in(&terms, pairs.iter().flat_map(|(pair, valid)| [pair.misses, *valid]));
     (!pairs.is_empty()).then_some(Survey { owner, terms, loads, pairs })

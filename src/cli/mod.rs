@@ -8,6 +8,7 @@ pub mod eval;
 mod gc;
 pub mod output;
 mod predict;
+mod regalloc;
 mod report;
 mod setup;
 mod share;
@@ -76,6 +77,9 @@ enum Command {
     Tune(tune::Options),
     /// Score a model on a dataset, beside simple baselines
     Eval(eval::Options),
+    /// Allocate registers with a graph neural network, and show register pressure
+    #[command(subcommand)]
+    Regalloc(regalloc::Command),
     /// Install the man pages and shell completions
     Setup(setup::Options),
     /// Print a completion script
@@ -131,6 +135,7 @@ pub fn main() -> ExitCode {
         Command::Dataset(command) => dataset::run(&context, &command),
         Command::Tune(_) => train::hand_over(&context.arguments),
         Command::Eval(options) => eval::run(&context, &options),
+        Command::Regalloc(command) => regalloc::run(&context, &command),
         Command::Setup(options) => setup::run(&context, &options),
         Command::Completions { shell } => output::print(&setup::completions(shell)),
         Command::Background(options) => background::run(&options),

@@ -95,7 +95,14 @@ mod tests {
     fn the_man_page_lists_exactly_the_real_commands_and_options() {
         let mut paa = Arguments::command();
         paa.build();
-        let commands: Vec<_> = paa.get_subcommands().filter(|command| !command.is_hide_set()).collect();
+        let mut commands: Vec<_> = paa.get_subcommands().filter(|command| !command.is_hide_set()).collect();
+        commands.extend(
+            commands
+                .clone()
+                .into_iter()
+                .flat_map(|command| command.get_subcommands())
+                .filter(|inner| !inner.is_hide_set()),
+        );
         assert_eq!(
             listed(MAN_PAGES[0].1, ".It Cm "),
             sorted(commands.iter().map(|command| command.get_name().to_owned()))

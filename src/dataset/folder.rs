@@ -2,7 +2,6 @@
 //!
 //! Each file appears whole or not at all, so a build can be interrupted, and shards can share a folder.
 
-use crate::graph::features;
 use crate::store::envelope::{Damage, DamagedFile, Document, Kind};
 use crate::store::programs::Program;
 use crate::store::{files_in, replace_file};
@@ -31,8 +30,7 @@ impl Document for Recipe {
     const KIND: Kind = Kind::Dataset;
 
     fn check(&self) -> Result<(), Damage> {
-        let (found, expected) = (self.schema, features::SCHEMA);
-        if found == expected { Ok(()) } else { Err(Damage::Schema { found, expected }) }
+        Damage::check_schema(self.schema)
     }
 }
 

@@ -11,7 +11,7 @@ pub mod sources;
 pub mod split;
 pub mod summary;
 
-use crate::graph::{Graph, QueryKind, features};
+use crate::graph::{Graph, QueryKind};
 use crate::ir::FunctionId;
 use crate::profile::{Counts, Profile, Tally};
 use crate::store::envelope::{Damage, Document, Kind};
@@ -62,9 +62,7 @@ impl Document for Examples {
     const KIND: Kind = Kind::Examples;
 
     fn check(&self) -> Result<(), Damage> {
-        if self.schema != features::SCHEMA {
-            return Err(Damage::Schema { found: self.schema, expected: features::SCHEMA });
-        }
+        Damage::check_schema(self.schema)?;
         let sound = |example: &Example| {
             example.graph.is_well_formed() && example.labels.len() == example.graph.queries.len()
         };

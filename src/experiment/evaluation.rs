@@ -5,7 +5,6 @@ use super::run::Epoch;
 use super::task::{Task, class_of};
 use crate::dataset::scores::{self, Guess};
 use crate::graph::PathRelation;
-use crate::graph::features::Kinship;
 use crate::store::programs::Sheet;
 use serde::Serialize;
 use std::fmt;
@@ -145,7 +144,7 @@ impl Exam<'_> {
         if self.task != Task::Conventional {
             all.push((
                 "same_base",
-                self.by_rule(|sheet, query| sheet.graph.queries[query].kinship == Kinship::SameBase),
+                self.by_rule(|sheet, query| sheet.graph.queries[query].kinship.is_same_base()),
             ));
             if self.sheets.iter().all(|sheet| !sheet.facts.is_empty()) {
                 all.push((

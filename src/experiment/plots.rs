@@ -56,7 +56,7 @@ fn lines(area: &Area, axes: [&str; 2], lines: [Line; 2]) -> Result<()> {
         .build_cartesian_2d(0.0..right, 0.0..top)?;
     chart
         .configure_mesh()
-        .max_light_lines(0)
+        .light_line_style(TRANSPARENT)
         .label_style((FONT, 14))
         .x_desc(axes[0])
         .y_desc(axes[1])
@@ -113,7 +113,7 @@ fn labels(area: &Area, evaluation: &Evaluation) -> Result<()> {
         _ => String::new(),
     };
     let mut mesh = chart.configure_mesh();
-    mesh.disable_x_mesh().max_light_lines(0).label_style((FONT, 14)).x_label_formatter(&name);
+    mesh.disable_x_mesh().light_line_style(TRANSPARENT).label_style((FONT, 14)).x_label_formatter(&name);
     mesh.y_label_formatter(&|count| format!("{count:.0}"))
         .x_desc("class")
         .y_desc(format!("queries of {}", evaluation.part))

@@ -2,7 +2,7 @@
 
 use super::settings::Settings;
 use crate::dataset::folder::outside_store;
-use crate::graph::features::{NODE_ROWS, SCHEMA};
+use crate::graph::features::NODE_ROWS;
 use crate::model::Weights;
 use crate::store::envelope::{Damage, Document, Kind};
 use crate::store::files_in;
@@ -56,9 +56,7 @@ impl Document for Run {
     const KIND: Kind = Kind::Run;
 
     fn check(&self) -> Result<(), Damage> {
-        if self.schema != SCHEMA {
-            return Err(Damage::Schema { found: self.schema, expected: SCHEMA });
-        }
+        Damage::check_schema(self.schema)?;
         let sound = self.settings.check().is_ok()
             && self.columns.len() == NODE_ROWS
             && self.columns.iter().all(|&column| usize::from(column) < 2 * NODE_ROWS)

@@ -1,6 +1,7 @@
 //! Builds the graph around a set of queries.
 
 use super::{Edge, EdgeKind, Graph, Query, QueryKind, features};
+use crate::analysis::Layout;
 use crate::ir::{AliasFacts, Effect, Function, Op, ValueId};
 use crate::profile::TallyIndex;
 use rustc_hash::FxHashMap;
@@ -18,6 +19,7 @@ pub struct Subject {
     /// Two pointer definitions, or for a range two instructions that access memory.
     pub values: [ValueId; 2],
     pub bytes: [u64; 2],
+    pub layout: Layout,
     pub tally: TallyIndex,
 }
 
@@ -99,7 +101,7 @@ fn build_within(function: &Function, facts: &dyn AliasFacts, subjects: &[Subject
             kind: subject.kind,
             nodes: subject.values.map(|value| chosen.nodes[&value]),
             sizes: subject.bytes.map(features::size_class),
-            kinship: features::kinship(function, pointers),
+            kinship: features::kinship(function, pointers).refined(subject.layout),
             tally: subject.tally,
         }
     });

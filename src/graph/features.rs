@@ -1,18 +1,25 @@
 //! The categories that describe nodes and queries. Changing one needs a new `SCHEMA`.
 
-use super::{Node, Query};
+use super::{Node, Query, QueryKind};
+use crate::analysis::Layout;
 use crate::ir::{Effect, Function, Op, Predicate, Type, ValueId};
 use serde::{Deserialize, Serialize};
 
 /// Stored in every model, so that weights are never read with other features.
-pub const SCHEMA: u32 = 1;
+///
+/// Schema 1 lacks the last three kinships. Its graphs are valid as they are, and its models are upgraded.
+pub const SCHEMA: u32 = 2;
 
 /// The number of categories of: opcode, type, detail, constant, loop depth.
 pub const NODE_VOCABULARIES: [usize; 5] = [76, 11, 40, 24, 4];
 pub const SIZE_CLASSES: usize = 7;
-pub const KINSHIPS: usize = 8;
+/// The kinships that either kind of query can have, and all of them.
+const COMMON_KINSHIPS: usize = 8;
+pub const KINSHIPS: usize = 11;
 pub const NODE_ROWS: usize = 76 + 11 + 40 + 24 + 4;
-pub const QUERY_ROWS: usize = 2 * (1 + KINSHIPS) + SIZE_CLASSES;
+const FIRST_SIZE_ROW: usize = 2 * (1 + COMMON_KINSHIPS);
+pub const QUERY_ROWS_OF_SCHEMA_1: usize = FIRST_SIZE_ROW + SIZE_CLASSES;
+pub const QUERY_ROWS: usize = QUERY_ROWS_OF_SCHEMA_1 + KINSHIPS - COMMON_KINSHIPS;
 
 /// Opcode categories from here on are not instructions.
 pub const FIRST_NON_INSTRUCTION: u8 = 72;
@@ -30,6 +37,37 @@ pub enum Kinship {
     /// One base is a variable or a fresh allocation.
     OneIdentified,
     BothIdentified,
+    /// These three are ranges with the same base, by their `Layout`.
+    Neighbours,
+    OwnField,
+    Distant,
+}
+
+impl Kinship {
+    pub fn refined(self, layout: Layout) -> Kinship {
+        match (self, layout) {
+            (Kinship::SameBase, Layout::Neighbours) => Kinship::Neighbours,
+            (Kinship::SameBase, Layout::Field) => Kinship::OwnField,
+            (Kinship::SameBase, Layout::Distant) => Kinship::Distant,
+            _ => self,
+        }
+    }
+
+    pub fn is_same_base(self) -> bool {
+        self == Kinship::SameBase || self as usize >= COMMON_KINSHIPS
+    }
+
+    /// Its row of the query embedding.
+    pub fn row(self, kind: QueryKind) -> usize {
+        match (self as usize).checked_sub(COMMON_KINSHIPS) {
+            Some(refinement) => QUERY_ROWS_OF_SCHEMA_1 + refinement,
+            None => kind_row(kind) + 1 + self as usize,
+        }
+    }
+}
+
+fn kind_row(kind: QueryKind) -> usize {
+    kind as usize * (1 + COMMON_KINSHIPS)
 }
 
 /// The rows of the node embedding that a node's categories select.
@@ -42,9 +80,8 @@ pub fn node_rows(node: &Node) -> impl Iterator<Item = usize> {
 
 /// The rows of the query embedding. The two sizes share rows, so their order does not matter.
 pub fn query_rows(query: &Query) -> [usize; 4] {
-    let kind = query.kind as usize * (1 + KINSHIPS);
-    let [a, b] = query.sizes.map(|size| 2 * (1 + KINSHIPS) + usize::from(size));
-    [kind, kind + 1 + query.kinship as usize, a, b]
+    let [a, b] = query.sizes.map(|size| FIRST_SIZE_ROW + usize::from(size));
+    [kind_row(query.kind), query.kinship.row(query.kind), a, b]
 }
 
 pub fn node(function: &Function, id: ValueId) -> Node {

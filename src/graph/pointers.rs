@@ -1,6 +1,7 @@
 //! Chooses the pointers whose pairs are measured.
 
 use super::{QueryKind, Subject};
+use crate::analysis::Layout;
 use crate::ir::{Function, Op, Type, ValueId};
 use crate::profile::TallyIndex;
 use rustc_hash::FxHashMap;
@@ -57,6 +58,7 @@ pub fn pointer_subjects(pointers: &[TrackedPointer]) -> Vec<Subject> {
             kind: QueryKind::Pointer,
             values: [pointers[earlier].value, pointers[later].value],
             bytes: [pointers[earlier].bytes, pointers[later].bytes],
+            layout: Layout::Other,
             tally: TallyIndex::of_pointers(earlier, later),
         })
         .collect()

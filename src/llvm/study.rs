@@ -58,23 +58,26 @@ impl<'h> Study<'h> {
         }
         let candidates =
             self.sites.iter().filter_map(|site| Some((site.number?, site.speculation.as_ref().ok()?)));
-        let pairs =
-            candidates.flat_map(|(number, found)| {
-                found.guard.pairs.iter().enumerate().map(move |(index, pair)| {
-                    (TallyIndex::of_range(number, index), [pair.first, pair.second])
-                })
-            });
+        let pairs = candidates.flat_map(|(number, found)| {
+            found
+                .guard
+                .pairs
+                .iter()
+                .enumerate()
+                .map(move |(index, pair)| (TallyIndex::of_range(number, index), pair))
+        });
         let surveyed = self.surveys.iter().flat_map(|survey| {
             let pairs = survey.pairs.iter().enumerate();
-            pairs.map(|(index, (pair, _))| {
-                (TallyIndex::of_survey(survey.owner, index), [pair.first, pair.second])
-            })
+            pairs.map(|(index, (pair, _))| (TallyIndex::of_survey(survey.owner, index), pair))
         });
         let bytes =
             |access: usize| self.snapshot.function.values[access].effect.access_bytes().unwrap_or(u64::MAX);
         pairs
             .chain(surveyed)
-            .map(|(tally, values)| Subject { kind, values, bytes: values.map(bytes), tally })
+            .map(|(tally, pair)| {
+                let values = [pair.first, pair.second];
+                Subject { kind, values, bytes: values.map(bytes), layout: pair.layout, tally }
+            })
             .collect()
     }
 

@@ -4,6 +4,7 @@
 //! few steps, with a GRU as the update. A readout that is symmetric in the two queried nodes gives
 //! the probability of overlap. `paa-train` computes the same function with `tch`.
 
+pub mod activation;
 mod infer;
 mod layout;
 mod weights;
@@ -11,11 +12,13 @@ mod weights;
 pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
 pub use weights::Weights;
 
-use crate::graph::features::SCHEMA;
+use crate::graph::QueryKind;
+use crate::graph::features::{Kinship, QUERY_ROWS, QUERY_ROWS_OF_SCHEMA_1, SCHEMA};
 use crate::store::envelope::{Damage, Document, Kind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Stored")]
 pub struct Model {
     pub schema: u32,
     /// 0 for the shipped model; each promotion in a store adds one.
@@ -23,6 +26,25 @@ pub struct Model {
     pub shape: Shape,
     /// Row-major, in the order of `Shape::tensors`.
     pub tensors: Vec<Vec<f32>>,
+}
+
+/// A `Model` as it is read, perhaps with an earlier schema.
+#[derive(Deserialize)]
+struct Stored(u32, u64, Shape, Vec<Vec<f32>>);
+
+impl From<Stored> for Model {
+    /// The kinships that schema 1 lacks start as the one that they refine, so no answer changes.
+    fn from(Stored(mut schema, generation, shape, mut tensors): Stored) -> Model {
+        if let (1, true, Some(queries)) = (schema, shape.is_reasonable(), tensors.get_mut(1)) {
+            schema = SCHEMA;
+            if queries.len() == QUERY_ROWS_OF_SCHEMA_1 * shape.width {
+                let first = Kinship::SameBase.row(QueryKind::Range) * shape.width;
+                (QUERY_ROWS_OF_SCHEMA_1..QUERY_ROWS)
+                    .for_each(|_| queries.extend_from_within(first..first + shape.width));
+            }
+        }
+        Model { schema, generation, shape, tensors }
+    }
 }
 
 impl Model {
@@ -69,6 +91,24 @@ mod tests {
     #[test]
     fn the_shipped_model_opens_and_is_small() {
         assert!(Model::shipped().unwrap().encode().len() < 2 << 20);
+    }
+
+    #[test]
+    fn a_released_model_of_schema_1_answers_refined_kinships_as_it_did_their_parent() {
+        use crate::store::records::GraphRecord;
+        let model = Model::decode(include_bytes!("../../driver-tests/fixtures/v1/store/model.paa")).unwrap();
+        let mut graph = GraphRecord::decode(include_bytes!(
+            "../../driver-tests/fixtures/v1/store/graphs/90/90329307a10.range"
+        ))
+        .unwrap()
+        .graph;
+        let [unrelated, same_base, refined @ ..] =
+            [Kinship::Unrelated, Kinship::SameBase, Kinship::Neighbours, Kinship::OwnField, Kinship::Distant]
+                .map(|kinship| {
+                    graph.queries[0].kinship = kinship;
+                    model.predict(&graph)[0]
+                });
+        assert!(refined == [same_base; 3] && unrelated != same_base);
     }
 
     #[test]

@@ -137,6 +137,12 @@ pub fn absent_is_none<T>(result: Result<T, DamagedFile>) -> Result<Option<T>, Da
 }
 
 impl Damage {
+    /// Graphs of every earlier feature schema are still valid.
+    pub fn check_schema(found: u32) -> Result<(), Damage> {
+        let expected = crate::graph::features::SCHEMA;
+        if (1..=expected).contains(&found) { Ok(()) } else { Err(Damage::Schema { found, expected }) }
+    }
+
     pub fn at(self, path: &Path) -> DamagedFile {
         DamagedFile { path: path.to_owned(), damage: self }
     }

@@ -1,7 +1,7 @@
 //! What a dataset keeps of each program.
 
 use super::envelope::{Damage, Document, Kind, MAX_BYTES};
-use crate::graph::{Graph, PathRelation, QueryKind, features};
+use crate::graph::{Graph, PathRelation, QueryKind};
 use crate::ir::{Conventional, FunctionId};
 use crate::profile::Tally;
 use serde::{Deserialize, Serialize};
@@ -117,9 +117,7 @@ impl Document for Program {
     const KIND: Kind = Kind::Program;
 
     fn check(&self) -> Result<(), Damage> {
-        if self.schema != features::SCHEMA {
-            return Err(Damage::Schema { found: self.schema, expected: features::SCHEMA });
-        }
+        Damage::check_schema(self.schema)?;
         let mut sheets = self.functions().flat_map(|function| &function.sheets);
         if sheets.all(Sheet::is_sound) { Ok(()) } else { Err(Damage::Contents) }
     }

@@ -49,10 +49,12 @@ impl Recorder {
     ) {
         let Some(store) = &self.store else { return };
         let path = store.graph_path(function, kind);
-        // These builds ask more than the graph from an ordinary one may hold.
+        // These builds ask more than the graph from an ordinary one may hold. An earlier schema says less.
         let outdated = match kind {
             QueryKind::Pointer => self.unit.mode == Mode::Collect,
-            QueryKind::Range => self.surveying,
+            QueryKind::Range => {
+                self.surveying || GraphRecord::read(&path).is_ok_and(|kept| kept.schema < features::SCHEMA)
+            }
         };
         if let Some(graph) = (outdated || !path.exists()).then(build).flatten() {
             let written = store.write(&path, &GraphRecord { schema: features::SCHEMA, graph });

@@ -4,7 +4,7 @@ use super::envelope::{Damage, DamagedFile, Document, Kind};
 use super::{Store, files_in};
 use crate::analysis::{Benefit, Obstacle};
 use crate::config::{Mode, Policy};
-use crate::graph::{Graph, QueryKind, features};
+use crate::graph::{Graph, QueryKind};
 use crate::ir::FunctionId;
 use crate::plan::Verdict;
 use serde::{Deserialize, Serialize};
@@ -78,9 +78,7 @@ impl Document for GraphRecord {
     const KIND: Kind = Kind::Graph;
 
     fn check(&self) -> Result<(), Damage> {
-        if self.schema != features::SCHEMA {
-            return Err(Damage::Schema { found: self.schema, expected: features::SCHEMA });
-        }
+        Damage::check_schema(self.schema)?;
         if self.graph.is_well_formed() { Ok(()) } else { Err(Damage::Contents) }
     }
 }

@@ -36,6 +36,8 @@ pub struct Trained {
     promoted: bool,
     model_generation: u64,
     scores: Option<Generation>,
+    /// On the new functions that were not trained on, if there is a new generation and any such.
+    on_new_held_out: Option<Scores>,
     busy: bool,
 }
 
@@ -54,6 +56,7 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
         promoted: false,
         model_generation: current.generation,
         scores: None,
+        on_new_held_out: None,
         busy,
     };
     if busy {
@@ -72,9 +75,15 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
             .chain(store.kept_generations())
             .fold(current.generation, u64::max)
             + 1;
-        if let Some((model, record)) =
-            improve(&current, generation, &new, &old, ledger.0.len() >= FEWEST_TO_HOLD_OUT)?
-        {
+        let hold_out = ledger.0.len() >= FEWEST_TO_HOLD_OUT;
+        if let Some((model, record)) = improve(&current, generation, &new, &old, hold_out)? {
+            let spared: Vec<&Example> = new
+                .iter()
+                .filter(|own| hold_out && own.is_held_out(HELD_OUT_ONE_IN))
+                .take(SCORED_FUNCTIONS)
+                .collect();
+            trained.on_new_held_out = (!spared.is_empty())
+                .then(|| Scores { before: brier(&current, &spared), after: brier(&model, &spared) });
             store.promote(&model, record.clone()).context("cannot save the model")?;
             (trained.promoted, trained.model_generation, trained.scores) = (true, generation, Some(record));
         }

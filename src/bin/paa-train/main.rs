@@ -1,8 +1,10 @@
 //! Training on libtorch. `paa train` starts it; the other programs never load libtorch.
 
+mod calibrate;
 mod fit;
 mod incremental;
 mod network;
+mod regalloc;
 mod research;
 mod ship;
 mod variables;
@@ -33,6 +35,8 @@ enum Command {
     },
     /// Train the shipped model from nothing, as scripts/train-model does
     Ship(ship::Options),
+    /// Train the network of `paa regalloc`, as scripts/train-allocator does
+    Regalloc(regalloc::Options),
     /// As `paa tune`
     Tune(tune::Options),
     /// As `paa eval --runs`
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
             incremental::run(&Store::at(store), unless_busy).and_then(|trained| output::show(&trained, json))
         }
         Command::Ship(options) => ship::run(&options),
+        Command::Regalloc(options) => regalloc::run(&options),
         Command::Tune(options) => research::tune::run(&options, json),
         Command::Eval(options) => research::eval::run(&options, json),
     })

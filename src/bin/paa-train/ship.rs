@@ -1,13 +1,14 @@
 //! Trains the shipped model from a store for each project, and scores it on projects left out.
 
+use crate::calibrate::Scaling;
 use crate::fit::{Pool, Schedule, fit};
 use crate::incremental::HELD_OUT_ONE_IN;
 use anyhow::{Context, Result, ensure};
 use paa_cc::cli::output;
-use paa_cc::dataset::scores::{Guess, brier, calibration_error, guesses};
+use paa_cc::dataset::scores::{Guess, best_constant_brier, brier, calibration_error, guesses};
 use paa_cc::dataset::{self, Example, Examples};
-use paa_cc::graph::features::{self, Kinship};
-use paa_cc::graph::{Query, QueryKind};
+use paa_cc::graph::features;
+use paa_cc::graph::{Graph, Query, QueryKind};
 use paa_cc::model::{Model, Shape};
 use paa_cc::store::Store;
 use paa_cc::store::envelope::Document;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 const SHAPE: Shape = Shape { width: 32, steps: 6 };
 const REFERENCE_FUNCTIONS: usize = 600;
+const FOLDS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -35,7 +37,7 @@ pub struct Options {
     /// Where to write the reference set, a sample of the generated programs
     #[arg(long)]
     reference: Option<PathBuf>,
-    #[arg(long, default_value_t = 3000)]
+    #[arg(long, default_value_t = 700)]
     steps: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -63,61 +65,100 @@ fn of_kind(examples: &[Example], kind: QueryKind) -> Vec<&Example> {
     examples.iter().filter(|example| example.graph.queries[0].kind == kind).collect()
 }
 
+/// More steps, or less dropout, learn the training projects by heart and score worse on others.
+fn train(real: &[Example], generated: &[Example], options: &Options) -> Result<Model> {
+    // Range pairs decide every guard but are the rarer kind, so they get most of each batch.
+    let pools = [
+        (real, QueryKind::Range, 1400),
+        (generated, QueryKind::Range, 250),
+        (real, QueryKind::Pointer, 400),
+        (generated, QueryKind::Pointer, 100),
+    ];
+    let pools = pools.map(|(examples, kind, nodes)| Pool { examples: of_kind(examples, kind), nodes });
+    let schedule = Schedule { steps: options.steps, learning_rate: 3e-3, dropout: 0.6, seed: options.seed };
+    fit(&Model::untrained(SHAPE, options.seed), &pools, &schedule)
+}
+
+/// For each project's range pairs, the answers of a network that was trained without that project.
+fn guesses_out_of_fold(
+    projects: &[Vec<Example>],
+    generated: &[Example],
+    options: &Options,
+) -> Result<Vec<Guess>> {
+    let mut all = Vec::new();
+    for fold in 0..FOLDS {
+        let part = |inside: bool| -> Vec<Example> {
+            let chosen = projects.iter().enumerate().filter(|(index, _)| (index % FOLDS == fold) == inside);
+            chosen.flat_map(|(_, project)| project.clone()).collect()
+        };
+        let model = train(&part(false), generated, options)?;
+        all.extend(guesses(of_kind(&part(true), QueryKind::Range), |example| model.predict(&example.graph)));
+    }
+    Ok(all)
+}
+
 pub fn run(options: &Options) -> Result<()> {
     let mut generated = examples_in(&options.generated)?;
     fastrand::Rng::with_seed(options.seed).shuffle(&mut generated);
     let reference = generated[..generated.len().min(REFERENCE_FUNCTIONS)].to_vec();
     generated.retain(|example| !example.is_held_out(HELD_OUT_ONE_IN));
-    let (real, mut left_out) = (examples_in_all(&options.projects)?, examples_in_all(&options.left_out)?);
+    let projects = options.projects.iter().map(|folder| examples_in(folder)).collect::<Result<Vec<_>>>()?;
+    let (real, mut left_out) = (projects.concat(), examples_in_all(&options.left_out)?);
     // Projects share vendored and inline code.
     let known: BTreeSet<_> = real.iter().chain(&generated).map(|example| example.function).collect();
     left_out.retain(|example| !known.contains(&example.function));
 
-    // Range pairs decide every guard but are the rarer kind, so they get most of each batch.
-    let pools = [
-        (&real, QueryKind::Range, 700),
-        (&generated, QueryKind::Range, 900),
-        (&real, QueryKind::Pointer, 600),
-        (&generated, QueryKind::Pointer, 200),
-    ];
-    let pools = pools.map(|(examples, kind, nodes)| Pool { examples: of_kind(examples, kind), nodes });
-    let schedule = Schedule { steps: options.steps, learning_rate: 3e-3, dropout: 0.3, seed: options.seed };
-    let model = fit(&Model::untrained(SHAPE, options.seed), &pools, &schedule)?;
+    let scaling = Scaling::fit(&guesses_out_of_fold(&projects, &generated, options)?);
+    let mut model = train(&real, &generated, options)?;
+    scaling.apply(&mut model);
     let reference = Examples { schema: features::SCHEMA, examples: reference };
     for (path, bytes) in [(&options.model, model.encode()), (&options.reference, reference.encode())] {
         if let Some(path) = path {
             std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    let scores = QueryKind::ALL.map(|kind| {
-        (kind.name().to_owned(), score(&model, &of_kind(&real, kind), &of_kind(&left_out, kind)))
-    });
-    output::print_json(&serde_json::Map::from_iter(scores))
+    let sets: [(&str, Chosen); 3] = [
+        ("pointer", &|query| query.kind == QueryKind::Pointer),
+        ("range", &|query| query.kind == QueryKind::Range),
+        ("range_in_guards", &|query| query.kind == QueryKind::Range && !query.tally.is_surveyed()),
+    ];
+    let scores = sets.map(|(name, chosen)| (name.to_owned(), score(&model, &real, &left_out, chosen)));
+    output::print_json(&serde_json::Map::from_iter(
+        scores.into_iter().chain([("scaling".into(), json!(scaling))]),
+    ))
 }
 
+type Chosen<'a> = &'a dyn Fn(&Query) -> bool;
+
 /// The network beside simple rules, whose only numbers come from the real training projects.
-fn score(model: &Model, taught: &[&Example], left_out: &[&Example]) -> serde_json::Value {
-    let rate = |examples: &[&Example], chosen: &dyn Fn(&Query) -> bool| {
-        let labels = examples
-            .iter()
-            .flat_map(|example| example.graph.queries.iter().zip(&example.labels))
-            .filter(|(query, _)| chosen(query));
-        let measured: Vec<f32> = labels.filter_map(|(_, label)| label.probability()).collect();
-        measured.iter().sum::<f32>() / measured.len().max(1) as f32
+fn score(model: &Model, taught: &[Example], left_out: &[Example], chosen: Chosen) -> serde_json::Value {
+    let by_graph = |examples: &[Example], predict: &dyn Fn(&Graph) -> Vec<f32>| -> Vec<Guess> {
+        let examples = || examples.iter().filter(|example| example.graph.queries.iter().any(chosen));
+        let all = guesses(examples(), |example| predict(&example.graph));
+        let queries = examples().flat_map(|example| &example.graph.queries);
+        all.into_iter().zip(queries).filter(|(_, query)| chosen(query)).map(|(guess, _)| guess).collect()
     };
-    let by_rule = |rule: &dyn Fn(&Query) -> f32| {
-        guesses(left_out.iter().copied(), |example| example.graph.queries.iter().map(rule).collect())
+    let by_rule = |examples, rule: &dyn Fn(&Query) -> f32| {
+        by_graph(examples, &|graph| graph.queries.iter().map(rule).collect())
     };
+    let same_base = |query: &Query| f32::from(query.kinship.is_same_base());
+    let rate = |guesses: &[Guess]| {
+        guesses.iter().map(|guess| guess.measured).sum::<f32>() / guesses.len().max(1) as f32
+    };
+    let known = by_rule(taught, &same_base);
+    let (same, other): (Vec<Guess>, Vec<Guess>) = known.iter().partition(|guess| guess.predicted > 0.0);
+    let [overall, if_same, otherwise] = [&known, &same, &other].map(|guesses| rate(guesses));
+
     let summary = |guesses: &[Guess]| json!({ "brier": brier(guesses), "calibration_error": calibration_error(guesses) });
-    let network = guesses(left_out.iter().copied(), |example| model.predict(&example.graph));
-    let (taught_rate, own_rate) = (rate(taught, &|_| true), rate(left_out, &|_| true));
+    let network = by_graph(left_out, &|graph| model.predict(graph));
     json!({
-        "functions": left_out.len(),
+        "trained_on": known.len(),
         "queries": network.len(),
-        "overlap_rate": own_rate,
+        "overlap_rate": rate(&network),
         "network": summary(&network),
-        "constant_from_training": summary(&by_rule(&|_| taught_rate)),
-        "best_constant": summary(&by_rule(&|_| own_rate)),
-        "same_base_means_overlap": summary(&by_rule(&|query| f32::from(query.kinship == Kinship::SameBase))),
+        "constant_from_training": summary(&by_rule(left_out, &|_| overall)),
+        "best_constant_brier": best_constant_brier(&network),
+        "same_base_means_overlap": summary(&by_rule(left_out, &same_base)),
+        "same_base_with_rates": summary(&by_rule(left_out, &|query| if same_base(query) > 0.0 { if_same } else { otherwise })),
     })
 }
