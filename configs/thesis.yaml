@@ -8,6 +8,8 @@ learning_rate: 0.01
 weight_decay: 0.0005
 class_weighting: 1
 rare_features: 0.0001
+# The thesis leaves out the middle probabilities, which hardly occur.
+rare_classes: 0.01
 
 embedding_layers: 2
 embedding_width: 64

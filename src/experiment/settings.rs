@@ -61,7 +61,7 @@ impl Default for Settings {
             weight_decay: 0.0005,
             class_weighting: 1.0,
             rare_features: 0.0001,
-            rare_classes: 0.001,
+            rare_classes: 0.01,
             queries_per_function: 64,
             batch_norm: true,
             embedding_layers: 2,

@@ -37,7 +37,7 @@ pub struct Options {
     /// Where to write the reference set, a sample of the generated programs
     #[arg(long)]
     reference: Option<PathBuf>,
-    #[arg(long, default_value_t = 700)]
+    #[arg(long, default_value_t = 400)]
     steps: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
