@@ -12,7 +12,9 @@ METHODS = ["network", "network-repair", "dsatur", "dsatur-repair", "chaitin-brig
 def check(graph: Path, assignment: list[int]) -> None:
     """Apart from the product's own reader and checker."""
     edges = [line.split()[1:3] for line in graph.read_text().splitlines() if line.startswith("e")]
-    if min(assignment) < 0 or any(a != b and assignment[int(a) - 1] == assignment[int(b) - 1] for a, b in edges):
+    if min(assignment) < 0 or any(
+        a != b and assignment[int(a) - 1] == assignment[int(b) - 1] for a, b in edges
+    ):
         sys.exit(f"an assignment of {graph} is illegal")
 
 

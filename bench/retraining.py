@@ -61,6 +61,20 @@ def benchmark() -> None:
         cost = measure(["paa", "train", "--json"], paa(store))
         own = json.loads(cost.output)["on_new_held_out"]
         gain = f"{own['before']:.4f} to {own['after']:.4f}" if own else "not promoted"
-        rows.append([f"{functions:,}", cost.seconds, cost.peak_kb // 1024, gain, f"{before:.4f} to {brier(datasets, store):.4f}"])
-    header = ["Generated functions in the store", "Seconds", "MB", "Its held-out functions", "The other projects"]
+        rows.append(
+            [
+                f"{functions:,}",
+                cost.seconds,
+                cost.peak_kb // 1024,
+                gain,
+                f"{before:.4f} to {brier(datasets, store):.4f}",
+            ]
+        )
+    header = [
+        "Generated functions in the store",
+        "Seconds",
+        "MB",
+        "Its held-out functions",
+        "The other projects",
+    ]
     table(f"Retraining after {NEW_PROJECT}: cost, and Brier scores", header, rows)

@@ -18,7 +18,12 @@ TAUGHT = {
     "meschach": "*.c",
     "zlib": "*.c",
 }
-LEFT_OUT = {"brotli": "c/[cd]*/*.c", "bzip2": "*.c", "libwebp": "src/[deu][ent]*/*.c", "qhull": "src/libqhull_r/*.c"}
+LEFT_OUT = {
+    "brotli": "c/[cd]*/*.c",
+    "bzip2": "*.c",
+    "libwebp": "src/[deu][ent]*/*.c",
+    "qhull": "src/libqhull_r/*.c",
+}
 
 
 def machine_ir(package: str, files: str) -> Path:
@@ -46,7 +51,12 @@ def main() -> None:
     parser.add_argument("--score", action="store_true", help="only score the shipped weights")
     options = parser.parse_args()
     command: list[str | Path] = ["paa-train", "regalloc", "--projects", *projects(TAUGHT)]
-    command += ["--left-out", *projects(LEFT_OUT), "--weights", HERE.parent / "src/regalloc/shipped.allocator"]
+    command += [
+        "--left-out",
+        *projects(LEFT_OUT),
+        "--weights",
+        HERE.parent / "src/regalloc/shipped.allocator",
+    ]
     say("labelling and training")
     print(run([*command, *(["--steps", "0"] if options.score else [])]))
 

@@ -39,12 +39,11 @@ TAUGHT = [
         CMAKE.format(".", PLAIN_CMAKE) + " cwebp dwebp",
         "for o in -lossless '-q 60' '-resize 200 90' -sharp_yuv; do out/cwebp $o examples/test_ref.ppm -o a.webp && out/dwebp a.webp -ppm -o a.ppm; done",
     ),
-    one_command(
-        "libtommath", "-I. bn_*.c demo/test.c demo/shared.c", briefly("./program")
-    ),
+    one_command("libtommath", "-I. bn_*.c demo/test.c demo/shared.c", briefly("./program")),
     Package(
         "speex",
-        AUTOCONF.format("--disable-sse --disable-binaries") + " && cd libspeex && for t in testenc testenc_wb; do"
+        AUTOCONF.format("--disable-sse --disable-binaries")
+        + " && cd libspeex && for t in testenc testenc_wb; do"
         " $CC $CFLAGS -w -DHAVE_CONFIG_H -I.. -I../include $t.c .libs/libspeex.a -lm -o $t; done",
         "head -c 200000 libspeex/testenc_wb > a.raw; for t in testenc testenc_wb; do libspeex/$t a.raw b.raw; done",
     ),
@@ -53,7 +52,11 @@ TAUGHT = [
         "-std=gnu89 -I. $(ls *.c | grep -vE 'tort|^(tut|.macheps|maxint|conjgrad|lanczos|arnoldi|extras)') torture.c",
         briefly("./program"),
     ),
-    Package("wavpack", CMAKE.format(".", PLAIN_CMAKE + " -DWAVPACK_ENABLE_ASM=OFF"), briefly("out/wvtest --default --short --no-extras")),
+    Package(
+        "wavpack",
+        CMAKE.format(".", PLAIN_CMAKE + " -DWAVPACK_ENABLE_ASM=OFF"),
+        briefly("out/wvtest --default --short --no-extras"),
+    ),
     Package(
         "twolame",
         "./configure --disable-shared --disable-sndfile && make -j2 -C libtwolame && make -C simplefrontend stwolame",
@@ -64,8 +67,11 @@ TAUGHT = [
         "./configure --disable-shared && for d in gsl utils sys err test ieee-utils; do make -j2 -C $d; done",
         "for d in fft poly sum cheb cblas; do make -j2 -C $d check; done",
     ),
-    one_command("glpk", "$(find src -type d -printf '-I%p ') -DTLS= $(find src -name '*.c' ! -name main.c) examples/glpsol.c",
-        "for f in examples/*.mod; do for o in '' --interior; do timeout 0.3 ./program $o -m $f; done; done"),
+    one_command(
+        "glpk",
+        "$(find src -type d -printf '-I%p ') -DTLS= $(find src -name '*.c' ! -name main.c) examples/glpsol.c",
+        "for f in examples/*.mod; do for o in '' --interior; do timeout 0.3 ./program $o -m $f; done; done",
+    ),
     CHECKED_BY_NAME["libpng1.6"],
 ]
 LEFT_OUT = [
