@@ -33,8 +33,9 @@ def wrapper() -> None:
 
 def large_function(loops: int) -> str:
     loop = "for (int i = 0; i < b[{0}].length; i++) b[{0}].data[i] += b[{1}].data[i] * {0};\n"
-    body = "".join(loop.format(index, index + 1) for index in range(loops))
-    return f"struct bytes {{ char *data; int length; }};\nvoid large(struct bytes *b) {{\n{body}}}\n"
+    # Without calls between the loops, clang alone takes minutes.
+    body = "".join(loop.format(index, index + 1) + "between();\n" for index in range(loops))
+    return f"struct bytes {{ char *data; int length; }};\nvoid between(void);\nvoid large(struct bytes *b) {{\n{body}}}\n"
 
 
 def large_functions() -> None:

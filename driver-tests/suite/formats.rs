@@ -32,3 +32,22 @@ fn a_version_1_export_imports_and_guides_a_build() {
         assert!(sandbox.speculates("PAA_POLICY=profile PAA_FEEDBACK=export.paa paa-cc -O2 -c main.c"));
     }
 }
+
+#[test]
+fn a_version_1_dataset_and_run_open_whole() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.copy_in("driver-tests/fixtures/research-v1");
+    let summary = sandbox.sh("paa dataset show data --json").json();
+    assert_eq!(
+        [&summary["measured"], &summary["crashed"], &summary["parts"]["test"]["pointer_queries"]],
+        [4, 1, 66]
+    );
+    assert!(sandbox.sh("paa dataset show data 1.c --ir").stdout_text().contains("@pair("));
+    if cfg!(feature = "train") {
+        let scored =
+            sandbox.sh("paa eval data --runs runs --part validation --json").json()["models"][0].take();
+        let [now, then] =
+            [&scored["loss"], &scored["training"]["validation_loss"]].map(|loss| loss.as_f64().unwrap());
+        assert!((now - then).abs() < 1e-4);
+    }
+}

@@ -18,6 +18,7 @@ fn expand(text: &str) -> Result<Vec<Settings>> {
     let mut whole: Value = serde_yaml::from_str(text).context("it is not valid YAML")?;
     whole.apply_merge()?;
     let mut shared = mapping(whole)?;
+    ensure!(!shared.is_empty(), "it holds no setting");
     let variants = match shared.remove(VARIANTS) {
         None | Some(Value::Null) => vec![Value::Null],
         Some(Value::Sequence(variants)) if !variants.is_empty() => variants,
@@ -46,10 +47,10 @@ fn mapping(value: Value) -> Result<Mapping> {
 
 fn combinations(grid: Mapping, room: usize) -> Result<Vec<Settings>> {
     let mut partial = vec![Mapping::new()];
-    for (key, values) in grid.into_iter().filter(|(_, values)| !values.is_null()) {
+    for (key, values) in grid {
         let values = if let Value::Sequence(values) = values { values } else { vec![values] };
         let name = key.as_str().context("a key is not a name")?;
-        ensure!(!values.is_empty(), "`{name}` is an empty list");
+        ensure!(!values.is_empty() && !values.contains(&Value::Null), "`{name}` lacks a value");
         ensure!(partial.len() * values.len() <= room, "the grid exceeds the limit of {MAX_RUNS} runs");
         let values: Vec<Value> =
             values.into_iter().map(|value| checked(name, value)).collect::<Result<_>>()?;
@@ -111,7 +112,9 @@ mod tests {
             ("layer: 2", "did you mean `layers`"),
             ("width: [64, wide]", "`width`"),
             ("dropout: 1.5", "`dropout` must be"),
-            ("seed: []", "empty list"),
+            ("seed: []", "`seed` lacks a value"),
+            ("task:", "`task` lacks a value"),
+            ("# nothing", "no setting"),
             (&format!("seed: {seeds:?}\nepochs: {seeds:?}"), "limit of 10000 runs"),
         ] {
             assert!(format!("{:#}", expand(text).unwrap_err()).contains(complaint), "{text}");

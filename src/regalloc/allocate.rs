@@ -91,9 +91,12 @@ impl Allocator<'_> {
     fn repaired(&self, assignment: Vec<Option<usize>>) -> Vec<Option<usize>> {
         match self.limit {
             Some(limit) if limit < self.lower_bound => assignment,
-            limit => {
-                repair::tightened(self.graph, assignment, limit.unwrap_or(self.lower_bound), repair::EFFORT)
-            }
+            limit => repair::tightened(
+                self.graph,
+                assignment,
+                limit.unwrap_or(self.lower_bound),
+                repair::effort(self.graph),
+            ),
         }
     }
 }

@@ -8,8 +8,8 @@ use super::{classic, repair, spill};
 use anyhow::Result;
 use serde::Serialize;
 
-/// A file has many functions, so each search gets a small part of the usual effort.
-const EFFORT: usize = repair::EFFORT / 200;
+/// A file has many functions, so each search gets only a few hundredths of a second.
+const EFFORT: usize = 10_000_000;
 
 #[derive(Serialize)]
 pub struct Pressure {

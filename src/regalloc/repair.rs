@@ -2,9 +2,11 @@
 
 use super::graph::{Graph, registers_in};
 
-/// The steps that the searches on one graph may take: a few seconds' worth. Steps are counted and not
-/// timed, so that results repeat.
-pub const EFFORT: usize = 2_000_000_000;
+/// The steps that the searches on one graph may take: at most a few seconds' worth. Steps are counted
+/// and not timed, so that results repeat.
+pub fn effort(graph: &Graph) -> usize {
+    (4000 * graph.vertices().len() * graph.edges().count()).min(1_200_000_000)
+}
 
 struct Search<'g> {
     graph: &'g Graph,

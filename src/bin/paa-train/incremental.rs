@@ -12,6 +12,7 @@ use paa_cc::store::envelope::Document;
 use paa_cc::store::generations::{Generation, Ledger, Scores, Seen};
 use paa_cc::store::{self, Store};
 use serde::Serialize;
+use std::collections::BTreeMap;
 use std::fmt;
 
 /// New graphs past this many nodes wait for the next run.
@@ -99,6 +100,13 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
 fn gather(store: &Store, counts: &Counts, ledger: &mut Ledger) -> (Vec<Example>, Vec<Example>) {
     let mut measured: Vec<_> = dataset::measured_functions(counts).into_iter().collect();
     fastrand::Rng::with_seed(counts.observations).shuffle(&mut measured);
+    // Unlike functions take turns, so that one large, uniform project cannot crowd out the replay.
+    let mut turns = BTreeMap::new();
+    measured.sort_by_cached_key(|(key, _)| {
+        let labels = ledger.0.get(key).map_or(&[][..], |seen| &seen.labels);
+        let overlapping = labels.iter().filter(|label| label.overlapped > 0).count();
+        *turns.entry((key.1, labels.len(), overlapping)).and_modify(|turn| *turn += 1).or_insert(0)
+    });
     let (mut new, mut old, mut new_nodes) = (Vec::new(), Vec::new(), 0);
     for (key @ (function, kind), samples) in measured {
         let is_new = ledger.0.get(&key).is_none_or(|seen| seen.samples != samples);

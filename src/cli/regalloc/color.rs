@@ -70,8 +70,8 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
     let limited = limit.map(|limit| Limited {
         limit,
         suffice: (spills == 0 || limit < lower_bound).then_some(spills == 0),
-        // It has seen no graph with far more registers than it needs.
-        estimated_chance: (limit <= graph.vertices().len()).then(|| network.opinion(graph, limit).chance),
+        // With a register for every vertex there is nothing to estimate.
+        estimated_chance: (limit < graph.vertices().len()).then(|| network.opinion(graph, limit).chance),
         spills,
         spill_cost: legal.spilled().fold(0.0, |total, vertex| total + graph.costs[vertex]),
     });
