@@ -43,14 +43,11 @@ def large_functions() -> None:
     for loops in [480, 1440, 4800]:
         folder = fresh(FOLDER / "function")
         (folder / "large.c").write_text(large_function(loops))
-        text = run(
-            [CLANG, "-O2", "-fno-unroll-loops", "-fno-vectorize", "-S", "-emit-llvm", "-o", "-", "large.c"],
-            cwd=folder,
-        )
-        size = len(re.findall(r"^  \S", text, re.MULTILINE))
-        say(f"compiling {size} instructions")
-        command = ["-O2", "-c", "large.c"]
+        # The optimiser alone, which is where the pass runs.
+        command = ["-O2", "-fno-unroll-loops", "-fno-vectorize", "-S", "-emit-llvm", "large.c"]
         plain = measure([CLANG, *command], cwd=folder)
+        size = len(re.findall(r"^  \S", (folder / "large.ll").read_text(), re.MULTILINE))
+        say(f"compiling {size} instructions")
         ours = measure(["paa-cc", *command, "-ftime-trace"], paa(folder / "store"), folder)
         spent = re.search(
             r'"dur":(\d+),"name":"Total \S*Paa"',
