@@ -71,7 +71,7 @@ impl Measurer<'_> {
         Ok(Ok(modules))
     }
 
-    /// A program of one file is compiled and linked in one command, which is a third quicker.
+    /// A program of one file is compiled and linked in one command, which is a little quicker.
     fn build(&self, source: &Source, scratch: &Path) -> Outcome<Vec<Extract>> {
         let (alone, mut modules, mut objects) = (source.files.len() == 1, Vec::new(), Vec::new());
         let link = |command: &mut Command| {
