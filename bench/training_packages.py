@@ -73,6 +73,42 @@ TAUGHT = [
         "for f in examples/*.mod; do for o in '' --interior; do timeout 0.3 ./program $o -m $f; done; done",
     ),
     CHECKED_BY_NAME["libpng1.6"],
+    Package(
+        "bc",
+        "autoreconf -fi && ./configure && for d in lib bc; do make -j2 -C $d; done",
+        "for f in Test/*.b; do timeout 1 bc/bc -l $f; done",
+    ),
+    Package(
+        "flac",
+        CMAKE.format(".", PLAIN_CMAKE + " -DWITH_ASM=OFF -DWITH_OGG=OFF -DINSTALL_MANPAGES=OFF") + " flacapp",
+        "head -c 400000 out/src/flac/flac > a.raw; for o in -0 -8; do out/src/flac/flac $o -fV --endian=little"
+        " --sign=signed --channels=2 --bps=16 --sample-rate=44100 a.raw && out/src/flac/flac -df a.flac; done",
+    ),
+    Package(
+        "libdivsufsort",
+        CMAKE.format(".", PLAIN_CMAKE),
+        "cd out/examples && ./suftest bwt && ./bwt ../../configure a && ./unbwt a b",
+    ),
+    Package(
+        "libsamplerate",
+        CMAKE.format(".", PLAIN_CMAKE + " -DLIBSAMPLERATE_EXAMPLES=OFF"),
+        briefly(CTEST + " --timeout 2"),
+    ),
+    autoconf("libvorbis"),
+    Package("lzo2", CMAKE.format(".", PLAIN_CMAKE) + " lzotest", briefly("out/lzotest -mall -n1 COPYING")),
+    Package(
+        "openjpeg2",
+        CMAKE.format(".", PLAIN_CMAKE + " -DBUILD_CODEC=OFF")
+        + " && for t in en de; do $CC $CFLAGS -w -I{,out/}src/lib/openjp2 -Isrc/bin/common"
+        " tests/test_tile_${t}coder.c"
+        " out/bin/libopenjp2.a -lm -o ${t}code; done",
+        "for i in 0 1; do ./encode 3 512 512 256 256 8 $i a.j2k && ./decode 0 0 512 512 a.j2k; done",
+    ),
+    Package(
+        "speexdsp",
+        AUTOCONF.format("--disable-sse"),
+        "cd libspeexdsp; head -c 200000 testecho > a; ./testdenoise < a > b; ./testresample < a > c; ./testecho a b c",
+    ),
 ]
 LEFT_OUT = [
     *(CHECKED_BY_NAME[name] for name in ["zlib", "lua5.4"]),
@@ -82,6 +118,28 @@ LEFT_OUT = [
         "libjpeg-turbo",
         CMAKE.format(".", "-DWITH_SIMD=0 -DENABLE_SHARED=0 -DCMAKE_BUILD_TYPE=None"),
         briefly(CTEST),
+    ),
+    one_command(
+        "brotli",
+        "-Ic/include c/{common,dec,enc,tools}/*.c",
+        "for q in 0 1 2 4 6 9 10 11; do ./program -cq $q tests/testdata/alice29.txt | ./program -cd | wc; done",
+    ),
+    one_command("kissfft", "-I. -Itest kiss_fft.c kiss_fftr.c test/test_real.c", briefly("./program")),
+    one_command(
+        "libgsm",
+        "-Iinc -DSASR -DNeedFunctionPrototypes=1 src/*.c",
+        "head -c 100000 program | ./program -lc | ./program -ldc | wc",
+    ),
+    Package(
+        "libtheora",
+        "./configure --disable-shared --disable-asm --disable-examples && make -j2 -C lib",
+        briefly("make -C tests check"),
+    ),
+    one_command("mbedtls", "-Iinclude library/*.c programs/test/selftest.c", briefly("./program")),
+    Package(
+        "qhull",
+        CMAKE.format(".", PLAIN_CMAKE) + " qhull rbox",
+        "for o in s 'd Qt' 'v Qbb' 'C-0.01 FA'; do out/rbox 500 D3 t1 | out/qhull $o; done",
     ),
 ]
 # These are built once more without optimisation, for their pointer pairs.

@@ -32,19 +32,18 @@ pub struct Extraction {
     pub file: OsString,
     /// Patterns with `*` and `?`, for the functions to leave out.
     pub ignored: Vec<String>,
+    pub pointee_sizes: bool,
 }
 
-impl Extraction {
-    /// A C++ function goes by its symbol, or by its name without the parameters.
-    pub fn ignores(&self, symbol: &str) -> bool {
-        let bare = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-        let name = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
-        let name = name.and_then(|name| name.demangle_with_options(&bare).ok());
-        self.ignored
-            .iter()
-            .map(|pattern| WildMatch::new(pattern))
-            .any(|pattern| pattern.matches(symbol) || name.as_ref().is_some_and(|name| pattern.matches(name)))
-    }
+/// Whether a pattern matches. A C++ function goes by its symbol, or by its name without the parameters.
+pub fn names_function(patterns: &[String], symbol: &str) -> bool {
+    let bare = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let name = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
+    let name = name.and_then(|name| name.demangle_with_options(&bare).ok());
+    patterns
+        .iter()
+        .map(|pattern| WildMatch::new(pattern))
+        .any(|pattern| pattern.matches(symbol) || name.as_ref().is_some_and(|name| pattern.matches(name)))
 }
 
 /// One entry of `paa predict --json`.

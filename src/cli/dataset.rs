@@ -8,7 +8,6 @@ use crate::dataset::summary::{Listing, Summary};
 use crate::dataset::{from_store, sources};
 use crate::driver::installation::Clang;
 use crate::graph::features;
-use crate::request::Extraction;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -44,7 +43,7 @@ pub struct Build {
     #[arg(required_unless_present = "store")]
     folder: Option<PathBuf>,
     /// Take what your own builds and runs left in the store
-    #[arg(long, conflicts_with_all = ["folder", "args", "opt_level", "flags", "per_folder", "sample", "shard"])]
+    #[arg(long, conflicts_with_all = ["folder", "args", "opt_level", "flags", "pointee_sizes", "per_folder", "sample", "shard"])]
     store: bool,
     /// The dataset's folder. Programs that it holds already are not run again
     #[arg(short, long, value_name = "DATASET")]
@@ -58,6 +57,9 @@ pub struct Build {
     /// The optimisation level of the base IR. From 1 on there are range pairs too
     #[arg(short = 'O', long, value_name = "LEVEL", default_value = "0", value_parser = ["0", "1", "2", "3", "s", "z"])]
     opt_level: String,
+    /// Size each location by its pointer's type, as the thesis does: a struct's pointer covers its fields
+    #[arg(long)]
+    pointee_sizes: bool,
     /// How many programs to build at once; by default, one for each core
     #[arg(short, long, value_name = "COUNT")]
     jobs: Option<NonZeroUsize>,
@@ -103,12 +105,11 @@ fn build(context: &Context, options: &Build) -> Result<(Dataset, usize)> {
             .map(|line| sources::argument_list(line))
             .collect::<Result<_>>()?,
         ignored_functions: options.ignore_function.clone(),
+        pointee_sizes: options.pointee_sizes,
     };
     let Some(folder) = &options.folder else {
-        let (store, filter) =
-            (context.store()?, Extraction { file: "".into(), ignored: recipe.ignored_functions.clone() });
-        let programs =
-            from_store::programs(&store, &options.choice.ignore_file, |name| filter.ignores(name))?;
+        let store = context.store()?;
+        let programs = from_store::programs(&store, &options.choice, &recipe.ignored_functions)?;
         ensure!(
             !programs.is_empty(),
             "{} holds no measured function; build with paa-cc and run",

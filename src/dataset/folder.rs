@@ -6,7 +6,7 @@ use crate::store::envelope::{Damage, DamagedFile, Document, Kind};
 use crate::store::programs::Program;
 use crate::store::{files_in, replace_file};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,6 +19,13 @@ pub struct Recipe {
     pub flags: Vec<String>,
     pub argument_lists: Vec<Vec<String>>,
     pub ignored_functions: Vec<String>,
+    /// A recipe from release 0.2 ends before this.
+    #[serde(deserialize_with = "false_if_absent")]
+    pub pointee_sizes: bool,
+}
+
+fn false_if_absent<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Ok(bool::deserialize(from).unwrap_or(false))
 }
 
 pub struct Dataset {

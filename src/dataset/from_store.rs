@@ -1,25 +1,21 @@
 //! Turns a store's graphs and counts into programs, one for each source file.
 
+use super::sources::Choice;
 use crate::graph::{QueryKind, features};
+use crate::request::names_function;
 use crate::store::Store;
 use crate::store::programs::{BaseIr, Extract, FunctionSheets, Program, Sheet};
 use anyhow::Result;
 use std::collections::BTreeSet;
-use wildmatch::WildMatch;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A function that several files share is kept once. One that never ran is left out.
-pub fn programs(
-    store: &Store,
-    ignored_files: &[String],
-    ignores: impl Fn(&str) -> bool,
-) -> Result<Vec<Program>> {
+pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) -> Result<Vec<Program>> {
+    let ignores = |function: &str| names_function(ignored_functions, function);
     let counts = store.origins()?.total();
     let (mut seen, mut programs) = (BTreeSet::new(), Vec::new());
     for unit in store.units() {
-        let names = [unit.source.as_str(), unit.source.rsplit('/').next().unwrap_or_default()];
-        if ignored_files.iter().any(|pattern| names.iter().any(|name| WildMatch::new(pattern).matches(name)))
-        {
+        if choice.ignores(unit.source.as_ref()) {
             continue;
         }
         let mut functions = Vec::new();

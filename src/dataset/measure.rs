@@ -80,9 +80,9 @@ impl Measurer<'_> {
         for (index, file) in source.files.iter().enumerate() {
             let [extract, object] =
                 ["extract", "o"].map(|extension| scratch.join(format!("{index}.{extension}")));
-            let ignored = self.recipe.ignored_functions.clone();
+            let (ignored, pointee_sizes) = (self.recipe.ignored_functions.clone(), self.recipe.pointee_sizes);
             let request = Request {
-                extraction: Some(Extraction { file: extract.clone().into(), ignored }),
+                extraction: Some(Extraction { file: extract.clone().into(), ignored, pointee_sizes }),
                 ..Request::new(&Settings { mode: Mode::Collect, store: None, ..Settings::default() })
             };
             let mut command = self.compiler(is_cxx(file));

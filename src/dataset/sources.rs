@@ -60,22 +60,24 @@ pub fn is_cxx(file: &Path) -> bool {
     file.extension().is_some_and(|found| CXX_EXTENSIONS.iter().any(|known| found == *known))
 }
 
+impl Choice {
+    pub fn ignores(&self, file: &Path) -> bool {
+        let names =
+            [file.as_os_str(), file.file_name().unwrap_or_default()].map(|name| name.to_string_lossy());
+        self.ignore_file.iter().any(|pattern| names.iter().any(|name| WildMatch::new(pattern).matches(name)))
+    }
+}
+
 /// The same folder and choice always give the same programs, whichever machine asks.
 pub fn find(top: &Path, choice: &Choice) -> Result<Vec<Source>> {
     ensure!(top.is_dir(), "{} is not a folder", top.display());
     let top = std::path::absolute(top)?;
-    let ignored: Vec<WildMatch> = choice.ignore_file.iter().map(|pattern| WildMatch::new(pattern)).collect();
     let mut found: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     for entry in walkdir::WalkDir::new(&top).sort_by_file_name() {
         let file = entry.with_context(|| format!("cannot list {}", top.display()))?.into_path();
         let inside = file.strip_prefix(&top)?;
-        let names =
-            [inside.as_os_str(), inside.file_name().unwrap_or_default()].map(|name| name.to_string_lossy());
         let is_source = is_cxx(&file) || file.extension().is_some_and(|extension| extension == "c");
-        if is_source
-            && file.is_file()
-            && !ignored.iter().any(|pattern| names.iter().any(|name| pattern.matches(name)))
-        {
+        if is_source && file.is_file() && !choice.ignores(inside) {
             let program = inside.iter().take(if choice.per_folder { 1 } else { usize::MAX }).collect();
             found.entry(program).or_default().push(file);
         }

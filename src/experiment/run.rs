@@ -58,7 +58,7 @@ impl Document for Run {
     fn check(&self) -> Result<(), Damage> {
         Damage::check_schema(self.schema)?;
         let sound = self.settings.check().is_ok()
-            && self.columns.len() == NODE_ROWS
+            && self.columns.len() == self.settings.node_categories()
             && self.columns.iter().all(|&column| usize::from(column) < 2 * NODE_ROWS)
             && self.class_counts.len() == self.settings.task.classes()
             && !self.epochs.is_empty()

@@ -1,6 +1,8 @@
 //! The settings of one training run. The defaults are the thesis's best network.
 
 use super::task::Task;
+use crate::graph::features::NODE_ROWS;
+use crate::graph::pointees;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,7 @@ pub struct Settings {
     pub rare_classes: f64,
     pub queries_per_function: usize,
     pub batch_norm: bool,
+    pub pointee_types: bool,
 
     pub embedding_layers: usize,
     pub embedding_width: usize,
@@ -64,6 +67,7 @@ impl Default for Settings {
             rare_classes: 0.01,
             queries_per_function: 64,
             batch_norm: true,
+            pointee_types: false,
             embedding_layers: 2,
             embedding_width: 64,
             embedding_dropout: 0.5,
@@ -116,6 +120,11 @@ impl Settings {
         let weighting = self.class_weighting;
         ensure!((0.0..=1.0).contains(&weighting), "`class_weighting` must be from 0 to 1, not {weighting}");
         Ok(())
+    }
+
+    /// How many categories a node can be in.
+    pub fn node_categories(&self) -> usize {
+        NODE_ROWS + if self.pointee_types { pointees::CATEGORIES } else { 0 }
     }
 
     pub fn fields(&self) -> serde_json::Map<String, serde_json::Value> {

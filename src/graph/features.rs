@@ -23,6 +23,10 @@ pub const QUERY_ROWS: usize = QUERY_ROWS_OF_SCHEMA_1 + KINSHIPS - COMMON_KINSHIP
 
 /// Opcode categories from here on are not instructions.
 pub const FIRST_NON_INSTRUCTION: u8 = 72;
+pub(super) const POINTER_TYPE: u8 = 7;
+pub(super) const OTHER_TYPE: u8 = 10;
+/// The detail of an address with no variable index.
+pub(super) const CONSTANT_ADDRESS: u8 = 11;
 
 /// How the bases of two pointers are related.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,10 +123,10 @@ fn type_class(ty: Type) -> u8 {
         Type::Int(32) => 4,
         Type::Int(64) => 5,
         Type::Int(_) => 6,
-        Type::Pointer => 7,
+        Type::Pointer => POINTER_TYPE,
         Type::Float { bytes: 4 } => 8,
         Type::Float { .. } => 9,
-        Type::Other(_) => 10,
+        Type::Other(_) => OTHER_TYPE,
     }
 }
 
@@ -133,7 +137,7 @@ fn detail(function: &Function, id: ValueId) -> u8 {
         Op::Compare(Predicate::Equal | Predicate::NotEqual) => 9,
         Op::Compare(_) => 10,
         Op::Address { scales, .. } => match scales.first() {
-            None => 11,
+            None => CONSTANT_ADDRESS,
             Some(&scale) if scale < 0 => 12,
             Some(&scale) => 13 + size_class(scale as u64),
         },

@@ -3,11 +3,14 @@
 mod build;
 pub mod features;
 mod paths;
+pub mod pointees;
 mod pointers;
 
 pub use build::{Subject, build, build_whole};
 pub use paths::{PathRelation, Paths};
-pub use pointers::{ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers};
+pub use pointers::{
+    ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers, widen_to_pointees,
+};
 
 use crate::profile::TallyIndex;
 use serde::{Deserialize, Serialize};

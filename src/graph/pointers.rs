@@ -51,6 +51,37 @@ pub fn tracked_pointers(function: &Function, limit: usize) -> Vec<TrackedPointer
     chosen.into_iter().take(limit).map(tracked).collect()
 }
 
+/// Gives each pointer the size of its type's pointee, as far as its uses show it: a pointer to a
+/// struct then covers every field. `element_bytes` is the size of the type that an address steps over.
+pub fn widen_to_pointees(
+    function: &Function,
+    pointers: &mut [TrackedPointer],
+    element_bytes: impl Fn(ValueId) -> u64,
+) {
+    // All loads of one variable have one type.
+    let typed_as = |pointer: ValueId| match &function.values[pointer] {
+        load if load.effect.is_load()
+            && matches!(function.values[load.operands[0]].op, Op::Alloca { .. }) =>
+        {
+            (load.operands[0], true)
+        }
+        _ => (pointer, false),
+    };
+    let mut widest: FxHashMap<(ValueId, bool), u64> = FxHashMap::default();
+    for id in function.instructions() {
+        let value = &function.values[id];
+        let stepped = matches!(value.op, Op::Address { .. }).then(|| element_bytes(id));
+        if let Some(bytes) = stepped.or(value.effect.access_bytes()) {
+            let known = widest.entry(typed_as(value.operands[0])).or_default();
+            *known = bytes.max(*known);
+        }
+    }
+    for pointer in pointers {
+        pointer.bytes =
+            widest.get(&typed_as(pointer.value)).map_or(pointer.bytes, |&own| own.max(pointer.bytes));
+    }
+}
+
 pub fn pointer_subjects(pointers: &[TrackedPointer]) -> Vec<Subject> {
     let pairs = (0..pointers.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
     pairs

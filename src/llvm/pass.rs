@@ -11,7 +11,7 @@ use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
 use crate::ir::FunctionId;
 use crate::profile::{Profile, SlotKey};
-use crate::request::Request;
+use crate::request::{Request, names_function};
 use crate::runtime;
 use crate::store::feedback::Feedback;
 use crate::store::recorder::Recorder;
@@ -100,7 +100,7 @@ impl<'h> Pass<'h> {
     fn functions(&self) -> Vec<host::Function> {
         let is_ignored = |function: host::Function| {
             let extraction = self.request.extraction.as_ref();
-            extraction.is_some_and(|extraction| extraction.ignores(&function.get_name().to_string_lossy()))
+            extraction.is_some_and(|own| names_function(&own.ignored, &function.get_name().to_string_lossy()))
         };
         let all = self.host.module.get_functions();
         all.filter(|&function| !self.host.traits(function).untouchable() && !is_ignored(function)).collect()
@@ -116,7 +116,10 @@ impl<'h> Pass<'h> {
             _ => 0,
         };
         let surveys = self.request.survey && !traits.no_probes();
-        let scope = Scope { sites: self.optimising && !traits.keep_small(), surveys, pointers };
+        let pointee_sizes =
+            self.request.extraction.as_ref().is_some_and(|extraction| extraction.pointee_sizes);
+        let scope =
+            Scope { sites: self.optimising && !traits.keep_small(), surveys, pointers, pointee_sizes };
         (scope.sites || pointers > 0)
             .then(|| Study::of(Snapshot::take(self.host, function, true), &scope, traits.unusual_control()))?
     }

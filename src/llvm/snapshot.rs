@@ -109,6 +109,19 @@ impl<'h> Snapshot<'h> {
         Conventional::ALL[answer as usize]
     }
 
+    /// The size of the type that an `Op::Address` steps over, or 0 if it is scalable.
+    pub fn element_bytes(&self, address: ValueId) -> u64 {
+        assert!(matches!(self.function.values[address].op, Op::Address { .. }));
+        // SAFETY: a live GEP, as checked above, whose source type is sized.
+        unsafe {
+            let element = LLVMGetGEPSourceElementType(self.values[address]);
+            if LLVMGetTypeKind(element) == LLVMTypeKind::LLVMScalableVectorTypeKind {
+                return 0;
+            }
+            LLVMStoreSizeOfType(LLVMGetModuleDataLayout(self.host.module.as_mut_ptr()), element)
+        }
+    }
+
     fn id_of(&mut self, raw: LLVMValueRef) -> ValueId {
         *self.value_ids.entry(raw).or_insert_with(|| {
             self.values.push(raw);

@@ -24,6 +24,7 @@ pub struct Scope {
     pub sites: bool,
     pub surveys: bool,
     pub pointers: usize,
+    pub pointee_sizes: bool,
 }
 
 impl<'h> Study<'h> {
@@ -46,6 +47,8 @@ impl<'h> Study<'h> {
         };
         if pointers.len() < 2 {
             pointers.clear();
+        } else if scope.pointee_sizes {
+            graph::widen_to_pointees(function, &mut pointers, |address| snapshot.element_bytes(address));
         }
         let id = (!sites.is_empty() || !pointers.is_empty()).then(|| FunctionId::of(function))?;
         Some(Study { id, snapshot, sites, surveys, pointers })

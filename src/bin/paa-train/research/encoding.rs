@@ -2,7 +2,7 @@
 
 use paa_cc::experiment::settings::{Propagation, Settings};
 use paa_cc::graph::features::{self, FIRST_NON_INSTRUCTION, KINSHIPS, NODE_ROWS, NODE_VOCABULARIES};
-use paa_cc::graph::{EdgeKind, Node};
+use paa_cc::graph::{EdgeKind, Graph, Node, pointees};
 use paa_cc::store::programs::Sheet;
 
 /// The opcode and the type. The other categories are details that the thesis lacks.
@@ -56,20 +56,33 @@ fn is_seen(node: &Node, settings: &Settings) -> bool {
     settings.value_nodes || node[0] < FIRST_NON_INSTRUCTION
 }
 
-fn categories(node: &Node, settings: &Settings) -> impl Iterator<Item = usize> {
-    features::node_rows(node).take(if settings.node_details { node.len() } else { THESIS_CATEGORIES })
+/// Those of each node.
+fn categories(graph: &Graph, settings: &Settings) -> Vec<Vec<usize>> {
+    let seen = if settings.node_details { NODE_VOCABULARIES.len() } else { THESIS_CATEGORIES };
+    let mut all: Vec<Vec<usize>> =
+        graph.nodes.iter().map(|node| features::node_rows(node).take(seen).collect()).collect();
+    if settings.pointee_types {
+        all.iter_mut()
+            .zip(pointees::categories(graph))
+            .for_each(|(own, pointee)| own.push(NODE_ROWS + pointee));
+    }
+    all
 }
 
 /// The input column of each node category. The rare ones of each vocabulary share one.
 pub fn columns(training: &[&Sheet], settings: &Settings) -> Vec<u16> {
-    let (mut counts, mut nodes) = ([0usize; NODE_ROWS], 0);
-    for node in training.iter().flat_map(|sheet| &sheet.graph.nodes).filter(|node| is_seen(node, settings)) {
-        categories(node, settings).for_each(|category| counts[category] += 1);
+    let (mut counts, mut nodes) = (vec![0usize; settings.node_categories()], 0);
+    let all =
+        training.iter().flat_map(|sheet| sheet.graph.nodes.iter().zip(categories(&sheet.graph, settings)));
+    for (_, own) in all.filter(|(node, _)| is_seen(node, settings)) {
+        own.into_iter().for_each(|category| counts[category] += 1);
         nodes += 1;
     }
+    let sizes: Vec<usize> =
+        NODE_VOCABULARIES.into_iter().chain(settings.pointee_types.then_some(pointees::CATEGORIES)).collect();
     let vocabularies =
-        (0..).zip(NODE_VOCABULARIES).flat_map(|(vocabulary, size)| std::iter::repeat_n(vocabulary, size));
-    let mut own_columns = NODE_VOCABULARIES.len() as u16..;
+        (0..).zip(&sizes).flat_map(|(vocabulary, &size)| std::iter::repeat_n(vocabulary, size));
+    let mut own_columns = sizes.len() as u16..;
     let column = |(vocabulary, count): (u16, usize)| {
         let is_common = count > 0 && count as f64 >= settings.rare_features * f64::from(nodes);
         is_common.then(|| own_columns.next()).flatten().unwrap_or(vocabulary)
@@ -128,9 +141,8 @@ impl Encoded {
             within.push(order.nodes.len());
         }
         kept.sort_by_key(|message| message.to);
-        let columns_of = |&node: &usize| {
-            categories(&graph.nodes[node], settings).map(|category| columns[category]).collect()
-        };
+        let categories = categories(graph, settings);
+        let columns_of = |&node: &usize| categories[node].iter().map(|&category| columns[category]).collect();
         Encoded {
             columns: order.nodes.iter().map(columns_of).collect(),
             within,

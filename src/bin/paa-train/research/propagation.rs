@@ -96,14 +96,21 @@ impl Attention {
         let itself = Tensor::arange(nodes, (Kind::Int64, Device::Cpu));
         let [senders, receivers] =
             batch.channels[0].to_within(distance).map(|ends| Tensor::cat(&[&ends, &itself], 0));
-        let projected = self.project.forward(&state.dropout(dropout, dropout > 0.0));
-        let scores = self.score.forward(&projected);
+        // Projecting is linear, so it can wait until the neighbours are added up. There are fewer
+        // receivers than senders.
+        let (state, project) = (state.dropout(dropout, dropout > 0.0), &self.project);
+        let bias = project.bs.as_ref().expect("`linear` gives a bias");
+        let scores = state.linear(&self.score.ws.matmul(&project.ws), Some(self.score.forward(bias)));
         let raw =
             scores.select(1, 0).index_select(0, &senders) + scores.select(1, 1).index_select(0, &receivers);
         let weights = raw.maximum(&(&raw * NEGATIVE_SLOPE)).clamp(-MAX_SCORE, MAX_SCORE).exp();
-        let totals = Tensor::zeros([nodes], CPU_FLOATS).index_add_(0, &receivers, &weights);
-        let shares = (weights / totals.index_select(0, &receivers)).dropout(dropout, dropout > 0.0);
-        let sent = projected.index_select(0, &senders) * shares.unsqueeze(1);
-        Tensor::zeros([nodes, projected.size()[1]], CPU_FLOATS).index_add_(0, &receivers, &sent).relu()
+        let received = |sent: &Tensor| {
+            Tensor::zeros([nodes, sent.size()[1]], CPU_FLOATS).index_add_(0, &receivers, sent)
+        };
+        let weights = weights.unsqueeze(1);
+        let shares =
+            (&weights / received(&weights).index_select(0, &receivers)).dropout(dropout, dropout > 0.0);
+        let mixed = received(&(state.index_select(0, &senders) * &shares));
+        (received(&shares) * bias).addmm(&mixed, &project.ws.tr()).relu()
     }
 }
