@@ -91,6 +91,13 @@ pub fn is_promising(benefit: &Benefit) -> bool {
     decide(benefit, &no_doubts, Policy::Model).decision == Decision::Speculate
 }
 
+/// Whether a site with these counts would be speculated, had its guard always passed.
+pub fn gains_if_it_passes(benefit: &Benefit, counts: &SiteCounts) -> bool {
+    let measured = Some(SiteCounts { recent_passes: counts.recent_entries, ..*counts });
+    let no_doubts = Evidence { predicted: &[], measured, module_ran: true };
+    decide(benefit, &no_doubts, Policy::Profile).decision == Decision::Speculate
+}
+
 fn pass_chance(predicted: &[f32], measured: Option<SiteCounts>, policy: Policy) -> f32 {
     // The pairs of one guard overlap for a shared reason, so the worst one stands for all.
     let prior = 1.0 - predicted.iter().copied().fold(0.0, f32::max);

@@ -77,6 +77,11 @@ pub trait Profile {
     fn module_ran(&self, module: FunctionId) -> bool {
         self.slot(SlotKey::of_module(module)).is_some()
     }
+
+    /// How often. Programs from before release 0.3 do not count their starts.
+    fn module_starts(&self, module: FunctionId) -> u64 {
+        self.slot(SlotKey::of_module(module)).map_or(0, |slot| slot[0])
+    }
 }
 
 /// Counts held in memory.

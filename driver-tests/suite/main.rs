@@ -13,6 +13,7 @@ mod fuzz;
 mod linking;
 mod regalloc;
 mod report;
+mod resting;
 mod running;
 mod settings;
 mod sharing;

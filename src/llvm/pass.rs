@@ -5,7 +5,8 @@ use super::host::{self, Host, guarded};
 use super::probes::Probes;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
-use super::{extract, version, watch};
+use super::watch::{self, Watch};
+use super::{extract, version};
 use crate::analysis::{Region, Site, Survey};
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
@@ -15,7 +16,7 @@ use crate::request::{Request, names_function};
 use crate::runtime;
 use crate::store::feedback::Feedback;
 use crate::store::recorder::Recorder;
-use crate::store::records::{FunctionRecord, Outcome};
+use crate::store::records::{FunctionRecord, Outcome, SiteRecord};
 use crate::store::{Store, activity::Reason};
 use anyhow::{Context as _, Result};
 use std::io::Write;
@@ -40,7 +41,7 @@ struct Pass<'h> {
 /// What is to be done at one site. It is speculated if it has a `pass_chance`.
 struct Work<'s> {
     site: &'s Site,
-    probed: bool,
+    watch: Watch,
     pass_chance: Option<f32>,
 }
 
@@ -169,25 +170,45 @@ impl<'h> Pass<'h> {
             self.recorder.keep_graph(study.id, QueryKind::Range, || ranges);
             self.recorder.keep_graph(study.id, QueryKind::Pointer, || study.graph(QueryKind::Pointer));
         }
-        self.change(&study, &record, probing)?;
+        let watches = if probing {
+            self.watches(&study, &record, module)
+        } else {
+            vec![Watch::Never; study.sites.len()]
+        };
+        self.change(&study, &record, &watches)?;
+        // The runtime goes on counting starts, by which a resting probe comes back.
+        self.probes.used |= watches.contains(&Watch::Resting);
         self.recorder.add(record);
         Ok(())
     }
 
-    fn change(&mut self, study: &Study, record: &FunctionRecord, probing: bool) -> Result<()> {
+    fn watches(&self, study: &Study, record: &FunctionRecord, module: FunctionId) -> Vec<Watch> {
+        let chosen = watch::chosen(&study.snapshot.function, &study.sites, self.request.survey);
+        let may_rest = !self.request.survey && watch::may_rest(self.feedback.module_starts(module));
+        let watch = |((site, decided), chosen): ((&Site, &SiteRecord), bool)| {
+            // A guard must be watched, so that it can be withdrawn.
+            if !(chosen || decided.outcome.is_speculated()) || !study.snapshot.can_enter(site.region) {
+                return Watch::Never;
+            }
+            let counts =
+                site.number.filter(|_| may_rest).and_then(|number| self.feedback.site(study.id, number));
+            counts.map_or(Watch::Entries, |counts| watch::once_measured(decided, &counts))
+        };
+        study.sites.iter().zip(&record.sites).zip(chosen).map(watch).collect()
+    }
+
+    fn change(&mut self, study: &Study, record: &FunctionRecord, watches: &[Watch]) -> Result<()> {
         let Study { snapshot, .. } = study;
         let mut work: Vec<Work> = Vec::new();
-        let watched = watch::watched(&snapshot.function, &study.sites, self.request.survey);
-        for ((site, decided), watched) in study.sites.iter().zip(&record.sites).zip(watched) {
+        for ((site, decided), &watch) in study.sites.iter().zip(&record.sites).zip(watches) {
             let pass_chance = match decided.outcome {
                 Outcome::Candidate { verdict, .. } if decided.outcome.is_speculated() => {
                     Some(verdict.pass_chance)
                 }
                 _ => None,
             };
-            // A guard must be watched, so that it can be withdrawn.
-            let probed = probing && (watched || pass_chance.is_some()) && snapshot.can_enter(site.region);
-            work.extend((probed || pass_chance.is_some()).then_some(Work { site, probed, pass_chance }));
+            let has_work = watch == Watch::Entries || pass_chance.is_some();
+            work.extend(has_work.then_some(Work { site, watch, pass_chance }));
         }
         let surveys: Vec<&Survey> =
             study.surveys.iter().filter(|survey| snapshot.can_enter(Region::Loop(survey.owner))).collect();
@@ -215,17 +236,23 @@ impl<'h> Pass<'h> {
                     entrance,
                 )?;
             }
-            for (&Work { site, probed, .. }, &entrance) in work.iter().zip(&entrances) {
-                if let (true, Some(number)) = (probed, site.number) {
-                    self.probes.record_site(snapshot, site, SlotKey::of_site(study.id, number), entrance)?;
+            let probe = |probes: &mut Probes, job: &Work, entrance, when| match job.site.number {
+                Some(number) if job.watch == when => {
+                    probes.record_site(snapshot, job.site, SlotKey::of_site(study.id, number), entrance, when)
                 }
+                _ => Ok(()),
+            };
+            for (job, &entrance) in work.iter().zip(&entrances) {
+                probe(&mut self.probes, job, entrance, Watch::Entries)?;
             }
             if !study.pointers.is_empty() {
                 self.probes.record_pointers(snapshot, study.id, &study.pointers)?;
             }
-            for (&Work { site, pass_chance, .. }, &entrance) in work.iter().zip(&entrances) {
-                if let (Some(pass_chance), Ok(speculation)) = (pass_chance, &site.speculation) {
-                    version::apply(&writer, snapshot, site, speculation, entrance, pass_chance)?;
+            for (job, &entrance) in work.iter().zip(&entrances) {
+                if let (Some(pass_chance), Ok(speculation)) = (job.pass_chance, &job.site.speculation) {
+                    version::apply(&writer, snapshot, job.site, speculation, entrance, pass_chance)?;
+                    // The entrance now leads only to the original.
+                    probe(&mut self.probes, job, entrance, Watch::Failures)?;
                 }
             }
             inject_fault(snapshot.handle)

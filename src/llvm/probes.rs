@@ -10,6 +10,7 @@ use super::host::{Block, Host, Instruction, point_after};
 use super::shim;
 use super::snapshot::Snapshot;
 use super::version::cell_types;
+use super::watch::Watch;
 use crate::analysis::{Site, Speculation, Survey};
 use crate::graph::TrackedPointer;
 use crate::ir::{FunctionId, Op};
@@ -51,6 +52,7 @@ impl<'h> Probes<'h> {
         site: &Site,
         key: SlotKey,
         entrance: Entrance,
+        watch: Watch,
     ) -> Result<()> {
         let resume = self.writer.open_before(entrance.door)?;
         let countdown = self.when_sampled(resume)?;
@@ -66,6 +68,9 @@ impl<'h> Probes<'h> {
         let mut outcome = self.writer.context.i32_type().const_zero();
         if let Ok(speculation) = &site.speculation {
             (outcome, trips) = self.outcome(&mut evaluator, snapshot, site, speculation, trips)?;
+        }
+        if watch == Watch::Failures {
+            outcome = outcome.get_type().const_int(runtime::FAILURES_ONLY, false);
         }
         self.call(
             runtime::RECORD_SITE,
@@ -330,11 +335,16 @@ impl<'h> Probes<'h> {
         )?;
         builder.build_return(None)?;
         let (module, destructor) = (self.host.module.as_mut_ptr(), self.declare(runtime::DETACH, &[]));
-        // SAFETY: live handles, none of which is used again, since linking replaces declarations.
+        // SAFETY: live handles. The destructor's is not used again, since linking replaces declarations.
         unsafe {
             shim::paa_run_around_program(module, constructor.as_value_ref(), destructor.as_value_ref());
             ensure!(
-                shim::paa_link_runtime(module, runtime::BITCODE.as_ptr(), runtime::BITCODE.len()),
+                shim::paa_link_runtime(
+                    module,
+                    constructor.as_value_ref(),
+                    runtime::BITCODE.as_ptr(),
+                    runtime::BITCODE.len()
+                ),
                 "the runtime could not be linked"
             );
         }

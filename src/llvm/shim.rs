@@ -87,7 +87,7 @@ unsafe extern "C" {
     pub fn paa_back_up(function: Value) -> Value;
     pub fn paa_finish_backup(function: Value, backup: Value, restore: bool);
     pub fn paa_allow_probes(function: Value);
-    pub fn paa_link_runtime(module: Module, bitcode: *const u8, size: usize) -> bool;
+    pub fn paa_link_runtime(module: Module, constructor: Value, bitcode: *const u8, size: usize) -> bool;
     pub fn paa_strip_locations(module: Module) -> bool;
     pub fn paa_run_around_program(module: Module, first: Value, last: Value);
 }

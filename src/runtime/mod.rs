@@ -20,6 +20,8 @@ pub const ACTIVATION_HEADER_WORDS: u32 = 2;
 
 /// Bits of the `outcome` of a site. Below them, bit `n` says that pair `n` overlapped.
 pub const PAIRS_SHIFT: u32 = 24;
+/// The probe sees only the guard's failures, so they are no sample of its entries or its pairs.
+pub const FAILURES_ONLY: u64 = 1 << 30;
 pub const PASSED: u64 = 1 << 31;
 
 /// The runtime makes x86-64 Linux system calls itself.

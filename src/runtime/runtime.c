@@ -18,8 +18,9 @@ typedef unsigned int u32;
 
 enum { WORDS = 8, LANES = 7, WINDOW = 16, TALLY_BITS = 28 };
 enum { MAGIC, VERSION, SLOT_BITS, ORIGIN, SEAL, OBSERVATIONS, DROPPED, RUNS };
+enum { STARTS = 1 };
 enum { SAMPLES = 1, ENTRIES, PASSES, ITERATIONS, RECENT };
-enum { PAIRS_SHIFT = 24, PASSED_SHIFT = 31 };
+enum { PAIRS_SHIFT = 24, FAILURES_ONLY = 1 << 30, PASSED_SHIFT = 31 };
 enum { RECENT_SAMPLES = 1024, SAMPLES_PER_DOUBLING = 32, MAX_DOUBLINGS = 16, MAX_TRIPS = 1 << 20 };
 enum { EVENTS_PER_ACTIVATION = 32 };
 
@@ -53,14 +54,12 @@ struct {
 
 extern char **__environ __attribute__((weak));
 
-INLINE long system_call(long number, long a, long b, long c, long d, long e) {
-  register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
-  __asm__ volatile("syscall"
-                   : "+a"(number)
-                   : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                   : "rcx", "r11", "memory");
-  return number;
+// Not inline: LLVM is slow to look up the registers that assembly names, and does so for each object.
+__attribute__((naked)) long __paa_v1_system_call(long number, long a, long b, long c, long d, long e) {
+  __asm__("movq %rdi, %rax; movq %rsi, %rdi; movq %rdx, %rsi; movq %rcx, %rdx; movq %r8, %r10;"
+          "movq %r9, %r8; xorl %r9d, %r9d; syscall; ret");
 }
+#define system_call __paa_v1_system_call
 
 enum {
   SYS_CLOSE = 3, SYS_FSTAT = 5, SYS_MMAP = 9, SYS_MUNMAP = 11, SYS_MADVISE = 28, SYS_GETUID = 102,
@@ -122,16 +121,17 @@ PROBE void __paa_v1_site(struct countdown *countdown, u64 key, u32 outcome, u64 
   u64 weight = rearm(countdown), *table = acquire();
   u64 *slot = table ? __paa_v1_slot(table, key) : 0;
   if (slot) {
-    u64 samples = __atomic_fetch_add(slot + SAMPLES, UNIT, __ATOMIC_RELAXED) / UNIT + 1;
+    u64 fair = !(outcome & FAILURES_ONLY);
+    u64 samples = __atomic_fetch_add(slot + SAMPLES, fair * UNIT, __ATOMIC_RELAXED) / UNIT + 1;
     u64 each[] = {1, outcome >> PASSED_SHIFT, trips < MAX_TRIPS ? trips : MAX_TRIPS};
 #pragma nounroll
     for (int index = 0; index < 3; index++) {
       u64 *recent = slot + RECENT + index, old = LOAD(recent);
-      if (countdown && samples % RECENT_SAMPLES == 0) SWAP(recent, &old, old / UNIT / 2 * UNIT);
+      if (countdown && fair && samples % RECENT_SAMPLES == 0) SWAP(recent, &old, old / UNIT / 2 * UNIT);
       add(recent, each[index] * weight);
       add(slot + ENTRIES + index, each[index] * weight);
     }
-    for (u32 pair = 0; pair < (outcome >> PAIRS_SHIFT & 31); pair++)
+    for (u32 pair = 0; pair < fair * (outcome >> PAIRS_SHIFT & 31); pair++)
       __paa_v1_tally(table, key + 1, pair, outcome >> pair & 1);
     add(table + OBSERVATIONS, 1);
   }
@@ -237,15 +237,16 @@ INLINE void map_table(const char *built_for) {
   }
 }
 
-// Each instrumented object's constructor. Claiming the module's slot says that it has run.
+// Each instrumented object's constructor. The module's slot counts its starts.
 __attribute__((noinline)) void __paa_v1_attach(const char *built_for, u64 module) {
   if (!state.tried) map_table(built_for);
   state.tried = 1;
-  if (state.table) __paa_v1_slot(state.table, module);
+  u64 *slot = state.table ? __paa_v1_slot(state.table, module) : 0;
+  if (slot) add(slot + STARTS, 1);
 }
 
 // Keeps dlopen and dlclose from piling up mappings. At exit, other threads may still be counting.
-void __paa_v1_detach(void) {
+__attribute__((noinline)) void __paa_v1_detach(void) {
   u64 *table = __atomic_exchange_n(&state.table, 0, __ATOMIC_SEQ_CST);
   if (table && __atomic_load_n(&state.users, __ATOMIC_SEQ_CST) == 0)
     system_call(SYS_MUNMAP, (long)table, (long)state.bytes, 0, 0, 0);

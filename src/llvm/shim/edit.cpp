@@ -125,7 +125,7 @@ void paa_allow_probes(Function *function) {
 }
 
 // Links in the parts of the runtime that the module declares, hidden and mergeable.
-bool paa_link_runtime(Module *module, const char *bitcode, size_t size) {
+bool paa_link_runtime(Module *module, Function *constructor, const char *bitcode, size_t size) {
   auto parsed = parseBitcodeFile(MemoryBufferRef({bitcode, size}, "paa-runtime"), module->getContext());
   if (!parsed) return consumeError(parsed.takeError()), false;
   Module &runtime = **parsed;
@@ -144,6 +144,8 @@ bool paa_link_runtime(Module *module, const char *bitcode, size_t size) {
     function.removeFnAttr(Attribute::OptimizeForSize);
     if (!function.isDeclaration() && function.hasFnAttribute(Attribute::NoInline)) function.addFnAttr(Attribute::OptimizeNone);
   }
+  // Other attributes would make LLVM set up one more target for this one function.
+  constructor->addFnAttrs(AttrBuilder(module->getContext(), runtime.getFunction("__paa_v1_attach")->getAttributes().getFnAttrs()));
   return !Linker::linkModules(*module, std::move(*parsed));
 }
 
