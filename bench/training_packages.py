@@ -28,7 +28,7 @@ TAUGHT = [
         "for t in tests/test_opus_{en,de}code celt/tests/test_unit_{dft,mdct,rotation}; do timeout 6 $t; done",
     ),
     Package("pcre2", CMAKE.format(".", PLAIN_CMAKE), briefly(CTEST)),
-    Package("jbigkit", "make -j2 CC=$CC CFLAGS='-O2 -I../libjbig'", briefly("make test CC=$CC")),
+    Package("jbigkit", 'make -j2 CC=$CC CFLAGS="$CFLAGS -I../libjbig"', briefly("make test CC=$CC")),
     Package(
         "lame",
         AUTOCONF.format("--disable-gtktest"),
@@ -106,7 +106,7 @@ TAUGHT = [
     ),
     Package(
         "speexdsp",
-        AUTOCONF.format("--disable-sse"),
+        AUTOCONF.format("--disable-sse --enable-examples"),
         "cd libspeexdsp; head -c 200000 testecho > a; ./testdenoise < a > b; ./testresample < a > c; ./testecho a b c",
     ),
 ]
@@ -122,7 +122,7 @@ LEFT_OUT = [
     one_command(
         "brotli",
         "-Ic/include c/{common,dec,enc,tools}/*.c",
-        "for q in 0 1 2 4 6 9 10 11; do ./program -cq $q tests/testdata/alice29.txt | ./program -cd | wc; done",
+        "for q in 0 1 2 4 6 9 10 11; do ./program -cq $q c/enc/encode.c | ./program -cd | wc; done",
     ),
     one_command("kissfft", "-I. -Itest kiss_fft.c kiss_fftr.c test/test_real.c", briefly("./program")),
     one_command(
@@ -143,4 +143,4 @@ LEFT_OUT = [
     ),
 ]
 # These are built once more without optimisation, for their pointer pairs.
-UNOPTIMISED = {"mawk", "jbigkit", "zlib", "lua5.4"}
+UNOPTIMISED = {"mawk", "jbigkit", "bc", "flac", "meschach", "zlib", "lua5.4"}

@@ -1,5 +1,5 @@
 # The best GGNN, GAT and MLP of Meusel's thesis for each task (its tables 6.2 to 6.4), for `paa tune`.
-# docs/research.md describes each key.
+# Build the dataset with --pointee-sizes. docs/research.md describes each key.
 
 seed: [1, 2, 3]
 epochs: 100
@@ -8,6 +8,7 @@ learning_rate: 0.01
 weight_decay: 0.0005
 class_weighting: 1
 rare_features: 0.0001
+pointee_types: true
 # The thesis leaves out the middle probabilities, which hardly occur.
 rare_classes: 0.01
 
@@ -23,6 +24,6 @@ variants:
   - { task: probabilistic, propagation: ggnn, layers: 6, width: 64 }
   - { task: probabilistic, propagation: gat, layers: 2, width: 512 }
   - { task: probabilistic, propagation: mlp, layers: 6, width: 256 }
-  - { task: conventional, propagation: ggnn, layers: 6, width: 64 }
-  - { task: conventional, propagation: gat, layers: 2, width: 64 }
-  - { task: conventional, propagation: mlp, layers: 2, width: 64 }
+  - { task: conventional, propagation: ggnn, layers: 6, width: 64, rare_classes: 0.001 }
+  - { task: conventional, propagation: gat, layers: 2, width: 64, rare_classes: 0.001 }
+  - { task: conventional, propagation: mlp, layers: 2, width: 64, rare_classes: 0.001 }

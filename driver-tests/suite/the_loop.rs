@@ -27,6 +27,22 @@ fn the_copy_is_really_vectorised() {
 }
 
 #[test]
+fn a_cell_that_is_stored_to_only_sometimes_does_not_split_its_loop() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "hash.c",
+        "struct table { unsigned char *keys; unsigned short *heads; unsigned hash, at, left; };
+         void insert(struct table *t, unsigned last) {
+           do if (++t->at <= last) t->heads[t->hash = (t->hash << 5 ^ t->keys[t->at]) & 1023] = t->at;
+           while (--t->left);
+         }",
+    );
+    assert!(sandbox.speculates("PAA_MODE=use PAA_POLICY=always paa-cc -O2 -S hash.c"));
+    let assembly = String::from_utf8_lossy(&sandbox.read("hash.s")).into_owned();
+    assert!(assembly.contains("Depth=1") && !assembly.contains("Depth=2"), "{assembly}");
+}
+
+#[test]
 fn the_shipped_model_speculates_with_no_store() {
     let sandbox = Sandbox::new();
     assert!(sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c"));

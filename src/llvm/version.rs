@@ -15,7 +15,7 @@ use crate::ir::{BlockId, ValueId};
 use anyhow::{Context as _, Result};
 use inkwell::IntPredicate;
 use inkwell::llvm_sys::core::LLVMReplaceAllUsesWith;
-use inkwell::types::BasicTypeEnum;
+use inkwell::types::{BasicTypeEnum, IntType};
 use inkwell::values::{AsValueRef, InstructionOpcode, PointerValue};
 use rustc_hash::FxHashMap;
 
@@ -27,8 +27,8 @@ struct Shadow {
     address: PointerValue<'static>,
     ty: BasicTypeEnum<'static>,
     contents: PointerValue<'static>,
-    /// Whether it has been stored to, so that no store is invented. Only for promoted cells.
-    dirty: Option<PointerValue<'static>>,
+    /// Not zero once it has been stored to, so that no store is invented. Only for promoted cells.
+    dirty: Option<(PointerValue<'static>, IntType<'static>)>,
 }
 
 pub fn cell_types(
@@ -152,13 +152,18 @@ impl Copier<'_> {
                 .collect::<Result<_>>()?;
             count_plainly(writer, &blocks, &inside, copy_of_block(recount.exit)?, repeats)?;
         }
+        // A flag suits vectors. In scalar code LLVM would thread the exit's test of it into the loop,
+        // and so split the loop in two. It cannot do that with a count of the stores.
+        let is_scalar = rewrite.tight_latches.is_empty();
+        let dirty_type = if is_scalar { writer.context.i64_type() } else { writer.context.bool_type() };
         let mut promoted = Vec::new();
         for (cell, &(address, initial)) in rewrite.cells.iter().zip(&self.starts) {
             let mut accesses = cell.accesses.iter().map(|access| copy_of[access]);
             if cell.keeping == Keeping::Hoisted {
                 accesses.for_each(|load| replace(load, initial));
             } else {
-                let shadow = Shadow::new(writer, snapshot, blocks[0], address, initial, cell.keeping)?;
+                let dirty_type = (cell.keeping == Keeping::Promoted).then_some(dirty_type);
+                let shadow = Shadow::new(writer, snapshot, blocks[0], (address, initial), dirty_type)?;
                 accesses.try_for_each(|access| shadow.redirect(writer, access))?;
                 promoted.extend(shadow.dirty.is_some().then_some(shadow));
             }
@@ -231,25 +236,18 @@ impl Shadow {
         writer: &Writer,
         snapshot: &Snapshot,
         preheader: Block,
-        address: PointerValue<'static>,
-        initial: Value,
-        keeping: Keeping,
+        (address, initial): (PointerValue<'static>, Value),
+        dirty_type: Option<IntType<'static>>,
     ) -> Result<Self> {
-        let (ty, flag) = (initial.get_type(), writer.context.bool_type());
-        let dirty =
-            (keeping == Keeping::Promoted).then(|| writer.variable(snapshot, flag.into())).transpose()?;
-        let shadow = Shadow { address, ty, contents: writer.variable(snapshot, ty)?, dirty };
+        let ty = initial.get_type();
+        let contents = writer.variable(snapshot, ty)?;
+        let dirty = dirty_type.map(|own| writer.variable(snapshot, own.into())).transpose()?.zip(dirty_type);
         writer.builder.position_before(&terminator(preheader)?);
-        shadow.set(writer, initial, false)?;
-        Ok(shadow)
-    }
-
-    fn set(&self, writer: &Writer, value: Value, dirty: bool) -> Result<()> {
-        writer.builder.build_store(self.contents, value)?;
-        if let Some(flag) = self.dirty {
-            writer.builder.build_store(flag, writer.context.bool_type().const_int(dirty.into(), false))?;
+        writer.builder.build_store(contents, initial)?;
+        if let Some((variable, own)) = dirty {
+            writer.builder.build_store(variable, own.const_zero())?;
         }
-        Ok(())
+        Ok(Shadow { address, ty, contents, dirty })
     }
 
     fn redirect(&self, writer: &Writer, access: Instruction) -> Result<()> {
@@ -258,12 +256,20 @@ impl Shadow {
             replace(access, writer.builder.build_load(self.ty, self.contents, "")?);
             return Ok(());
         }
-        self.set(
-            writer,
-            access.get_operand(0).and_then(|stored| stored.value()).context("a store has no value")?,
-            true,
-        )?;
-        if self.dirty.is_some() {
+        let builder = &writer.builder;
+        let stored =
+            access.get_operand(0).and_then(|stored| stored.value()).context("a store has no value")?;
+        builder.build_store(self.contents, stored)?;
+        if let Some((variable, ty)) = self.dirty {
+            let mut dirty = ty.const_int(1, false);
+            if ty.get_bit_width() > 1 {
+                dirty = builder.build_int_nuw_add(
+                    builder.build_load(ty, variable, "")?.into_int_value(),
+                    dirty,
+                    "",
+                )?;
+            }
+            builder.build_store(variable, dirty)?;
             access.erase_from_basic_block();
         }
         Ok(())
@@ -284,9 +290,10 @@ fn write_back(writer: &Writer, copy: &[Block], shadows: &[Shadow]) -> Result<()>
     for (target, mut sources) in exits {
         sources.dedup();
         let leave = terminator(split_edges(target, &sources)?)?;
-        for (shadow, flag) in shadows.iter().filter_map(|shadow| Some((shadow, shadow.dirty?))) {
+        for (shadow, (variable, ty)) in shadows.iter().filter_map(|shadow| Some((shadow, shadow.dirty?))) {
             let (done, store) = (writer.open_before(leave)?, writer.new_block()?);
-            let dirty = writer.builder.build_load(writer.context.bool_type(), flag, "")?.into_int_value();
+            let dirty = writer.builder.build_load(ty, variable, "")?.into_int_value();
+            let dirty = writer.builder.build_int_compare(IntPredicate::NE, dirty, ty.const_zero(), "")?;
             writer.builder.build_conditional_branch(dirty, store, done)?;
             writer.builder.position_at_end(store);
             writer

@@ -10,13 +10,15 @@ pub struct Scaling {
     shift: f32,
 }
 
+fn log_odds(probability: f32) -> f32 {
+    const SURE: f32 = 1e-6;
+    (probability.clamp(SURE, 1.0 - SURE) / (1.0 - probability).max(SURE)).ln()
+}
+
 impl Scaling {
     /// The one with the least cross-entropy, on a grid that is finer than the data can tell.
     pub fn fit(guesses: &[Guess]) -> Self {
-        const SURE: f32 = 1e-6;
-        let odds =
-            |guess: &Guess| guess.predicted.clamp(SURE, 1.0 - SURE) / (1.0 - guess.predicted).max(SURE);
-        let logits: Vec<f32> = guesses.iter().map(|guess| odds(guess).ln()).collect();
+        let logits: Vec<f32> = guesses.iter().map(|guess| log_odds(guess.predicted)).collect();
         let loss = |scaling: &Scaling| -> f32 {
             let scaled = logits.iter().map(|logit| logit * scaling.factor + scaling.shift);
             scaled.zip(guesses).map(|(logit, guess)| logit.exp().ln_1p() - logit * guess.measured).sum()
@@ -28,6 +30,11 @@ impl Scaling {
             .min_by(|a, b| a.0.total_cmp(&b.0))
             .expect("the grid is not empty")
             .1
+    }
+
+    pub fn of(self, guess: Guess) -> Guess {
+        let scaled = log_odds(guess.predicted) * self.factor + self.shift;
+        Guess { predicted: 1.0 / (1.0 + (-scaled).exp()), ..guess }
     }
 
     /// The last layer is linear, so it can hold the scaling.

@@ -13,7 +13,7 @@ use paa_cc::model::{Model, Shape};
 use paa_cc::store::Store;
 use paa_cc::store::envelope::Document;
 use serde_json::json;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 const SHAPE: Shape = Shape { width: 32, steps: 6 };
@@ -37,7 +37,7 @@ pub struct Options {
     /// Where to write the reference set, a sample of the generated programs
     #[arg(long)]
     reference: Option<PathBuf>,
-    #[arg(long, default_value_t = 400)]
+    #[arg(long, default_value_t = 800)]
     steps: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -57,15 +57,15 @@ fn examples_in(folder: &Path) -> Result<Vec<Example>> {
     Ok(examples)
 }
 
-fn examples_in_all(folders: &[PathBuf]) -> Result<Vec<Example>> {
-    Ok(folders.iter().map(|folder| examples_in(folder)).collect::<Result<Vec<_>>>()?.concat())
+fn examples_in_each(folders: &[PathBuf]) -> Result<Vec<Vec<Example>>> {
+    folders.iter().map(|folder| examples_in(folder)).collect()
 }
 
 fn of_kind(examples: &[Example], kind: QueryKind) -> Vec<&Example> {
     examples.iter().filter(|example| example.graph.queries[0].kind == kind).collect()
 }
 
-/// More steps, or less dropout, learn the training projects by heart and score worse on others.
+/// Less dropout learns the training projects by heart, and scores worse on others.
 fn train(real: &[Example], generated: &[Example], options: &Options) -> Result<Model> {
     // Range pairs decide every guard but are the rarer kind, so they get most of each batch.
     let pools = [
@@ -102,13 +102,15 @@ pub fn run(options: &Options) -> Result<()> {
     fastrand::Rng::with_seed(options.seed).shuffle(&mut generated);
     let reference = generated[..generated.len().min(REFERENCE_FUNCTIONS)].to_vec();
     generated.retain(|example| !example.is_held_out(HELD_OUT_ONE_IN));
-    let projects = options.projects.iter().map(|folder| examples_in(folder)).collect::<Result<Vec<_>>>()?;
-    let (real, mut left_out) = (projects.concat(), examples_in_all(&options.left_out)?);
+    let (projects, mut left_out) =
+        (examples_in_each(&options.projects)?, examples_in_each(&options.left_out)?);
+    let real = projects.concat();
     // Projects share vendored and inline code.
     let known: BTreeSet<_> = real.iter().chain(&generated).map(|example| example.function).collect();
-    left_out.retain(|example| !known.contains(&example.function));
+    left_out.iter_mut().for_each(|project| project.retain(|example| !known.contains(&example.function)));
 
-    let scaling = Scaling::fit(&guesses_out_of_fold(&projects, &generated, options)?);
+    let unfamiliar = guesses_out_of_fold(&projects, &generated, options)?;
+    let scaling = Scaling::fit(&unfamiliar);
     let mut model = train(&real, &generated, options)?;
     scaling.apply(&mut model);
     let reference = Examples { schema: features::SCHEMA, examples: reference };
@@ -117,15 +119,29 @@ pub fn run(options: &Options) -> Result<()> {
             std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    let sets: [(&str, Chosen); 3] = [
-        ("pointer", &|query| query.kind == QueryKind::Pointer),
-        ("range", &|query| query.kind == QueryKind::Range),
-        ("range_in_guards", &|query| query.kind == QueryKind::Range && !query.tally.is_surveyed()),
-    ];
-    let scores = sets.map(|(name, chosen)| (name.to_owned(), score(&model, &real, &left_out, chosen)));
-    output::print_json(&serde_json::Map::from_iter(
-        scores.into_iter().chain([("scaling".into(), json!(scaling))]),
-    ))
+    let is_range: Chosen = &|query| query.kind == QueryKind::Range;
+    let each = options.left_out.iter().zip(&left_out).map(|(folder, project)| {
+        (folder.file_name().unwrap_or_default().to_string_lossy(), score(&model, &real, project, is_range))
+    });
+    let (all, scaled): (_, Vec<Guess>) =
+        (left_out.concat(), unfamiliar.iter().map(|&guess| scaling.of(guess)).collect());
+    output::print_json(&json!({
+        "pointer": score(&model, &real, &all, &|query| query.kind == QueryKind::Pointer),
+        "range": score(&model, &real, &all, is_range),
+        "range_in_guards": score(&model, &real, &all, &|query| is_range(query) && !query.tally.is_surveyed()),
+        "range_by_project": each.collect::<BTreeMap<_, _>>(),
+        "scaling": scaling,
+        // Settings are chosen by this, so that the projects left out stay unseen.
+        "out_of_fold": {
+            "queries": scaled.len(),
+            "network": summary(&scaled),
+            "best_constant_brier": best_constant_brier(&scaled),
+        },
+    }))
+}
+
+fn summary(guesses: &[Guess]) -> serde_json::Value {
+    json!({ "brier": brier(guesses), "calibration_error": calibration_error(guesses) })
 }
 
 type Chosen<'a> = &'a dyn Fn(&Query) -> bool;
@@ -149,7 +165,6 @@ fn score(model: &Model, taught: &[Example], left_out: &[Example], chosen: Chosen
     let (same, other): (Vec<Guess>, Vec<Guess>) = known.iter().partition(|guess| guess.predicted > 0.0);
     let [overall, if_same, otherwise] = [&known, &same, &other].map(|guesses| rate(guesses));
 
-    let summary = |guesses: &[Guess]| json!({ "brier": brier(guesses), "calibration_error": calibration_error(guesses) });
     let network = by_graph(left_out, &|graph| model.predict(graph));
     json!({
         "trained_on": known.len(),
