@@ -67,6 +67,7 @@ static void lay_out(word element, int hostile) {
     struct header *h = header(index);
     int count = pick(8) ? 1 + pick(40) : (int)pick(3) - 1, length = count > 0 ? count : 1;
     h->count = count, h->size = length, h->small = length, h->at = pick(6), h->mask = (1u << pick(6)) - 1;
+    if (pick(4) == 0) h->mask &= ~2u;
     if (hostile && !pick(12)) h->at = -pick(6);
     h->stride = pick(3) ? 1 + pick(4) : (int)pick(9) - 4;
     h->data = buffer(element, length, hostile), h->cursor = buffer(element, length, hostile);

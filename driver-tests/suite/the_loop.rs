@@ -27,6 +27,18 @@ fn the_copy_is_really_vectorised() {
 }
 
 #[test]
+fn a_ring_buffer_is_vectorised_for_runs_that_do_not_wrap() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("bench/cases");
+    let vectorises = |compiler: &str| {
+        let remarks =
+            sandbox.sh(&format!("{compiler} -O2 -c ring_buffer.c -Rpass=loop-vectorize")).stderr_text();
+        remarks.contains("ring_buffer.c:6:3: remark: vectorized loop")
+    };
+    assert_eq!(["$CLANG", "PAA_MODE=use paa-cc"].map(vectorises), [false, true]);
+}
+
+#[test]
 fn a_cell_that_is_stored_to_only_sometimes_does_not_split_its_loop() {
     let sandbox = Sandbox::new();
     sandbox.write(

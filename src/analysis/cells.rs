@@ -10,8 +10,8 @@ use super::range::{Ranges, joined};
 use super::site::*;
 use super::term::{Term, TermId, Terms};
 use super::trips::Trips;
-use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, sinking, staging};
-use crate::ir::{AliasFacts, Effect, Function, LoopId, Op, ValueId};
+use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, fork, sinking, staging};
+use crate::ir::{AliasFacts, Effect, Function, LoopId, ValueId};
 
 const MAX_ATTEMPTS: usize = 8;
 
@@ -142,7 +142,7 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     if checks.count() == 0 {
         return Attempt::Stop(Obstacle::NothingReloaded);
     }
-    let mut rewrite = Rewrite { sunk, fork: fork(ranges), ..Rewrite::default() };
+    let mut rewrite = Rewrite { sunk, fork: fork::find(ranges, &candidates), ..Rewrite::default() };
     let (mut needs, pairs) = checks.finish(ranges.terms);
     if pairs.len() > MAX_PAIRS {
         return Attempt::Stop(Obstacle::TooManyPairs);
@@ -161,29 +161,6 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     let benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite, &vector_loops);
     rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
     Attempt::Done(Box::new(Speculation { guard, rewrite, benefit }))
-}
-
-/// The first branch inside an innermost loop that tests a cell and goes the same way every time.
-/// LLVM would unswitch it only at -O3, and then only in a small function.
-fn fork(ranges: &mut Ranges) -> Option<Fork> {
-    let (nest, function) = (ranges.nest, ranges.nest.function);
-    let mut steady = Vec::new();
-    for inner in nest.innermost_loops() {
-        for &block in &function.loops[inner].blocks {
-            let branch = function.terminator(block);
-            let stays =
-                function.blocks[block].successors.iter().all(|&next| function.loop_contains(inner, next));
-            if matches!(branch.op, Op::Branch) && stays && nest.defines(branch.operands[0]) {
-                let condition = ranges.iteration.term(function, ranges.terms, branch.operands[0]);
-                steady.extend(ranges.terms.is_invariant(condition).then_some((condition, block)));
-            }
-        }
-    }
-    let condition = steady.first()?.0;
-    Some(Fork {
-        condition,
-        blocks: steady.iter().filter(|found| found.0 == condition).map(|found| found.1).collect(),
-    })
 }
 
 fn candidates(

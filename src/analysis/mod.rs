@@ -24,6 +24,7 @@ mod block;
 mod cells;
 mod checks;
 mod fold;
+mod fork;
 mod iteration;
 mod loadable;
 mod nest;

@@ -94,6 +94,16 @@ pub struct Rewrite {
 pub struct Fork {
     pub condition: TermId,
     pub blocks: Vec<BlockId>,
+    /// Only in the copy where the condition holds.
+    pub unmasked: Vec<Unmasked>,
+}
+
+/// An `and` that equals its `operand`th operand minus `laps`.
+#[derive(Debug)]
+pub struct Unmasked {
+    pub and: ValueId,
+    pub operand: usize,
+    pub laps: TermId,
 }
 
 /// The branch that ends `exit` leaves the loop after exactly `repeats` back edges.
@@ -234,6 +244,10 @@ impl Guard {
 }
 
 impl Rewrite {
+    pub fn unmasked(&self) -> &[Unmasked] {
+        self.fork.as_ref().map_or(&[], |fork| &fork.unmasked)
+    }
+
     pub fn moved_accesses(&self) -> impl Iterator<Item = ValueId> {
         self.cells.iter().flat_map(|cell| &cell.accesses).chain(self.sunk.iter().flatten()).copied()
     }

@@ -79,6 +79,7 @@ pub fn apply(
     let counts =
         rewrite.recounts.iter().map(|recount| evaluator.int(recount.repeats)).collect::<Result<_>>()?;
     let fork = rewrite.fork.as_ref().map(|fork| evaluator.int(fork.condition)).transpose()?;
+    let laps = rewrite.unmasked().iter().map(|own| evaluator.int(own.laps)).collect::<Result<_>>()?;
     let copier = Copier {
         writer,
         snapshot,
@@ -87,6 +88,7 @@ pub fn apply(
         region,
         starts,
         counts,
+        laps,
     };
 
     // The function has to be whole while values are traced through it, so each copy is reached
@@ -118,15 +120,18 @@ struct Copier<'a> {
     starts: Vec<(PointerValue<'static>, Value)>,
     /// The value of each recount.
     counts: Vec<Int>,
+    /// What each unmasked index loses.
+    laps: Vec<Int>,
 }
 
 impl Copier<'_> {
     /// Returns the entry of a rewritten copy.
     fn copy(&self, fork_holds: bool) -> Result<Block> {
         let Copier { writer, snapshot, rewrite, .. } = *self;
-        let moved: Vec<Instruction> = rewrite.moved_accesses().map(|id| snapshot.instruction(id)).collect();
-        let (blocks, copies) = clone_region(&self.region, &moved);
-        let copy_of: FxHashMap<ValueId, Instruction> = rewrite.moved_accesses().zip(copies).collect();
+        let changed = || rewrite.moved_accesses().chain(rewrite.unmasked().iter().map(|own| own.and));
+        let originals: Vec<Instruction> = changed().map(|id| snapshot.instruction(id)).collect();
+        let (blocks, copies) = clone_region(&self.region, &originals);
+        let copy_of: FxHashMap<ValueId, Instruction> = changed().zip(copies).collect();
         let copy_of_block = |block: BlockId| {
             let index = self.region.iter().position(|&original| original == snapshot.block(block));
             index.map(|index| blocks[index]).context("a block lies outside its region")
@@ -140,6 +145,13 @@ impl Copier<'_> {
         for &block in rewrite.fork.iter().flat_map(|fork| &fork.blocks) {
             terminator(copy_of_block(block)?)?
                 .set_operand(0, writer.context.bool_type().const_int(fork_holds.into(), false));
+        }
+        for (unmasked, &laps) in rewrite.unmasked().iter().zip(&self.laps).filter(|_| fork_holds) {
+            let and = copy_of[&unmasked.and];
+            let index = and.get_operand(unmasked.operand as u32).and_then(|own| own.value());
+            writer.builder.position_before(&and);
+            let index = index.context("an `and` has two operands")?.into_int_value();
+            replace(and, writer.builder.build_int_sub(index, laps, "")?.into());
         }
         for &latch in &rewrite.tight_latches {
             align_loop(terminator(copy_of_block(latch)?)?, FETCH_BYTES);
@@ -225,10 +237,10 @@ fn count_plainly(
     Ok(())
 }
 
-fn replace(load: Instruction, value: Value) {
-    // SAFETY: both are live, and a cell's contents have the type of its loads.
-    unsafe { LLVMReplaceAllUsesWith(load.as_value_ref(), value.as_value_ref()) };
-    load.erase_from_basic_block();
+fn replace(old: Instruction, value: Value) {
+    // SAFETY: both are live, and callers pass a value of the instruction's type.
+    unsafe { LLVMReplaceAllUsesWith(old.as_value_ref(), value.as_value_ref()) };
+    old.erase_from_basic_block();
 }
 
 impl Shadow {
