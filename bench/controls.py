@@ -104,7 +104,7 @@ def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
         return [top / name / "program", HERE / "controls/workload.lua"]
 
     untimed = {
-        "first": Build("paa-cc", paa(store)),
+        "profiled": Build("paa-cc", paa(store)),
         "unprofiled": Build("paa-cc", empty),
         "always": Build("paa-cc", {**empty, "PAA_POLICY": "always"}),
     }
@@ -113,19 +113,17 @@ def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
         "auto-O0": Build("paa-cc", paa(fresh(top / "store-O0")), "-O0"),
     }
     compile_in_turn(control, untimed, 1)
-    run(program("first"))
+    run(program("profiled"))
     train(store)
     timed = {
         "clang": Build(CLANG, {}),
         "auto": Build("paa-cc", paa(store)),
         "use": Build("paa-cc", paa(store, "use")),
+        "unmeasured": Build("paa-cc", paa(fresh(top / "other-store"))),
     }
     compile_in_turn(control, timed, compile_rounds)
 
-    times = race(
-        {name: (program(name), {}) for name in ["clang", "use", "auto", "always", "clang-O0", "auto-O0"]},
-        rounds,
-    )
+    times = race({name: (program(name), {}) for name in [*timed, "always", "clang-O0", "auto-O0"]}, rounds)
     executed = {name: instructions(program(name)) for name in ["clang", "use", "unprofiled"]}
     size = {name: code_bytes((top / name).glob("*.o")) for name in executed}
     return [
@@ -135,9 +133,9 @@ def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
             for measured in [executed, size]
             for name in ["use", "unprofiled"]
         ),
-        *(timed[name].seconds() / timed["clang"].seconds() for name in ["use", "auto"]),
+        *(timed[name].seconds() / timed["clang"].seconds() for name in ["use", "auto", "unmeasured"]),
         max(build.peak_kb() for build in timed.values()) / timed["clang"].peak_kb(),
-        times["auto"].best / times["use"].best,
+        *(times[name].best / times["use"].best for name in ["auto", "unmeasured"]),
         times["auto-O0"].best / times["clang-O0"].best,
         f"{max(own.spread for own in times.values()):.0%}",
     ]
@@ -152,8 +150,9 @@ def benchmark(rounds: int, compile_rounds: int, names: list[str]) -> None:
         "… no profile",
         "Compile `use`",
         "Compile `auto`",
+        "… no profile",
     ]
-    header += ["Peak memory", "Run `auto` / `use`", "Run `auto` at -O0", "Spread"]
+    header += ["Peak memory", "Run `auto` / `use`", "… no profile", "Run `auto` at -O0", "Spread"]
     rows = [
         row(control, rounds, compile_rounds) for control in CONTROLS if not names or control.name in names
     ]

@@ -19,8 +19,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parts: dict[str, Callable[[argparse.Namespace], None]] = {
         "pillow": lambda given: pillow.benchmark(given.rounds, not given.no_peers),
-        "cases": lambda given: cases.benchmark(given.rounds * 3, not given.no_peers),
-        "policies": lambda given: cases.policies(given.rounds * 3),
+        "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
+        "policies": lambda given: cases.policies(given.rounds),
         "controls": lambda given: controls.benchmark(given.rounds * 2, given.compile_rounds, given.control),
         "wrapper": lambda _: scaling.wrapper(),
         "functions": lambda _: scaling.large_functions(),

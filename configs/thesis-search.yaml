@@ -3,6 +3,7 @@
 task: [probabilistic, conventional]
 layers: [2, 4, 6]
 width: [64, 256, 512]
+pointee_types: true
 
 variants:
   - { propagation: ggnn }

@@ -109,7 +109,7 @@ read_options() {
 prepare_to_measure() {
   need_llvm
   need_packages python3-dev python3-venv libjpeg-dev zlib1g-dev "libclang-rt-$LLVM-dev" valgrind dpkg-dev \
-    autoconf automake autopoint libtool gettext bison pkg-config cmake ninja-build
+    autoconf automake autopoint libtool gettext bison pkg-config cmake ninja-build libogg-dev flex
   choose_features
   cargo build --locked --release "${FEATURES[@]}"
   PATH=$(realpath "${CARGO_TARGET_DIR:-target}")/release:$PATH

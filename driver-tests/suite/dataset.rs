@@ -52,6 +52,33 @@ fn counts_are_exact_over_all_argument_lists_and_recursion_keeps_activations_apar
 }
 
 #[test]
+fn with_pointee_sizes_a_structs_pointer_covers_its_fields() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "all/field.c",
+        "struct s { long a, b; int c; } one;
+         int get(struct s *p) { return p ? p->c : 0; } int main(void) { return get(&one); }",
+    );
+    let meeting_the_field = |option: &str| -> Vec<Value> {
+        sandbox
+            .sh(&format!("rm -rf data; paa dataset build all -o data --ignore-function main {option}"))
+            .succeed();
+        let all = queries(&sandbox, "field.c").into_iter();
+        all.filter(|query| query["probability"] == 1.0 && query["bytes"][0] == 4)
+            .map(|own| own["bytes"][1].clone())
+            .collect()
+    };
+    assert!(meeting_the_field("").is_empty());
+    assert_eq!(meeting_the_field("--pointee-sizes"), [24, 24]);
+    assert!(
+        sandbox
+            .sh("paa dataset build all -o data --ignore-function main")
+            .failure_text()
+            .contains("pointee_sizes")
+    );
+}
+
+#[test]
 fn a_folder_is_one_program_with_its_own_arguments_and_optimised_builds_have_range_pairs() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -51,6 +51,32 @@ fn a_graph_network_learns_what_an_mlp_cannot() {
 }
 
 #[test]
+fn pointee_types_tell_apart_pointers_that_look_the_same() {
+    let sandbox = Sandbox::new();
+    for program in 0..30 {
+        let body: String = (0..4)
+            .map(|line| {
+                format!("*{} = {};", ["whole", "real"][(program + 8) >> line & 1], program * 9 + line)
+            })
+            .collect();
+        let text = format!(
+            "int i; float x; void f(int *whole, float *real) {{ {body} }} int main(void) {{ f(&i, &x); }}"
+        );
+        sandbox.write(format!("all/{program}.c"), text);
+    }
+    sandbox.sh("paa dataset build all -o data --ignore-function main").succeed();
+    tune(
+        &sandbox,
+        "epochs: 60\nembedding_dropout: 0\nreadout_dropout: 0\nbatch_norm: false\ncompare_readout: true\n\
+         propagation: mlp\nlayers: 1\npointee_types: [true, false]",
+    );
+    let scored = sandbox.sh("paa eval data --runs runs --whole --json").json();
+    let [with, without] = [0, 1].map(|rank| &scored["models"][rank]);
+    assert_eq!(with["model"], "probabilistic mlp pointee_types=true");
+    assert!(with["accuracy"] == 1.0 && without["accuracy"].as_f64().unwrap() < 0.95, "{scored}");
+}
+
+#[test]
 fn a_search_resumes_keeps_each_best_epoch_and_refuses_what_does_not_fit() {
     use paa_cc::{experiment::run::Run as Stored, store::envelope::Document};
     let sandbox = with_dataset();

@@ -8,7 +8,7 @@ use crate::dataset::summary::{Listing, Summary};
 use crate::dataset::{from_store, sources};
 use crate::driver::installation::Clang;
 use crate::graph::features;
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -120,8 +120,7 @@ fn build(context: &Context, options: &Build) -> Result<(Dataset, usize)> {
         return Ok((dataset, programs.len()));
     };
     let clang = Clang::find(context.settings()?.clang.as_deref())?;
-    let plugin =
-        clang.plugin(None).map_err(|reason| anyhow!("the plugin cannot be used: {}", reason.describe()))?;
+    let plugin = clang.required_plugin()?;
     let sources = sources::find(folder, &options.choice)?;
     let dataset = Dataset::create(&options.out, &recipe)?;
     let measurer =

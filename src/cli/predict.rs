@@ -2,6 +2,7 @@
 
 use super::{Context, output};
 use crate::config::Settings;
+use crate::dataset::folder::outside_store;
 use crate::driver::installation::Clang;
 use crate::driver::{self, Language, classify};
 use crate::report::demangle;
@@ -43,7 +44,7 @@ pub fn predict(settings: &Settings, file: &Path, flags: &[OsString]) -> Result<V
     let store = settings.store.as_ref().map(Store::at);
     // A compile would quietly fall back on the shipped model; a question deserves the truth.
     match (&settings.feedback, &store) {
-        (Some(export), _) => drop(Feedback::frozen(export).map_err(|damaged| anyhow!("{damaged}"))?),
+        (Some(export), _) => drop(Feedback::frozen(export).map_err(outside_store)?),
         (None, Some(store)) => drop(store.model()?),
         (None, None) => {}
     }

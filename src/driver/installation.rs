@@ -135,6 +135,12 @@ impl Clang {
         if works { Ok(plugin) } else { Err(Reason::OtherClang) }
     }
 
+    /// For commands that cannot stand aside.
+    pub fn required_plugin(&self) -> anyhow::Result<PathBuf> {
+        self.plugin(None)
+            .map_err(|reason| anyhow::anyhow!("the plugin cannot be used: {}", reason.describe()))
+    }
+
     fn is_the_one_built_against(&self) -> bool {
         let (Ok(ours), Ok(built_with)) = (self.path.canonicalize(), Path::new(BUILD_CLANG).canonicalize())
         else {

@@ -37,7 +37,7 @@ pub struct Options {
     /// Where to write the reference set, a sample of the generated programs
     #[arg(long)]
     reference: Option<PathBuf>,
-    #[arg(long, default_value_t = 800)]
+    #[arg(long, default_value_t = 1600)]
     steps: usize,
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -65,7 +65,7 @@ fn of_kind(examples: &[Example], kind: QueryKind) -> Vec<&Example> {
     examples.iter().filter(|example| example.graph.queries[0].kind == kind).collect()
 }
 
-/// Less dropout learns the training projects by heart, and scores worse on others.
+/// More steps, or less dropout, learn the training projects by heart and score worse on others.
 fn train(real: &[Example], generated: &[Example], options: &Options) -> Result<Model> {
     // Range pairs decide every guard but are the rarer kind, so they get most of each batch.
     let pools = [

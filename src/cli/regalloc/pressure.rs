@@ -2,6 +2,7 @@
 
 use crate::cli::{Context, output};
 use crate::config::{Mode, Settings};
+use crate::dataset::folder::outside_store;
 use crate::driver::installation::Clang;
 use crate::driver::{self, Language};
 use crate::regalloc::machine::{self, AFTER_ALLOCATION, BEFORE_ALLOCATION, Function};
@@ -11,7 +12,7 @@ use crate::report::demangle;
 use crate::request::{self, Request};
 use crate::store::envelope::Document;
 use crate::store::feedback::Feedback;
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -50,10 +51,10 @@ pub fn run(context: &Context, options: &Options) -> Result<()> {
         Compiler { options, clang: Clang::find(settings.clang.as_deref())?, scratch: scratch.path() };
     // Through an export, so that asking leaves nothing in the store.
     let feedback = settings.feedback.clone().unwrap_or_else(|| scratch.path().join("feedback"));
-    if settings.feedback.is_none() {
-        std::fs::write(&feedback, context.store()?.export()?.encode())?;
+    match &settings.feedback {
+        Some(given) => drop(Feedback::frozen(given).map_err(outside_store)?),
+        None => std::fs::write(&feedback, context.store()?.export()?.encode())?,
     }
-    Feedback::frozen(&feedback).map_err(|damaged| anyhow!("{damaged}"))?;
     let request = Request::new(&Settings {
         mode: Mode::Use,
         store: None,
@@ -97,10 +98,7 @@ impl Compiler<'_> {
         );
         let (mut command, out) = (self.clang.command(Language::C), self.scratch.join("machine.mir"));
         if let Some(request) = request {
-            let plugin = self
-                .clang
-                .plugin(None)
-                .map_err(|reason| anyhow!("the plugin cannot be used: {}", reason.describe()))?;
+            let plugin = self.clang.required_plugin()?;
             driver::load_plugin(command.env(request::VARIABLE, request.encode()), &plugin);
         }
         command.arg("-O2").args(flags).args(["-w", "-g0", "-fno-lto", "-S"]).args(stop);

@@ -2,7 +2,7 @@
 
 use super::batch::{Asked, Batch};
 use super::encoding::{self, QUERY_COLUMNS};
-use super::propagation::{Attention, Gated, linear};
+use super::propagation::{Attention, Gated, drop_out, linear};
 use paa_cc::experiment::settings::{Propagation, Settings};
 use paa_cc::graph::features::SIZE_CLASSES;
 use tch::nn::{self, Module, ModuleT};
@@ -56,7 +56,7 @@ impl Mlp {
             let mut values = norm
                 .as_ref()
                 .map_or_else(|| values.shallow_clone(), |norm| norm.forward_t(&values, has_statistics));
-            next.forward(&values.relu_().dropout(self.dropout, training))
+            next.forward(&drop_out(&values.relu_(), if training { self.dropout } else { 0.0 }))
         })
     }
 }

@@ -20,6 +20,21 @@ pub fn linear(path: nn::Path, inputs: usize, outputs: usize) -> nn::Linear {
     }
 }
 
+/// Dropout. Libtorch's own draws its mask so slowly that it takes a third of a small network's time.
+pub fn drop_out(values: &Tensor, share: f64) -> Tensor {
+    if share == 0.0 {
+        return values.shallow_clone();
+    }
+    // From libtorch's generator, so that a run's seed decides it.
+    let seed = Tensor::randint(i64::MAX, [1], (Kind::Int64, Device::Cpu)).int64_value(&[0]);
+    let mut draws = vec![0u8; 2 * values.numel()];
+    fastrand::Rng::with_seed(seed as u64).fill(&mut draws);
+    let (below, scale) = ((share * 65536.0) as u16, (1.0 - share).recip() as f32);
+    let kept = |&draw: &[u8; 2]| if u16::from_le_bytes(draw) < below { 0.0 } else { scale };
+    let mask: Vec<f32> = draws.as_chunks().0.iter().map(kept).collect();
+    values * Tensor::from_slice(&mask).view_as(values)
+}
+
 /// A matrix for each layer and channel, and one GRU for all layers.
 pub struct Gated {
     messages: Vec<Vec<Tensor>>,
@@ -98,7 +113,7 @@ impl Attention {
             batch.channels[0].to_within(distance).map(|ends| Tensor::cat(&[&ends, &itself], 0));
         // Projecting is linear, so it can wait until the neighbours are added up. There are fewer
         // receivers than senders.
-        let (state, project) = (state.dropout(dropout, dropout > 0.0), &self.project);
+        let (state, project) = (drop_out(state, dropout), &self.project);
         let bias = project.bs.as_ref().expect("`linear` gives a bias");
         let scores = state.linear(&self.score.ws.matmul(&project.ws), Some(self.score.forward(bias)));
         let raw =
@@ -108,9 +123,20 @@ impl Attention {
             Tensor::zeros([nodes, sent.size()[1]], CPU_FLOATS).index_add_(0, &receivers, sent)
         };
         let weights = weights.unsqueeze(1);
-        let shares =
-            (&weights / received(&weights).index_select(0, &receivers)).dropout(dropout, dropout > 0.0);
+        let shares = drop_out(&(&weights / received(&weights).index_select(0, &receivers)), dropout);
         let mixed = received(&(state.index_select(0, &senders) * &shares));
         (received(&shares) * bias).addmm(&mixed, &project.ws.tr()).relu()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dropout_clears_its_share_and_keeps_the_mean() {
+        let dropped = drop_out(&Tensor::ones([200, 500], CPU_FLOATS), 0.25);
+        let mean = |values: Tensor| values.to_kind(Kind::Float).mean(None).double_value(&[]);
+        assert!((mean(dropped.eq(0.0)) - 0.25).abs() < 0.01 && (mean(dropped) - 1.0).abs() < 0.02);
     }
 }
