@@ -1,4 +1,4 @@
-//! The settings of one training run. The defaults are the thesis's best network.
+//! The settings of one training run. With `pointee_types`, the defaults are the thesis's best network.
 
 use super::task::Task;
 use crate::graph::features::NODE_ROWS;
