@@ -106,8 +106,11 @@ uint64_t paa_readable_bytes(Module *module, Value *pointer) {
 
 // Bit 0: `instruction` may read, in some iteration, what `access` touches. Bit 1: it may write it.
 unsigned paa_may_touch(Host *host, Instruction *instruction, Instruction *access) {
-  BatchAAResults facts(aliasAnalysis(host, access));
-  facts.enableCrossIterationMode();
+  if (!host->acrossIterations) {
+    host->acrossIterations = std::make_unique<BatchAAResults>(aliasAnalysis(host, access));
+    host->acrossIterations->enableCrossIterationMode();
+  }
+  BatchAAResults &facts = *host->acrossIterations;
   MemoryLocation cell = withoutScopes(MemoryLocation::get(access));
   if (isa<CallBase>(instruction)) return static_cast<unsigned>(facts.getModRefInfo(instruction, cell));
   MemoryLocation other = withoutScopes(MemoryLocation::get(instruction));
@@ -153,5 +156,5 @@ size_t paa_memory_dependences(Host *host, Instruction *instruction, Instruction 
   return count;
 }
 
-void paa_forget_function(Host *host) { host->memory.reset(); }
+void paa_forget_function(Host *host) { host->forget(); }
 }

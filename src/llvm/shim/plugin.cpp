@@ -36,7 +36,7 @@ struct Paa : PassInfoMixin<Paa> {
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
     Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(),
               [&] { return builder.buildFunctionSimplificationPipeline(level, ThinOrFullLTOPhase::None); },
-              nullptr};
+              nullptr, nullptr};
     bool changed = paa_run(&host, &module, level != OptimizationLevel::O0);
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
@@ -96,7 +96,7 @@ bool paa_verify(Function *function, char *complaint, size_t capacity) {
 }
 
 void paa_invalidate(Host *host, Function *function) {
-  host->memory.reset();
+  host->forget();
   host->analyses.invalidate(*function, PreservedAnalyses::none());
 }
 
