@@ -124,7 +124,9 @@ mod tests {
     #[test]
     fn the_thesis_file_holds_its_six_best_networks_and_its_search() {
         let best = expand(include_str!("../../configs/thesis.yaml")).unwrap();
-        assert!(best.len() == 6 * 3 && best.contains(&Settings { pointee_types: true, ..Settings::default() }));
+        assert!(
+            best.len() == 6 * 3 && best.contains(&Settings { pointee_types: true, ..Settings::default() })
+        );
         assert_eq!(expand(include_str!("../../configs/thesis-search.yaml")).unwrap().len(), 2 * 45);
         assert!(expand(include_str!("../../configs/best.yaml")).unwrap().iter().all(|run| run.reverse_edges));
     }
