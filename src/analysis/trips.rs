@@ -17,7 +17,7 @@ pub struct Trips {
     pub exact: bool,
     /// Whether the bound is the same in every iteration of the loops around it.
     pub regular: bool,
-    /// False if the test fails at once. The bound is then far too high.
+    /// False if the test fails at once. The bound is then too high.
     pub starts: Option<TermId>,
     /// How much nearer each iteration brings the end, if that is a constant.
     pub stride: Option<i64>,
@@ -115,8 +115,15 @@ impl Ranges<'_> {
             let remainder = self.terms.binary(Binary::URem, gap, closing);
             needs.push(self.terms.is_invariant(remainder).then(|| self.terms.within(remainder, 0, 0))?);
         }
-        // If the test fails at once, the gap wraps to a large number, which is still a bound.
-        let regular = self.terms.is_invariant(gap);
+        let (stride, regular) = (self.terms.as_constant(closing), self.terms.is_invariant(gap));
+        let starts = starts.filter(|&starts| self.terms.is_invariant(starts));
+        // If the test fails at once, the gap wraps. That is still a bound, but its ranges meet everything.
+        // A loop of one iteration does this unless it counts by ones up to a strict end.
+        let may_overshoot = stride != Some(1) || slack > 0;
+        if let Some(starts) = starts.filter(|&starts| may_overshoot && !self.terms.is_true(starts)) {
+            let closed = self.terms.constant(0, self.terms.ty(gap));
+            gap = self.terms.choice(&[gap, closed], |arms| Term::Select(starts, arms[0], arms[1]));
+        }
         let gap = self.range(gap).map(|range| self.unwrapped(range, false))?;
         let (closing, one) = (self.terms.resize(closing, 64, true), self.terms.word(1));
         needs.push(self.terms.within(closing, 1, MAX_STEP));
@@ -136,8 +143,6 @@ impl Ranges<'_> {
             repeats.needs = self.unwrapped(visited, signed).needs;
         }
         let possible = !repeats.needs.iter().any(|&need| self.terms.is_false(need));
-        let stride = self.terms.as_constant(closing);
-        let starts = starts.filter(|&starts| self.terms.is_invariant(starts));
         let recount = starts.filter(|_| stride != Some(1) && regular).map(|starts| {
             let arms = [repeats.extent, repeats.start];
             Recount {
