@@ -1,6 +1,5 @@
 # The thesis's GGNN with all that it lacks, for `paa tune`. docs/research.md describes each key.
 
-task: [probabilistic, conventional]
 seed: [1, 2, 3]
 
 value_nodes: true
@@ -14,7 +13,6 @@ sample_weights: true
 
 width: 32
 embedding_width: 32
-epochs: 6
 batch_size: 32
 learning_rate: 0.005
 anneal: true
@@ -23,3 +21,7 @@ class_weighting: 0.25
 batch_norm: false
 embedding_dropout: 0
 readout_dropout: 0
+
+variants:
+  - { task: probabilistic, epochs: 18 }
+  - { task: conventional, epochs: 6 }
