@@ -151,6 +151,72 @@ fn no_runtime_goes_where_it_does_not_belong() {
     compare("cp main.c conftest.c; $CC -O2 conftest.c", Aside("configure_probe"));
 }
 
+/// Compiles a loop that needs no header, after making the files `bare`, which rules the plugin out, and
+/// `plain`, which does not.
+fn compare_configured(before: &str, flags: &str, expect: Expect) {
+    let files = "sed -n 3,6p main.c > loop.c; mkdir in; echo -ffreestanding > in/bare; echo -Wall > in/plain";
+    compare(&format!("{files}; {before}; $CC -O2 {flags} -c loop.c"), expect);
+}
+
+#[test]
+fn options_in_a_configuration_file_count() {
+    for (before, flags) in [
+        (":", "--config=in/bare"),
+        (":", "--config in/plain --config in/bare"),
+        ("echo --config=in/bare > flags", "@flags"),
+        ("echo @bare > in/outer", "--config=in/outer"),
+        ("echo --config=./bare > in/outer", "--config=in/outer"),
+        ("echo '@<CFGDIR>/in/bare' > outer", "--config=./outer"),
+        ("echo --config=bare > outer", "--config=./outer --config-system-dir=in"),
+        (r"printf '# note\n-ffree\\\r\nstanding' > split", "--config=./split"),
+        (":", "--config-user-dir=in --config=bare"),
+        ("export HOME=$PWD", "'--config-user-dir=~/in' --config bare"),
+    ] {
+        compare_configured(before, flags, Aside("freestanding"));
+    }
+    compare_configured("echo ' # -ffreestanding' >> in/plain", "--config=in/plain", Acts(1));
+    compare_configured("echo -fsanitize=undefined > on", "--config=./on -fno-sanitize=all", Acts(1));
+    compare_configured("echo @cycle > cycle", "--config=./cycle", Aside("unusual_command"));
+    compare_configured(":", "--config=absent.cfg", Aside("unusual_command"));
+}
+
+#[test]
+fn only_the_default_configuration_files_that_clang_reads_count() {
+    let folder = "--config-system-dir=in";
+    for name in ["clang", "$($CLANG -dumpmachine)", "$($CLANG -dumpmachine)-clang"] {
+        compare_configured(&format!("cp in/bare in/{name}.cfg"), folder, Aside("freestanding"));
+    }
+    for before in [
+        "cp in/bare in/clang++.cfg; cp in/bare in/aarch64-unknown-linux-gnu.cfg",
+        "cp in/bare in/clang.cfg; cp in/plain in/$($CLANG -dumpmachine)-clang.cfg",
+        "cp in/bare in/clang.cfg; export CLANG_NO_DEFAULT_CONFIG=1",
+    ] {
+        compare_configured(before, folder, Acts(1));
+    }
+    compare_configured("cp in/bare in/clang.cfg", &format!("{folder} --no-default-config"), Acts(1));
+
+    let sandbox = Sandbox::new();
+    sandbox.write("bin/clang.cfg", "-fprofile-generate");
+    let copy = "cp \"$(command -v $CLANG)\" bin/clang; ln -s \"$($CLANG -print-resource-dir)/../..\" lib";
+    sandbox.sh(&format!("{copy}; PAA_CLANG=bin/clang paa-cc -O2 -c main.c")).succeed();
+    assert_eq!(sandbox.status()["stood_aside"]["coverage"], 1);
+}
+
+#[test]
+fn edits_from_the_environment_count() {
+    for (edits, flags, expect) in [
+        ("+-ffreestanding", "", Aside("freestanding")),
+        ("# ^--config=in/bare", "", Aside("freestanding")),
+        ("s/^-W.*/-ffreestanding/", "-Wall", Aside("freestanding")),
+        ("x-ffreestanding O3", "-ffreestanding", Acts(1)),
+        ("X-target", "-target aarch64-linux-gnu", Acts(1)),
+        ("x-Xclang", "", Aside("unusual_command")),
+        (r"s/-W(all)/-W\1/", "-Wall", Aside("unusual_command")),
+    ] {
+        compare_configured(&format!("export CCC_OVERRIDE_OPTIONS='{edits}'"), flags, expect);
+    }
+}
+
 #[test]
 fn links_that_lead_back_to_the_wrapper_do_not_loop() {
     let sandbox = Sandbox::new();

@@ -86,7 +86,7 @@ fn no_table_crashes_its_reader() {
 #[test]
 fn no_command_line_crashes_the_classifier_or_loses_an_argument() {
     use paa_cc::driver::{classify::classify, split_flags};
-    const WORDS: [&str; 20] = [
+    const WORDS: [&str; 24] = [
         "-c",
         "a.c",
         "b.o",
@@ -97,6 +97,10 @@ fn no_command_line_crashes_the_classifier_or_loses_an_argument() {
         "--",
         "@flags",
         "@",
+        "--config=./flags",
+        "<CFGDIR>",
+        "\\\n",
+        "\n#",
         "-Xclang",
         "-fsanitize=a,b",
         "-fno-sanitize=",
@@ -125,7 +129,7 @@ fn no_command_line_crashes_the_classifier_or_loses_an_argument() {
             ours.len() + theirs.len() == arguments.len()
                 && theirs.iter().all(|kept| remaining.any(|argument| argument == kept))
         );
-        joined += usize::from(classify(&theirs, &sandbox.path("")).is_ok());
+        joined += usize::from(classify(&sandbox.command("/bin/true"), &theirs, &sandbox.path("")).is_ok());
     }
     assert!(joined > 0 && joined < rounds() * 4);
 }

@@ -80,3 +80,13 @@ fn a_projects_file_cannot_choose_programs_or_folders() {
     );
     assert_eq!(setting(&sandbox, "paa config", "policy").0, "always");
 }
+
+#[test]
+fn aliases_cannot_make_a_small_file_large() {
+    let sandbox = Sandbox::new();
+    let [a, b, c] = ["1,".repeat(2500), "*a,".repeat(90), "*b,".repeat(90)];
+    sandbox.write(".paa.yaml", format!("a: &a [{a}]\nb: &b [{b}]\nc: [{c}]"));
+    let complaint = ".paa.yaml: has aliases that expand to more than the limit";
+    assert!(sandbox.sh("ulimit -v 1000000; paa-cc -c main.c").stderr_text().contains(complaint));
+    assert!(sandbox.sh("ulimit -d 16000; paa status").failure_text().contains(complaint));
+}

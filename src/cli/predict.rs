@@ -56,10 +56,9 @@ pub fn predict(settings: &Settings, file: &Path, flags: &[OsString]) -> Result<V
     let refusal = |reason: crate::store::activity::Reason| {
         anyhow!("paa-cc stands aside for this command: {}", reason.describe())
     };
-    classify::classify(&arguments, &std::env::current_dir()?).map_err(refusal)?;
-
     let clang = Clang::find(settings.clang.as_deref())?;
     let mut command = clang.command(Language::C);
+    classify::classify(&command, &arguments, &std::env::current_dir()?).map_err(refusal)?;
     driver::load_plugin(&mut command, &clang.plugin(store.as_ref()).map_err(refusal)?);
     let request =
         Request { predictions: Some(answers.clone().into()), survey: false, ..Request::new(settings) };

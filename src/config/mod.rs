@@ -1,5 +1,6 @@
 //! Settings, and the layers they come from: flag, environment, project file, user file, default.
 
+mod expansion;
 mod keys;
 pub mod yaml;
 

@@ -1,5 +1,6 @@
 //! Reads a settings file as editors save it.
 
+use super::expansion;
 use serde_yaml::Value;
 use std::io::Read;
 use std::path::Path;
@@ -33,6 +34,12 @@ pub fn decode(bytes: &[u8]) -> String {
     }
 }
 
+/// Refuses, before building anything, a text that would grow far beyond its own size.
+pub fn parse(text: &str) -> Result<Value, String> {
+    expansion::check(text)?;
+    serde_yaml::from_str(text).map_err(|error| format!("is not valid YAML: {error}"))
+}
+
 fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, String> {
     let scalar = |value: &Value| match value {
         Value::String(text) => Some(text.clone()),
@@ -40,7 +47,7 @@ fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, String> {
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     };
-    match serde_yaml::from_str(text).map_err(|error| format!("is not valid YAML: {error}"))? {
+    match parse(text)? {
         Value::Null => Ok(Vec::new()),
         Value::Mapping(mapping) => mapping
             .iter()
@@ -67,6 +74,17 @@ mod tests {
         for bytes in [text.as_bytes(), format!("\u{feff}{text}").as_bytes(), &utf16] {
             assert_eq!(parse_pairs(&decode(bytes)).unwrap(), [("mode".into(), "off".into())]);
         }
+    }
+
+    #[test]
+    fn aliases_work_until_they_multiply() {
+        assert_eq!(parse_pairs("store: &here a\nfeedback: *here").unwrap()[1].1, "a");
+        let (long, uses) = ("x".repeat(8000), "*a,".repeat(1000));
+        for anchored in [format!("[{}]", "1,".repeat(99)), long.clone(), format!("!{long} 1"), "*a".into()] {
+            let complaint = parse(&format!("a: &a [{anchored}]\nb: [{uses}]")).unwrap_err();
+            assert!(complaint.contains("aliases") || complaint.contains("recursion"), "{complaint}");
+        }
+        assert!(parse(&format!("%TAG ! {long}\n---\na: !b c")).unwrap_err().contains("%TAG"));
     }
 
     #[test]

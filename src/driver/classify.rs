@@ -1,11 +1,14 @@
 //! Decides whether a command compiles C or C++ in a way that the plugin can join.
 
-use super::{options, response};
+use super::overrides::Overrides;
+use super::response::{self, Argument};
+use super::{config_files, options};
 use crate::runtime;
 use crate::store::activity::Reason;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::process::Command;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Compile {
@@ -22,14 +25,24 @@ enum Input {
     Other,
 }
 
-pub fn classify(arguments: &[OsString], folder: &Path) -> Result<Compile, Reason> {
-    let arguments = response::expand(arguments, folder).ok_or(Reason::UnusualCommand)?;
+/// Takes in what `clang` would: response files, then the edits in its environment, then configuration files.
+pub fn classify(clang: &Command, arguments: &[OsString], folder: &Path) -> Result<Compile, Reason> {
+    let expanded = response::expand(arguments, folder).ok_or(Reason::UnusualCommand)?;
+    let command_line = Overrides::from_environment().ok_or(Reason::UnusualCommand)?.apply(expanded);
+    // The command line has the last word, so no file can lift an obstacle in it.
+    let alone = classify_arguments(&command_line, folder)?;
+    let changes_answer = |arguments: &[Argument]| classify_arguments(arguments, folder).as_ref() != Ok(&alone);
+    let whole = config_files::surround(&command_line, clang, folder, changes_answer);
+    classify_arguments(&whole.ok_or(Reason::UnusualCommand)?, folder)
+}
+
+fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, Reason> {
     let mut arguments = arguments.iter().map(Vec::as_slice);
     let (mut compile, mut obstacles, mut sanitizers) = (Compile::default(), Vec::new(), Vec::new());
     let (mut language, mut target, mut only_inputs, mut sources) = (None, None, false, 0);
     while let Some(argument) = arguments.next() {
         if only_inputs || argument == b"-" || !argument.starts_with(b"-") {
-            let path = Path::new(OsStr::from_bytes(argument));
+            let path = response::as_path(argument);
             match language.unwrap_or_else(|| by_extension(path)) {
                 Input::Source if is_configure_probe(&folder.join(path)) => {
                     obstacles.push(Reason::ConfigureProbe)
@@ -129,7 +142,7 @@ mod tests {
     use super::*;
 
     fn of(line: &str) -> Result<Compile, Reason> {
-        classify(&line.split(' ').map(OsString::from).collect::<Vec<_>>(), Path::new("/nowhere"))
+        classify_arguments(&line.split(' ').map(Vec::from).collect::<Vec<_>>(), Path::new("/nowhere"))
     }
 
     #[test]

@@ -155,8 +155,9 @@ impl Clang {
         let mut command = Command::new(&self.path);
         super::load_plugin(&mut command, plugin);
         command
-            .args(["-x", "c", "-S", "-o", "-", "/dev/null"])
+            .args(["--no-default-config", "-x", "c", "-S", "-o", "-", "/dev/null"])
             .env_remove(crate::request::VARIABLE)
+            .env_remove(super::overrides::VARIABLE)
             .env(super::NESTED_VARIABLE, "1");
         let output = command.stdin(Stdio::null()).stderr(Stdio::null()).output();
         output.is_ok_and(|output| {

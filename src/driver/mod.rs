@@ -4,8 +4,10 @@
 
 pub mod background;
 pub mod classify;
+mod config_files;
 pub mod installation;
 mod options;
+mod overrides;
 mod response;
 
 use crate::config::{Configuration, FLAG_PREFIX, Mode, Settings};
@@ -14,6 +16,7 @@ use crate::store::activity::Reason;
 use crate::store::{Store, feedback::Feedback, table};
 use classify::Compile;
 use installation::Clang;
+use overrides::Overrides;
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -55,18 +58,24 @@ pub fn main(language: Language) -> ExitCode {
         return writeln!(std::io::stdout(), "{}", fingerprint(&configuration, &clang))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    let mut command = clang.command(if called_as_cxx { Language::Cxx } else { language });
+    let language = if called_as_cxx { Language::Cxx } else { language };
+    let mut command = clang.command(language);
     if configuration.settings.mode != Mode::Off {
-        let store = configuration.settings.store.as_ref().map(Store::at);
-        if let (Err(reason), Some(store)) = (engage(&mut command, &configuration, &clang, &theirs), store) {
-            // Queries and probes run before any real work, and make no store of their own.
-            if store.exists() || !reason.is_routine() {
-                let _ = store.create().and_then(|()| store.count_reason(reason));
-            }
+        match engage(&configuration, &clang, language, &theirs) {
+            Ok(with_plugin) => command = with_plugin,
+            Err(reason) => count(reason, &configuration.settings),
         }
     }
     let error = command.args(theirs).env(NESTED_VARIABLE, "1").exec();
     fail(&format!("cannot run {}: {error}", clang.path.display()))
+}
+
+fn count(reason: Reason, settings: &Settings) {
+    // Queries and probes run before any real work, and make no store of their own.
+    let store = settings.store.as_ref().map(Store::at).filter(|store| store.exists() || !reason.is_routine());
+    if let Some(store) = store {
+        let _ = store.create().and_then(|()| store.count_reason(reason));
+    }
 }
 
 fn warn(message: &str) {
@@ -97,14 +106,16 @@ pub fn split_flags(arguments: impl Iterator<Item = OsString>) -> (Vec<OsString>,
     (ours, theirs)
 }
 
+/// Clang with our arguments, to which the user's are still to be added.
 fn engage(
-    command: &mut Command,
     configuration: &Configuration,
     clang: &Clang,
+    language: Language,
     arguments: &[OsString],
-) -> Result<(), Reason> {
+) -> Result<Command, Reason> {
     let settings = &configuration.settings;
-    let compile = classify::classify(arguments, &std::env::current_dir().unwrap_or_default())?;
+    let mut command = clang.command(language);
+    let compile = classify::classify(&command, arguments, &std::env::current_dir().unwrap_or_default())?;
     // Said only for real compiles, since configure scripts read the output of the others.
     if let Some(gravest) = configuration.problems.iter().min_by_key(|problem| !problem.intent_unknown) {
         warn(&gravest.message);
@@ -115,17 +126,21 @@ fn engage(
     let store = settings.store.as_ref().map(Store::at);
     let plugin = clang.plugin(store.as_ref())?;
     let mut request = Request::new(settings);
-    load_plugin(command, &plugin);
+    load_plugin(&mut command, &plugin);
     if settings.mode.records() && !compile.asks_for_remarks {
         command.arg(KEEP_LOCATIONS);
         request.strip_locations = true;
     }
     command.env(request::VARIABLE, request.encode());
-    add_stamp(command, settings, store.as_ref(), &compile);
+    add_stamp(&mut command, settings, store.as_ref(), &compile);
+    let ours: Vec<_> = command.get_args().map(|argument| argument.as_encoded_bytes().to_vec()).collect();
+    if !Overrides::from_environment().is_some_and(|edits| edits.spare(&ours)) {
+        return Err(Reason::UnusualCommand);
+    }
     if let Some(store) = store.filter(|_| settings.mode.records()) {
         background::start_if_due(&store, settings);
     }
-    Ok(())
+    Ok(command)
 }
 
 /// Through `-Xclang`, so that it reaches the compiler proper and no linker or assembler.

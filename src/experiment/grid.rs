@@ -5,6 +5,7 @@ use crate::config::yaml;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_yaml::{Mapping, Value};
 use std::path::Path;
+use xxhash_rust::xxh3::xxh3_128;
 
 const MAX_RUNS: usize = 10_000;
 const VARIANTS: &str = "variants";
@@ -15,7 +16,7 @@ pub fn read(file: &Path) -> Result<Vec<Settings>> {
 }
 
 fn expand(text: &str) -> Result<Vec<Settings>> {
-    let mut whole: Value = serde_yaml::from_str(text).context("it is not valid YAML")?;
+    let mut whole = yaml::parse(text).map_err(|problem| anyhow!("it {problem}"))?;
     whole.apply_merge()?;
     let mut shared = mapping(whole)?;
     ensure!(!shared.is_empty(), "it holds no setting");
@@ -33,7 +34,7 @@ fn expand(text: &str) -> Result<Vec<Settings>> {
     // One seed of everything comes first, so that an interrupted search has covered the grid.
     runs.sort_by_key(|run| run.seed);
     let mut seen = std::collections::HashSet::new();
-    runs.retain(|run| seen.insert(format!("{run:?}")));
+    runs.retain(|run| seen.insert(xxh3_128(format!("{run:?}").as_bytes())));
     Ok(runs)
 }
 
@@ -46,21 +47,28 @@ fn mapping(value: Value) -> Result<Mapping> {
 }
 
 fn combinations(grid: Mapping, room: usize) -> Result<Vec<Settings>> {
-    let mut partial = vec![Mapping::new()];
+    let (mut axes, mut runs) = (Vec::new(), 1);
     for (key, values) in grid {
         let values = if let Value::Sequence(values) = values { values } else { vec![values] };
         let name = key.as_str().context("a key is not a name")?;
         ensure!(!values.is_empty() && !values.contains(&Value::Null), "`{name}` lacks a value");
-        ensure!(partial.len() * values.len() <= room, "the grid exceeds the limit of {MAX_RUNS} runs");
+        runs *= values.len();
+        ensure!(runs <= room, "the grid exceeds the limit of {MAX_RUNS} runs");
         let values: Vec<Value> =
             values.into_iter().map(|value| checked(name, value)).collect::<Result<_>>()?;
-        let with = |before: &Mapping, value: &Value| {
-            before.clone().into_iter().chain([(key.clone(), value.clone())]).collect()
-        };
-        partial = partial.iter().flat_map(|before| values.iter().map(|value| with(before, value))).collect();
+        axes.push((key, values));
     }
-    ensure!(partial.len() <= room, "the grid exceeds the limit of {MAX_RUNS} runs");
-    partial.into_iter().map(|settings| Ok(serde_yaml::from_value(settings.into())?)).collect()
+    ensure!(runs <= room, "the grid exceeds the limit of {MAX_RUNS} runs");
+    // A run's number has one digit for each key, and the last key varies fastest.
+    let run = |mut number: usize| {
+        let mut settings = Mapping::new();
+        for (key, values) in axes.iter().rev() {
+            settings.insert(key.clone(), values[number % values.len()].clone());
+            number /= values.len();
+        }
+        Ok(serde_yaml::from_value(settings.into())?)
+    };
+    (0..runs).map(run).collect()
 }
 
 /// Tries one value alone, so that an error can name its key. YAML 1.1's `yes` and `off` are switches.
@@ -76,7 +84,7 @@ fn checked(name: &str, value: Value) -> Result<Value> {
         }
         Some(text) if default.is_string() => text.into(),
         // A number in quotes.
-        Some(text) => serde_yaml::from_str(&text).unwrap_or(value),
+        Some(text) => yaml::parse(&text).unwrap_or(value),
         None => value,
     };
     let alone = Mapping::from_iter([(name.into(), value.clone())]);
@@ -115,6 +123,7 @@ mod tests {
             ("seed: []", "`seed` lacks a value"),
             ("task:", "`task` lacks a value"),
             ("# nothing", "no setting"),
+            (&format!("seed: &a {seeds:?}\nepochs: [{}]", "*a,".repeat(99)), "aliases"),
             (&format!("seed: {seeds:?}\nepochs: {seeds:?}"), "limit of 10000 runs"),
         ] {
             assert!(format!("{:#}", expand(text).unwrap_err()).contains(complaint), "{text}");
