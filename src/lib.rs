@@ -10,6 +10,7 @@ pub mod config;
 pub mod dataset;
 pub mod driver;
 pub mod experiment;
+pub mod format;
 pub mod graph;
 pub mod ir;
 #[allow(unsafe_code)]

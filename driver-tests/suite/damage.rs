@@ -69,6 +69,33 @@ fn a_file_from_a_newer_release_is_named_and_kept() {
 }
 
 #[test]
+fn nothing_replaces_or_removes_any_file_of_a_newer_release() {
+    let sandbox = fixture_store();
+    sandbox.sh("paa-cc -O2 -c main.c").succeed();
+    let files = sandbox.sh("find store -type f -size +0").stdout_text();
+    for file in files.lines() {
+        let mut bytes = sandbox.read(file);
+        if bytes.starts_with(b"PAACOUNT") {
+            bytes[8] = 9;
+            let seal = xxhash_rust::xxh3::xxh3_64(&bytes[..32]);
+            bytes[32..40].copy_from_slice(&seal.to_le_bytes());
+        } else {
+            bytes[4] = 9;
+        }
+        sandbox.write(file, bytes);
+    }
+    let contents = || files.lines().map(|file| sandbox.read(file)).collect::<Vec<_>>();
+    let (before, store) = (contents(), sandbox.store());
+    sandbox.sh("paa-cc -O2 main.c -o main; ./main; PAA_MODE=collect paa-cc -O2 -c main.c; paa gc").succeed();
+    for command in ["paa import export.paa", "paa train --rollback 0"] {
+        assert!(sandbox.sh(command).failure_text().contains("from a newer paa-cc"), "{command}");
+    }
+    assert!(store.compiler_works(1, || true));
+    store.collect_garbage(0, true).unwrap();
+    assert!(contents() == before);
+}
+
+#[test]
 fn a_full_or_read_only_disk_fails_nothing() {
     let sandbox = Sandbox::new();
     let in_own_mounts = |script: &str| {

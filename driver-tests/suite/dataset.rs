@@ -210,7 +210,8 @@ fn a_survey_measures_pairs_that_no_guard_tests_and_speculates_nothing() {
 
 #[test]
 fn a_damaged_record_or_another_schema_is_named_and_building_again_repairs_it() {
-    use paa_cc::store::{envelope::Document, files_in, programs::Program};
+    use paa_cc::format::Document;
+    use paa_cc::store::{files_in, programs::Program};
     let sandbox = with_known_programs();
     sandbox.sh(&format!("{BUILD} -o data")).succeed();
     let file = files_in(&sandbox.path("data/programs"), "program").remove(0);

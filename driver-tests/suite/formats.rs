@@ -2,6 +2,13 @@
 
 use crate::damage::fixture_store;
 use crate::support::Run;
+use paa_cc::format::{Document, Encoding, Kind};
+use paa_cc::store::activity::{Activity, Failure, Reason};
+use paa_cc::store::{compilers::Compilers, generations::History};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::path::Path;
 
 const OBSERVATIONS: u64 = 386;
 
@@ -49,5 +56,93 @@ fn a_version_1_dataset_and_run_open_whole() {
         let [now, then] =
             [&scored["loss"], &scored["training"]["validation_loss"]].map(|loss| loss.as_f64().unwrap());
         assert!((now - then).abs() < 1e-4);
+    }
+}
+
+/// The contents of a file of version 1, which must be the same once it is written as today's.
+fn migrated<D: Document>(path: &Path) -> Value {
+    let document = D::read(path).unwrap();
+    assert_eq!([std::fs::read(path).unwrap()[4], document.encode()[4]], [1, D::VERSION as u8]);
+    assert_eq!(json!(D::decode(&document.encode()).unwrap()), json!(document));
+    json!(document)
+}
+
+#[test]
+fn version_1_records_keep_every_field() {
+    let sandbox = fixture_store();
+    let store = sandbox.store();
+    assert_eq!(
+        migrated::<Activity>(&store.activity_path()),
+        json!({
+            "compiled": 3, "stood_aside": {"other_clang": 1, "pass_failed": 2},
+            "bytes_since_upkeep": 16384, "observations_at_training": 386, "time_of_training": 0
+        })
+    );
+    assert_eq!(
+        migrated::<Failure>(&store.failure_path()),
+        json!({
+            "source": "/example/main.c", "message": "main: panic: PAA_TEST_FAULT asked for it"
+        })
+    );
+    assert_eq!(
+        migrated::<Compilers>(&store.compilers_path()),
+        json!({
+            "trials": [{"pair": 11812365902393780921u64, "works": false}]
+        })
+    );
+    assert_eq!(
+        migrated::<History>(&store.history_path()),
+        json!({
+            "generations": [{"generation": 1, "parent": 0, "time": 1798198191, "new_functions": 1,
+            "on_new": {"before": 8.913659255149753e-10, "after": 5.118050871999458e-09},
+            "on_held_out": null,
+            "on_reference": {"before": 0.007603691425174475, "after": 0.00472779106348753}}]
+        })
+    );
+}
+
+/// `Activity` as a later release might have it.
+#[derive(Serialize, Deserialize)]
+struct LaterActivity {
+    compiled: u64,
+    stood_aside: BTreeMap<String, u64>,
+    #[serde(default)]
+    linked: u64,
+}
+
+impl Document for LaterActivity {
+    const KIND: Kind = Activity::KIND;
+    const VERSION: u32 = Activity::VERSION;
+    const ENCODING: Encoding = Activity::ENCODING;
+}
+
+#[test]
+fn a_field_and_a_reason_can_be_added_without_touching_another_kind() {
+    let sandbox = fixture_store();
+    let (store, list_others) =
+        (sandbox.store(), "find store -type f ! -name activity.paa -exec cksum {} + | sort");
+    let (others, compiled) = (sandbox.sh(list_others).stdout_text(), store.activity().unwrap().compiled);
+    store.count_reason(Reason::Offloading).unwrap();
+
+    let mut later = LaterActivity::read(&store.activity_path()).unwrap();
+    assert_eq!((later.compiled, later.stood_aside["offloading"], later.linked), (compiled, 1, 0));
+    later.linked = 7;
+    later.stood_aside.insert("a_later_reason".into(), 3);
+    store.write(&store.activity_path(), &later).unwrap();
+
+    store.count_reason(Reason::Offloading).unwrap();
+    assert_eq!(sandbox.status()["stood_aside"]["offloading"], 2);
+    assert_eq!(LaterActivity::read(&store.activity_path()).unwrap().stood_aside["a_later_reason"], 3);
+    assert!(store.damaged_files().is_empty());
+    assert_eq!(sandbox.sh(list_others).stdout_text(), others);
+}
+
+#[test]
+fn activity_stays_whole_when_its_encoding_shrinks() {
+    let sandbox = fixture_store();
+    let store = sandbox.store();
+    for bytes in [u64::MAX, 0] {
+        store.update_activity(|activity| activity.bytes_since_upkeep = bytes).unwrap();
+        assert_eq!(store.activity().unwrap().bytes_since_upkeep, bytes);
     }
 }

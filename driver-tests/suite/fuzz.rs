@@ -2,9 +2,9 @@
 
 use crate::damage::fixture_store;
 use fastrand::Rng;
+use paa_cc::format::{Document, HEADER_BYTES, seal};
 use paa_cc::store::activity::{Activity, Failure};
 use paa_cc::store::compilers::Compilers;
-use paa_cc::store::envelope::{Document, seal};
 use paa_cc::store::export::{Export, Origins};
 use paa_cc::store::generations::{History, Ledger};
 use paa_cc::store::records::{GraphRecord, Unit};
@@ -34,17 +34,20 @@ fn mutated(random: &mut Rng, original: &[u8]) -> Vec<u8> {
 }
 
 /// Mutants get a right checksum, so that they reach the decoder, and those that pass are used.
+/// A file of an earlier version is also tried as this release would write it.
 fn fuzz<D: Document>(path: &Path, mut using: impl FnMut(D)) {
-    let (original, mut random, mut refused) =
-        (std::fs::read(path).unwrap(), Rng::with_seed(D::KIND as u64), 0);
-    for _ in 0..rounds() {
-        refused += usize::from(
-            D::decode(&seal(D::KIND, &mutated(&mut random, &original[24..]))).map(&mut using).is_err(),
-        );
-        let unsealed = mutated(&mut random, &original);
-        assert_eq!(D::decode(&unsealed).is_ok(), unsealed == original);
+    let mut originals = vec![std::fs::read(path).unwrap(), D::read(path).unwrap().encode()];
+    originals.dedup();
+    for original in originals {
+        let (version, mut random, mut refused) = (original[4].into(), Rng::with_seed(D::KIND as u64), 0);
+        for _ in 0..rounds() {
+            let sealed = seal(D::KIND, version, &mutated(&mut random, &original[HEADER_BYTES..]));
+            refused += usize::from(D::decode(&sealed).map(&mut using).is_err());
+            let unsealed = mutated(&mut random, &original);
+            assert_eq!(D::decode(&unsealed).is_ok(), unsealed == original);
+        }
+        assert!(refused > 0 && refused < rounds(), "{}: {refused}", path.display());
     }
-    assert!(refused > 0 && refused < rounds(), "{}: {refused}", path.display());
 }
 
 #[test]

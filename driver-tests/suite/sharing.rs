@@ -58,7 +58,7 @@ fn imports_add_up_in_any_order_and_only_once() {
 fn fill_with_old_graphs(sandbox: &Sandbox) {
     for id in 1..=40 {
         sandbox.write(sandbox.store().graph_path(FunctionId(id), paa_cc::graph::QueryKind::Range), {
-            use paa_cc::store::envelope::Document;
+            use paa_cc::format::Document;
             let graph =
                 paa_cc::graph::Graph { nodes: vec![Default::default(); 50_000], ..Default::default() };
             paa_cc::store::records::GraphRecord { schema: paa_cc::graph::features::SCHEMA, graph }.encode()

@@ -173,7 +173,7 @@ impl Sandbox {
 
     /// A failure of the pass leaves correct code behind, so it has to be asked about.
     pub fn assert_pass_never_failed(&self) {
-        use paa_cc::store::{activity::Failure, envelope::Document};
+        use paa_cc::{format::Document, store::activity::Failure};
         let failure = Failure::read_if_present(&self.store().failure_path()).unwrap();
         assert!(failure.is_none(), "{failure:?}");
     }

@@ -4,9 +4,9 @@ use super::train::HOW_TO_ADD_TRAINER;
 use super::trial::Trial;
 use super::{Context, output};
 use crate::driver::installation::{Clang, LLVM_MAJOR, make_links, sibling};
+use crate::format::{Damage, Document};
 use crate::runtime;
 use crate::store::activity::Failure;
-use crate::store::envelope::{Damage, Document};
 use crate::store::{Store, feedback::Feedback};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use serde::Serialize;
@@ -104,7 +104,7 @@ fn examine_store(store: &Store, findings: &mut Findings) {
     for file in damaged.iter().take(DAMAGED_FILES_SHOWN) {
         let fix = match file.damage {
             Damage::Unreadable(_) => "correct its permissions, or remove it",
-            Damage::Version(_) | Damage::Schema { .. } => {
+            Damage::Version { .. } | Damage::Schema { .. } => {
                 "use the newer paa-cc that wrote it, or else remove it"
             }
             _ => "run `paa gc`, which clears what is damaged and keeps the rest",

@@ -1,6 +1,6 @@
 //! Printing that survives a closed pipe and users' text.
 
-use crate::store::envelope::DamagedFile;
+use crate::format::DamagedFile;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;

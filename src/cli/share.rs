@@ -1,7 +1,7 @@
 //! `paa export` and `paa import`.
 
 use super::{Context, output};
-use crate::store::envelope::Document;
+use crate::format::Document;
 use crate::store::export::{Export, Origins};
 use crate::store::replace_file;
 use anyhow::{Result, anyhow};

@@ -50,7 +50,7 @@ pub fn run(context: &Context) -> Result<()> {
         model_generation: live.model().map_or(0, |model| model.generation),
         trainer_installed: sibling("paa-train").is_some(),
         compiled: activity.compiled,
-        stood_aside: activity.stood_aside,
+        stood_aside: activity.stood_aside(),
         project: project::summarise(
             &store,
             frozen.as_ref().unwrap_or(&live),

@@ -2,9 +2,9 @@
 
 use super::{Context, output};
 use crate::driver::installation::sibling;
+use crate::format::Document;
 use crate::model::Model;
 use crate::store::Store;
-use crate::store::envelope::Document;
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 use std::ffi::OsString;
@@ -43,7 +43,8 @@ pub fn hand_over(arguments: &[OsString]) -> Result<()> {
 }
 
 fn list(store: &Store, json: bool) -> Result<()> {
-    let (current, kept, history) = (store.model()?.generation, store.kept_generations(), store.history()?.0);
+    let (current, kept, history) =
+        (store.model()?.generation, store.kept_generations(), store.history()?.generations);
     let mark = |generation: u64| if generation == current { "*" } else { " " };
     let mut lines = vec![format!("{} 0  the shipped model", mark(0))];
     for past in &history {

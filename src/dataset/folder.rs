@@ -2,11 +2,13 @@
 //!
 //! Each file appears whole or not at all, so a build can be interrupted, and shards can share a folder.
 
-use crate::store::envelope::{Damage, DamagedFile, Document, Kind};
+use super::v1;
+use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
+use crate::graph::features;
 use crate::store::programs::Program;
 use crate::store::{files_in, replace_file};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -19,13 +21,7 @@ pub struct Recipe {
     pub flags: Vec<String>,
     pub argument_lists: Vec<Vec<String>>,
     pub ignored_functions: Vec<String>,
-    /// A recipe from release 0.2 ends before this.
-    #[serde(deserialize_with = "false_if_absent")]
     pub pointee_sizes: bool,
-}
-
-fn false_if_absent<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    Ok(bool::deserialize(from).unwrap_or(false))
 }
 
 pub struct Dataset {
@@ -35,9 +31,24 @@ pub struct Dataset {
 
 impl Document for Recipe {
     const KIND: Kind = Kind::Dataset;
+    const VERSION: u32 = 2;
+    const ENCODING: Encoding = Encoding::Named;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let v1::Recipe {
+            schema,
+            from_store,
+            opt_level,
+            flags,
+            argument_lists,
+            ignored_functions,
+            pointee_sizes,
+        } = Encoding::Positional.decode(payload)?;
+        Ok(Recipe { schema, from_store, opt_level, flags, argument_lists, ignored_functions, pointee_sizes })
+    }
 
     fn check(&self) -> Result<(), Damage> {
-        Damage::check_schema(self.schema)
+        features::check_schema(self.schema)
     }
 }
 
@@ -82,7 +93,9 @@ impl Dataset {
     }
 
     pub fn add(&self, program: &Program) -> Result<()> {
-        replace_file(&self.path_of(&program.name), &program.encode())
+        let path = self.path_of(&program.name);
+        Program::check_replaceable(&path).map_err(outside_store)?;
+        replace_file(&path, &program.encode())
     }
 
     pub fn program(&self, name: &str) -> Result<Program> {

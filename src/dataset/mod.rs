@@ -10,11 +10,12 @@ mod similarity;
 pub mod sources;
 pub mod split;
 pub mod summary;
+mod v1;
 
-use crate::graph::{Graph, QueryKind};
+use crate::format::{Damage, Document, Encoding, Kind};
+use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;
 use crate::profile::{Counts, Profile, Tally};
-use crate::store::envelope::{Damage, Document, Kind};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -60,9 +61,11 @@ impl Example {
 
 impl Document for Examples {
     const KIND: Kind = Kind::Examples;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
-        Damage::check_schema(self.schema)?;
+        features::check_schema(self.schema)?;
         let sound = |example: &Example| {
             example.graph.is_well_formed() && example.labels.len() == example.graph.queries.len()
         };

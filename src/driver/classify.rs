@@ -10,6 +10,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
+/// Of several reasons in one command, the first here is the one that is counted.
+const PRECEDENCE: [Reason; 9] = [
+    Reason::NotCompiling,
+    Reason::ConfigureProbe,
+    Reason::ShowsCommands,
+    Reason::Sanitizer,
+    Reason::Coverage,
+    Reason::Freestanding,
+    Reason::ForeignTarget,
+    Reason::Offloading,
+    Reason::UnusualCommand,
+];
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Compile {
     pub writes_depfile: bool,
@@ -31,7 +44,8 @@ pub fn classify(clang: &Command, arguments: &[OsString], folder: &Path) -> Resul
     let command_line = Overrides::from_environment().ok_or(Reason::UnusualCommand)?.apply(expanded);
     // The command line has the last word, so no file can lift an obstacle in it.
     let alone = classify_arguments(&command_line, folder)?;
-    let changes_answer = |arguments: &[Argument]| classify_arguments(arguments, folder).as_ref() != Ok(&alone);
+    let changes_answer =
+        |arguments: &[Argument]| classify_arguments(arguments, folder).as_ref() != Ok(&alone);
     let whole = config_files::surround(&command_line, clang, folder, changes_answer);
     classify_arguments(&whole.ok_or(Reason::UnusualCommand)?, folder)
 }
@@ -101,7 +115,8 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
             .is_some_and(|triple| !runtime::supports(&String::from_utf8_lossy(triple)))
             .then_some(Reason::ForeignTarget),
     );
-    obstacles.into_iter().min().map_or(Ok(compile), Err)
+    let rank = |reason: &Reason| PRECEDENCE.iter().take_while(|&earlier| earlier != reason).count();
+    obstacles.into_iter().min_by_key(rank).map_or(Ok(compile), Err)
 }
 
 fn by_name(language: &[u8]) -> Option<Input> {

@@ -34,7 +34,8 @@ pub fn surround(
 ) -> Option<Vec<Argument>> {
     let selection = Selection::of(command_line);
     let search = selection.search_folders(clang, folder);
-    let with_files = |files: &[PathBuf]| arrange(response::expand_config_files(files, &search)?, command_line);
+    let with_files =
+        |files: &[PathBuf]| arrange(response::expand_config_files(files, &search)?, command_line);
     let named = selection.named_files();
     let a_default_may_matter = || {
         let mut candidates = search.iter().flat_map(|place| files_in(place, "cfg"));
@@ -88,10 +89,9 @@ impl<'a> Selection<'a> {
             Some(given) => given.strip_prefix("~").map_or(given.to_owned(), |rest| home.join(rest)),
             None => home.join(".config/clang"),
         };
-        let system =
-            self.last_after("--config-system-dir=").map_or(SYSTEM_FOLDERS.map(PathBuf::from).into(), |given| {
-                vec![given.to_owned()]
-            });
+        let system = self
+            .last_after("--config-system-dir=")
+            .map_or(SYSTEM_FOLDERS.map(PathBuf::from).into(), |given| vec![given.to_owned()]);
         let program = folder.join(clang.get_program());
         let keeps_links = self.last_after("-no-canonical-prefixes").is_some();
         let program = program.canonicalize().ok().filter(|_| !keeps_links).unwrap_or(program);

@@ -2,9 +2,9 @@
 
 use super::settings::Settings;
 use crate::dataset::folder::outside_store;
-use crate::graph::features::NODE_ROWS;
+use crate::format::{Damage, Document, Encoding, Kind};
+use crate::graph::features::{self, NODE_ROWS};
 use crate::model::Weights;
-use crate::store::envelope::{Damage, Document, Kind};
 use crate::store::files_in;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -54,9 +54,11 @@ mod by_name {
 
 impl Document for Run {
     const KIND: Kind = Kind::Run;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
-        Damage::check_schema(self.schema)?;
+        features::check_schema(self.schema)?;
         let sound = self.settings.check().is_ok()
             && self.columns.len() == self.settings.node_categories()
             && self.columns.iter().all(|&column| usize::from(column) < 2 * NODE_ROWS)

@@ -2,6 +2,7 @@
 
 use super::{Node, Query, QueryKind};
 use crate::analysis::Layout;
+use crate::format::Damage;
 use crate::ir::{Effect, Function, Op, Predicate, Type, ValueId};
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,11 @@ impl Kinship {
             None => kind_row(kind) + 1 + self as usize,
         }
     }
+}
+
+/// Graphs of every earlier schema are still valid.
+pub fn check_schema(found: u32) -> Result<(), Damage> {
+    if (1..=SCHEMA).contains(&found) { Ok(()) } else { Err(Damage::Schema { found, expected: SCHEMA }) }
 }
 
 fn kind_row(kind: QueryKind) -> usize {

@@ -12,9 +12,9 @@ mod weights;
 pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
 pub use weights::Weights;
 
+use crate::format::{Damage, Document, Encoding, Kind};
 use crate::graph::QueryKind;
 use crate::graph::features::{Kinship, QUERY_ROWS, QUERY_ROWS_OF_SCHEMA_1, SCHEMA};
-use crate::store::envelope::{Damage, Document, Kind};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +65,8 @@ impl Model {
 
 impl Document for Model {
     const KIND: Kind = Kind::Model;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
         if self.schema != SCHEMA {

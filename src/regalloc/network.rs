@@ -4,9 +4,9 @@
 //! Both are LSTM cells with layer normalisation. After 32 rounds the vertices vote.
 
 use super::graph::Graph;
+use crate::format::{Damage, Document, Encoding, Kind};
 use crate::model::Weights;
 use crate::model::activation::sigmoid;
-use crate::store::envelope::{Damage, Document, Kind};
 use ndarray::{Array2, ArrayView2, Axis, concatenate};
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +77,8 @@ pub fn tensors() -> Vec<(String, usize, usize)> {
 
 impl Document for Network {
     const KIND: Kind = Kind::Allocator;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
         if self.schema != SCHEMA {

@@ -7,10 +7,10 @@ mod source;
 pub mod text;
 
 use crate::analysis::Obstacle;
+use crate::format::DamagedFile;
 use crate::plan::Decision;
 use crate::profile::{Counts, Profile, TallyIndex};
 use crate::store::Store;
-use crate::store::envelope::DamagedFile;
 use crate::store::generations::Generation;
 use crate::store::records::{FunctionRecord, Outcome, SiteRecord, Unit};
 use rustc_hash::FxHashSet;
@@ -99,7 +99,7 @@ impl Report {
             project: scope.display().to_string(),
             sources: units.len(),
             loops,
-            generations: store.history().unwrap_or_default().0,
+            generations: store.history().unwrap_or_default().generations,
         })
     }
 

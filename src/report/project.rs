@@ -1,10 +1,10 @@
 //! Which of the store's sources belong to a project, and whether they are up to date.
 
 use crate::config::{Mode, PROJECT_FILE};
+use crate::format::Document;
 use crate::plan::{self, Decision, Evidence, Verdict};
 use crate::profile::{Profile, SiteCounts};
 use crate::store::Store;
-use crate::store::envelope::Document;
 use crate::store::records::{Outcome, Unit};
 use serde::Serialize;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,8 @@
 //! Running totals of what the wrapper and the plugin did, and why they stood aside.
 
-use super::envelope::{DamagedFile, Document, Kind};
-use super::{Store, check_size_limit};
+use super::{Store, check_size_limit, v1};
+use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
+use serde::de::value::{self, StrDeserializer};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,7 +15,7 @@ use std::time::Duration;
 const LOCK_TRIES: u32 = 40;
 const LOCK_PAUSE: Duration = Duration::from_micros(250);
 
-/// Why a command went to clang unchanged. Stored by position: add new ones at the end.
+/// Why a command went to clang unchanged. Stored by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
@@ -33,17 +34,15 @@ pub enum Reason {
     PassFailed,
 }
 
-/// Its encoding never shrinks, so one `write` replaces it in place.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Activity {
     /// Source files that the plugin has seen.
     pub compiled: u64,
-    pub stood_aside: BTreeMap<Reason, u64>,
-    #[serde(with = "postcard::fixint::le")]
+    /// By the reason's name, so that those of a later release are carried along.
+    stood_aside: BTreeMap<String, u64>,
     pub bytes_since_upkeep: u64,
-    #[serde(with = "postcard::fixint::le")]
     pub observations_at_training: u64,
-    #[serde(with = "postcard::fixint::le")]
     pub time_of_training: u64,
 }
 
@@ -56,13 +55,54 @@ pub struct Failure {
 
 impl Document for Activity {
     const KIND: Kind = Kind::Activity;
+    const VERSION: u32 = 2;
+    const ENCODING: Encoding = Encoding::Named;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let old: v1::Activity = Encoding::Positional.decode(payload)?;
+        let named = |(position, count): (usize, u64)| Some((v1::REASONS.get(position)?.to_string(), count));
+        Ok(Activity {
+            compiled: old.compiled,
+            stood_aside: old
+                .stood_aside
+                .into_iter()
+                .map(named)
+                .collect::<Option<_>>()
+                .ok_or(Damage::Contents)?,
+            bytes_since_upkeep: old.bytes_since_upkeep,
+            observations_at_training: old.observations_at_training,
+            time_of_training: old.time_of_training,
+        })
+    }
 }
 
 impl Document for Failure {
     const KIND: Kind = Kind::Failure;
+    const VERSION: u32 = 2;
+    const ENCODING: Encoding = Encoding::Named;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let v1::Failure { source, message } = Encoding::Positional.decode(payload)?;
+        Ok(Failure { source, message })
+    }
+}
+
+impl Activity {
+    /// The count of each reason that this release knows.
+    pub fn stood_aside(&self) -> BTreeMap<Reason, u64> {
+        self.stood_aside.iter().filter_map(|(name, &count)| Some((Reason::named(name)?, count))).collect()
+    }
 }
 
 impl Reason {
+    fn name(self) -> String {
+        serde_json::json!(self).as_str().expect("a reason is written as its name").to_owned()
+    }
+
+    fn named(name: &str) -> Option<Reason> {
+        Reason::deserialize(StrDeserializer::<value::Error>::new(name)).ok()
+    }
+
     /// Whether every build does this, so that it is no cause for concern.
     pub fn is_routine(self) -> bool {
         matches!(self, Reason::NotCompiling | Reason::ConfigureProbe | Reason::ShowsCommands)
@@ -134,11 +174,12 @@ impl Store {
         (&file).take(MAX_BYTES).read_to_end(&mut bytes)?;
         let mut activity = Activity::decode(&bytes).map_err(io::Error::other)?;
         let result = change(&mut activity);
-        file.write_all_at(&activity.encode(), 0)?;
+        // One write, with no truncation after it, so that being killed leaves the file whole.
+        file.write_all_at(&activity.encode_padded(bytes.len()), 0)?;
         Ok(result)
     }
 
     pub fn count_reason(&self, reason: Reason) -> io::Result<()> {
-        self.update_activity(|activity| *activity.stood_aside.entry(reason).or_default() += 1)
+        self.update_activity(|activity| *activity.stood_aside.entry(reason.name()).or_default() += 1)
     }
 }

@@ -1,18 +1,34 @@
 //! Remembers which compilers can load the plugin, since finding out takes a trial compile.
 
-use super::Store;
-use super::envelope::{Document, Kind};
+use super::{Store, v1};
+use crate::format::{Damage, Document, Encoding, Kind};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 const REMEMBERED: usize = 32;
 
-/// A hash of a compiler's and a plugin's paths, sizes and times, and whether the two work together.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Compilers(Vec<(u64, bool)>);
+pub struct Compilers {
+    /// The latest first.
+    trials: Vec<Trial>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Trial {
+    /// A hash of a compiler's and a plugin's paths, sizes and times.
+    pair: u64,
+    works: bool,
+}
 
 impl Document for Compilers {
     const KIND: Kind = Kind::Compilers;
+    const VERSION: u32 = 2;
+    const ENCODING: Encoding = Encoding::Named;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let old: v1::Compilers = Encoding::Positional.decode(payload)?;
+        Ok(Compilers { trials: old.into_iter().map(|(pair, works)| Trial { pair, works }).collect() })
+    }
 }
 
 impl Store {
@@ -22,15 +38,15 @@ impl Store {
 
     /// The remembered answer for this pair, or else that of `trial`, which is then remembered.
     pub fn compiler_works(&self, pair: u64, trial: impl FnOnce() -> bool) -> bool {
-        let Compilers(mut known) = Compilers::read(&self.compilers_path()).unwrap_or_default();
-        if let Some(&(_, works)) = known.iter().find(|entry| entry.0 == pair) {
-            return works;
+        let mut known = Compilers::read(&self.compilers_path()).unwrap_or_default();
+        if let Some(earlier) = known.trials.iter().find(|earlier| earlier.pair == pair) {
+            return earlier.works;
         }
         let works = trial();
-        known.insert(0, (pair, works));
-        known.truncate(REMEMBERED);
+        known.trials.insert(0, Trial { pair, works });
+        known.trials.truncate(REMEMBERED);
         // Without a store, every compile makes the trial.
-        let _ = self.create().and_then(|()| self.write(&self.compilers_path(), &Compilers(known)));
+        let _ = self.create().and_then(|()| self.write(&self.compilers_path(), &known));
         works
     }
 }

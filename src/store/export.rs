@@ -4,8 +4,8 @@
 //! store's counts, so it is the same in any order and any number of times.
 
 use super::Store;
-use super::envelope::{Damage, DamagedFile, Document, Kind};
 use super::table::Table;
+use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::model::Model;
 use crate::profile::{Counts, Profile, Slot, SlotKey};
 use anyhow::Context;
@@ -16,6 +16,7 @@ use std::path::PathBuf;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origins(pub BTreeMap<u64, Counts>);
 
+/// A new version of either part is a new version of this too.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Export {
     pub model: Model,
@@ -24,6 +25,8 @@ pub struct Export {
 
 impl Document for Origins {
     const KIND: Kind = Kind::Imports;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
         let fits = |(key, slot): (&SlotKey, &Slot)| {
@@ -39,6 +42,8 @@ impl Document for Origins {
 
 impl Document for Export {
     const KIND: Kind = Kind::Export;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
         self.model.check().and_then(|()| self.origins.check())
@@ -110,6 +115,7 @@ impl Store {
         if let Some(own) = self.table()? {
             incoming.0.remove(&own.origin);
         }
+        Table::check_replaceable(&self.imported_table_path())?;
         let mut imports = self.imports()?;
         let before = imports.total().observations;
         imports.merge(incoming);

@@ -1,9 +1,9 @@
 //! The model and counts that one compile reads: a store's, or a frozen export's.
 
 use super::Store;
-use super::envelope::{DamagedFile, Document};
 use super::export::{Export, Origins};
 use super::table::Table;
+use crate::format::{DamagedFile, Document};
 use crate::model::Model;
 use crate::profile::{Profile, Slot, SlotKey};
 use std::cell::OnceCell;

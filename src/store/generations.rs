@@ -1,7 +1,7 @@
 //! The models that training has promoted, and what it remembers between runs.
 
-use super::envelope::{DamagedFile, Document, Kind};
-use super::{Store, files_in};
+use super::{Store, files_in, v1};
+use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::graph::QueryKind;
 use crate::ir::FunctionId;
 use crate::model::Model;
@@ -32,7 +32,9 @@ pub struct Generation {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct History(pub Vec<Generation>);
+pub struct History {
+    pub generations: Vec<Generation>,
+}
 
 /// What training has already seen of each function.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -50,10 +52,34 @@ pub struct Seen {
 
 impl Document for History {
     const KIND: Kind = Kind::History;
+    const VERSION: u32 = 2;
+    const ENCODING: Encoding = Encoding::Named;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let old: v1::History = Encoding::Positional.decode(payload)?;
+        Ok(History { generations: old.into_iter().map(Generation::from).collect() })
+    }
+}
+
+impl From<v1::Generation> for Generation {
+    fn from(old: v1::Generation) -> Self {
+        let scores = |(before, after)| Scores { before, after };
+        Generation {
+            generation: old.generation,
+            parent: old.parent,
+            time: old.time,
+            new_functions: old.new_functions,
+            on_new: scores(old.on_new),
+            on_held_out: old.on_held_out.map(scores),
+            on_reference: scores(old.on_reference),
+        }
+    }
 }
 
 impl Document for Ledger {
     const KIND: Kind = Kind::Ledger;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 }
 
 impl Store {
@@ -96,8 +122,8 @@ impl Store {
         const REMEMBERED: usize = 1000;
         self.write(&self.generation_path(model.generation), model)?;
         let mut history = self.history().unwrap_or_default();
-        history.0.drain(..history.0.len().saturating_sub(REMEMBERED));
-        history.0.push(record);
+        history.generations.drain(..history.generations.len().saturating_sub(REMEMBERED));
+        history.generations.push(record);
         self.write(&self.history_path(), &history)?;
         self.make_current(model)?;
         self.drop_old_generations();
@@ -114,7 +140,7 @@ impl Store {
         const KEPT: usize = 10;
         for &old in self.kept_generations().iter().rev().skip(KEPT) {
             // The next promotion tries again.
-            let _ = std::fs::remove_file(self.generation_path(old));
+            let _ = self.remove::<Model>(&self.generation_path(old));
         }
     }
 }

@@ -3,11 +3,11 @@
 use super::Store;
 use super::activity::Failure;
 use super::compilers::Compilers;
-use super::envelope::{Damage, DamagedFile, Document};
 use super::export::Origins;
 use super::generations::Ledger;
 use super::records::{GraphRecord, Unit};
 use super::table::Table;
+use crate::format::{Damage, DamagedFile, Document};
 use crate::model::Model;
 use std::path::Path;
 

@@ -5,7 +5,6 @@
 
 pub mod activity;
 pub mod compilers;
-pub mod envelope;
 pub mod export;
 pub mod feedback;
 pub mod generations;
@@ -16,10 +15,12 @@ pub mod records;
 mod replace;
 pub mod table;
 pub mod upkeep;
+mod v1;
 
+pub use crate::format as envelope;
 pub use replace::replace_file;
 
-use envelope::Document;
+use crate::format::{Document, Kind};
 use rustix::process::{Resource, geteuid, getrlimit};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -116,13 +117,14 @@ impl Store {
         tempfile::Builder::new().suffix(".paa").tempfile_in(self.scratch_folder())
     }
 
-    /// Returns the file's size.
+    /// Returns the file's size. A newer release's file is left as it is, with an error.
     pub fn write<D: Document>(&self, path: &Path, document: &D) -> io::Result<u64> {
+        D::check_replaceable(path).map_err(io::Error::other)?;
         let bytes = document.encode();
         let mut file = self.scratch_file(bytes.len() as u64)?;
         file.write_all(&bytes)?;
         // A build makes records again, and cannot wait for the disk; the rest has no other copy.
-        if !matches!(D::KIND, envelope::Kind::Graph | envelope::Kind::Unit | envelope::Kind::Compilers) {
+        if !matches!(D::KIND, Kind::Graph | Kind::Unit | Kind::Compilers) {
             file.as_file().sync_data()?;
         }
         if let Some(folder) = path.parent() {
@@ -130,6 +132,11 @@ impl Store {
         }
         file.persist(path)?;
         Ok(bytes.len() as u64)
+    }
+
+    fn remove<D: Document>(&self, path: &Path) -> io::Result<()> {
+        D::check_replaceable(path).map_err(io::Error::other)?;
+        fs::remove_file(path)
     }
 
     /// A file to hold a lock on. The kernel releases the lock when its holder dies.

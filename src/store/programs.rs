@@ -1,7 +1,7 @@
 //! What a dataset keeps of each program.
 
-use super::envelope::{Damage, Document, Kind, MAX_BYTES};
-use crate::graph::{Graph, PathRelation, QueryKind};
+use crate::format::{Damage, Document, Encoding, Kind, MAX_BYTES};
+use crate::graph::{Graph, PathRelation, QueryKind, features};
 use crate::ir::{Conventional, FunctionId};
 use crate::profile::Tally;
 use serde::{Deserialize, Serialize};
@@ -111,13 +111,17 @@ impl BaseIr {
 
 impl Document for Extract {
     const KIND: Kind = Kind::Extract;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 }
 
 impl Document for Program {
     const KIND: Kind = Kind::Program;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
-        Damage::check_schema(self.schema)?;
+        features::check_schema(self.schema)?;
         let mut sheets = self.functions().flat_map(|function| &function.sheets);
         if sheets.all(Sheet::is_sound) { Ok(()) } else { Err(Damage::Contents) }
     }

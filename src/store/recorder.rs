@@ -2,10 +2,10 @@
 //! cannot be written is left out, and `paa doctor` finds out why.
 
 use super::activity::{Failure, Reason};
-use super::envelope::Document;
 use super::records::{FunctionRecord, GraphRecord, Unit};
 use super::{Store, table};
 use crate::config::Mode;
+use crate::format::Document;
 use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;
 use crate::request::Request;

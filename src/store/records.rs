@@ -1,10 +1,10 @@
 //! What a compile leaves behind: graphs to train on, and decisions to report.
 
-use super::envelope::{Damage, DamagedFile, Document, Kind};
 use super::{Store, files_in};
 use crate::analysis::{Benefit, Obstacle};
 use crate::config::{Mode, Policy};
-use crate::graph::{Graph, QueryKind};
+use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
+use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;
 use crate::plan::Verdict;
 use serde::{Deserialize, Serialize};
@@ -76,15 +76,19 @@ pub enum Outcome {
 
 impl Document for GraphRecord {
     const KIND: Kind = Kind::Graph;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
-        Damage::check_schema(self.schema)?;
+        features::check_schema(self.schema)?;
         if self.graph.is_well_formed() { Ok(()) } else { Err(Damage::Contents) }
     }
 }
 
 impl Document for Unit {
     const KIND: Kind = Kind::Unit;
+    const VERSION: u32 = 1;
+    const ENCODING: Encoding = Encoding::Positional;
 }
 
 impl Outcome {

@@ -8,7 +8,7 @@
 //! The file never changes size, so a mapping of it never faults.
 
 use super::Store;
-use super::envelope::{Damage, DamagedFile, VERSION, absent_is_none};
+use crate::format::{Damage, DamagedFile, absent_is_none};
 use crate::profile::{Counts, Profile, Slot, SlotKey};
 use std::fs::File;
 use std::io;
@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"PAACOUNT");
+/// `runtime/runtime.c` counts only in a table of this version.
+const VERSION: u32 = 1;
 const UNIT: u64 = 251;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 const WINDOW: usize = 16;
@@ -91,15 +93,25 @@ impl Table {
         let slot_bits = slot_bits as u32;
         if magic != MAGIC {
             Err(Damage::WrongKind)
-        } else if seal != xxh3_64(&first[..32]) || !totals.iter().all(|total| total.is_multiple_of(UNIT)) {
+        } else if seal != xxh3_64(&first[..32]) {
             Err(Damage::Checksum)
         } else if version != u64::from(VERSION) {
-            Err(Damage::Version(version as u32))
+            Err(Damage::Version { found: version as u32, newest: VERSION })
+        } else if !totals.iter().all(|total| total.is_multiple_of(UNIT)) {
+            Err(Damage::Checksum)
         } else if !(1..=MAX_SLOT_BITS).contains(&slot_bits) || length != file_bytes(slot_bits) {
             Err(Damage::Length)
         } else {
             let [observations, dropped, runs] = totals.map(|total| total / UNIT);
             Ok(Table { file, path: path.to_owned(), slot_bits, origin, observations, dropped, runs })
+        }
+    }
+
+    /// Fails if a newer release wrote the table.
+    pub fn check_replaceable(path: &Path) -> Result<(), DamagedFile> {
+        match Table::open(path) {
+            Err(newer @ DamagedFile { damage: Damage::Version { .. }, .. }) => Err(newer),
+            _ => Ok(()),
         }
     }
 
@@ -188,6 +200,7 @@ impl Store {
         origin: u64,
         least_slot_bits: u32,
     ) -> io::Result<()> {
+        Table::check_replaceable(path).map_err(io::Error::other)?;
         let roomy = (2 * counts.slots.len()).max(2).next_power_of_two().ilog2().max(least_slot_bits);
         let image = (roomy..=MAX_SLOT_BITS)
             .find_map(|slot_bits| lay_out(counts, origin, slot_bits))

@@ -1,10 +1,11 @@
 //! Keeps the store under its size limit, frees slots in the table, and removes damaged files.
 
-use super::envelope::{Damage, Document};
+use super::export::Origins;
 use super::generations::Ledger;
-use super::records::Unit;
+use super::records::{GraphRecord, Unit};
 use super::table::{DEFAULT_SLOT_BITS, Table};
 use super::{Store, files_in};
+use crate::format::{Damage, Document};
 use crate::ir::FunctionId;
 use crate::model::Model;
 use anyhow::Context;
@@ -79,7 +80,10 @@ impl Store {
         let mut repaired = Vec::new();
         for damaged in self.damaged_files() {
             // These may be whole, and merely not ours to read.
-            if matches!(damaged.damage, Damage::Unreadable(_) | Damage::Version(_) | Damage::Schema { .. }) {
+            if matches!(
+                damaged.damage,
+                Damage::Unreadable(_) | Damage::Version { .. } | Damage::Schema { .. }
+            ) {
                 continue;
             }
             match Table::open(&damaged.path) {
@@ -102,7 +106,10 @@ impl Store {
             }
             repaired.push(damaged.to_string());
         }
-        if self.imports_path().exists() || self.imported_table_path().exists() {
+        let newer = Origins::check_replaceable(&self.imports_path())
+            .and_then(|()| Table::check_replaceable(&self.imported_table_path()))
+            .is_err();
+        if !newer && (self.imports_path().exists() || self.imported_table_path().exists()) {
             self.index_imports()?;
         }
         Ok(repaired)
@@ -138,8 +145,12 @@ impl Store {
             if size <= limit_bytes / 100 * SIZE_CLEARED_PERCENT {
                 break;
             }
-            size = size.saturating_sub(disk_bytes(&path));
-            removed += usize::from(fs::remove_file(&path).is_ok());
+            let (bytes, is_unit) = (disk_bytes(&path), path.extension().is_some_and(|kind| kind == "unit"));
+            let removal =
+                if is_unit { self.remove::<Unit>(&path) } else { self.remove::<GraphRecord>(&path) };
+            if removal.is_ok() {
+                (size, removed) = (size.saturating_sub(bytes), removed + 1);
+            }
         }
         removed
     }

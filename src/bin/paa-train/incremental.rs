@@ -6,9 +6,9 @@
 use crate::fit::{Pool, Schedule, brier, fit};
 use anyhow::{Context, Result};
 use paa_cc::dataset::{self, Example, Examples};
+use paa_cc::format::Document;
 use paa_cc::model::Model;
 use paa_cc::profile::{Counts, Tally};
-use paa_cc::store::envelope::Document;
 use paa_cc::store::generations::{Generation, Ledger, Scores, Seen};
 use paa_cc::store::{self, Store};
 use serde::Serialize;
@@ -70,7 +70,7 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
     if !new.is_empty() {
         let generation = store
             .history()?
-            .0
+            .generations
             .iter()
             .map(|past| past.generation)
             .chain(store.kept_generations())

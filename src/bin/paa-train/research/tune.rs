@@ -7,7 +7,7 @@ use paa_cc::dataset::folder::{Dataset, outside_store};
 use paa_cc::dataset::split::{Part, Split};
 use paa_cc::experiment::grid;
 use paa_cc::experiment::run::{Run, Seeds};
-use paa_cc::store::envelope::Document;
+use paa_cc::format::Document;
 use paa_cc::store::replace_file;
 use serde_json::json;
 use std::fs::File;
