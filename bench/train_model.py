@@ -1,6 +1,6 @@
 """Rebuilds the shipped model and its reference set. It resumes where it was stopped.
 
-Pillow, the cases and the control programs are what the benchmarks measure, so none is trained on.
+Pillow, the corpus, the cases and the control programs are what the benchmarks measure, so none is trained on.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """The Debian packages that the shipped model is trained and scored on, and how each is exercised."""
 
+from corpus_programs import refuse_for_training
 from packages import AUTOCONF, CHECKED, CMAKE, CTEST, Package
 
 PLAIN_CMAKE = "-DCMAKE_BUILD_TYPE=None -DBUILD_SHARED_LIBS=OFF"
@@ -144,3 +145,5 @@ LEFT_OUT = [
 ]
 # These are built once more without optimisation, for their pointer pairs.
 UNOPTIMISED = {"mawk", "jbigkit", "bc", "flac", "meschach", "zlib", "lua5.4"}
+
+refuse_for_training(package.name for package in TAUGHT + LEFT_OUT)
