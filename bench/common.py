@@ -7,6 +7,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,6 +59,7 @@ def say(text: str) -> None:
 @dataclass
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_kb: int
     output: bytes
 
@@ -71,7 +73,15 @@ def measure(command: Command, env: Environment | None = None, cwd: Path | None =
         child.returncode = status
     if status != 0:
         sys.exit(f"{shlex.join(map(str, command))} failed")
-    return Cost(seconds, usage.ru_maxrss, output)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, output)
+
+
+def count_instructions(command: Command, env: Environment | None = None) -> tuple[int, str]:
+    """How many the command executes, and what it prints."""
+    with tempfile.NamedTemporaryFile("r") as counts:
+        counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={counts.name}"]
+        output = run([*counter, *command], env)
+        return int(counts.read().rpartition("summary:")[2]), output
 
 
 @dataclass

@@ -1,8 +1,5 @@
 """Long-tuned programs, where there is nothing to gain and the job is to cost nothing."""
 
-import re
-import subprocess
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +11,7 @@ from common import (
     Cost,
     Environment,
     code_bytes,
-    environment,
+    count_instructions,
     fresh,
     measure,
     paa,
@@ -88,13 +85,6 @@ def compile_in_turn(control: Control, builds: dict[str, Build], rounds: int) -> 
         )
 
 
-def instructions(command: list[Path]) -> int:
-    counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
-    said = subprocess.run([*counter, *command], env=environment({}), capture_output=True, text=True).stderr
-    found = re.search(r"I +refs: +([\d,]+)", said) or sys.exit(f"valgrind failed:\n{said}")
-    return int(found[1].replace(",", ""))
-
-
 def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
     say(f"building {control.name}")
     top = WORK / "controls" / control.name
@@ -124,7 +114,7 @@ def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
     compile_in_turn(control, timed, compile_rounds)
 
     times = race({name: (program(name), {}) for name in [*timed, "always", "clang-O0", "auto-O0"]}, rounds)
-    executed = {name: instructions(program(name)) for name in ["clang", "use", "unprofiled"]}
+    executed = {name: count_instructions(program(name))[0] for name in ["clang", "use", "unprofiled"]}
     size = {name: code_bytes((top / name).glob("*.o")) for name in executed}
     return [
         control.name,

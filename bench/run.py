@@ -9,16 +9,19 @@ from pathlib import Path
 import cases
 import colouring
 import controls
+import corpus
 import packages
 import pillow
 import retraining
 import scaling
+from corpus_programs import CORPUS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parts: dict[str, Callable[[argparse.Namespace], None]] = {
         "pillow": lambda given: pillow.benchmark(given.rounds, not given.no_peers),
+        "corpus": lambda given: corpus.benchmark(given.program, set(given.skip), given.rounds, given.jobs),
         "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
         "policies": lambda given: cases.policies(given.rounds),
         "controls": lambda given: controls.benchmark(given.rounds * 2, given.compile_rounds, given.control),
@@ -36,6 +39,21 @@ def main() -> None:
     parser.add_argument(
         "--control", action="append", default=[], choices=[control.name for control in controls.CONTROLS]
     )
+    parser.add_argument(
+        "--program",
+        action="extend",
+        nargs="+",
+        default=[],
+        choices=[program.name for program in CORPUS],
+        metavar="NAME",
+        help="only these programs of the corpus: %(choices)s",
+    )
+    parser.add_argument(
+        "--skip", action="extend", nargs="+", default=[], choices=corpus.OPTIONAL, help="parts of `corpus`"
+    )
+    parser.add_argument(
+        "--jobs", type=int, default=2, help="how many programs of the corpus are built at once"
+    )
     parser.add_argument("--no-peers", action="store_true", help="leave out GCC, PGO, Polly and Pillow 12.3.0")
     parser.add_argument("--graphs", type=Path, help="a folder of .col files for `colouring`")
     given = parser.parse_args()
@@ -43,6 +61,8 @@ def main() -> None:
         parser.error(f"no such part: {unknown[0]}")
     if min(given.rounds, given.compile_rounds) < 1:
         parser.error("there must be at least one round")
+    if given.jobs < 1:
+        parser.error("there must be at least one job")
     if not shutil.which("paa-cc"):
         sys.exit("paa-cc is not on PATH; run scripts/quickstart")
     for part in given.parts or parts:

@@ -1,0 +1,262 @@
+"""Twenty programs that were not picked for their gains, profiled on one input and measured on another.
+
+Results are kept in each program's folder, so a run resumes where it was stopped:
+
+    clang/, PGO/, lines/   builds by clang, with `clang.json`, `PGO.json` and the true `heat.json`
+    paa-HASH/              one for each version of paa-cc; `paa` links to the latest that was measured
+      store/               the profile of the first build, which the measured runs leave as it is
+      first/, use/, auto/  its builds, each with its `.json`, and `report.json`
+"""
+
+import json
+import os
+import shutil
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypedDict, TypeVar, cast
+
+import true_heat
+from common import (
+    Environment,
+    code_bytes,
+    count_instructions,
+    fresh,
+    geometric_mean,
+    paa,
+    race,
+    run,
+    say,
+    table,
+    train,
+)
+from corpus_builds import FOLDER, MEASURING, PAA_CCS, PROFILING, Build, Project, fingerprint
+from corpus_programs import CORPUS
+from true_heat import Shares
+
+OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "paa"]
+
+Value = TypeVar("Value")
+
+
+class Counts(TypedDict):
+    instructions: int
+    digest: str
+    code_bytes: int
+
+
+@dataclass
+class Result:
+    project: Project
+    builds: dict[str, Build] = field(default_factory=dict)
+    counts: dict[str, Counts] = field(default_factory=dict)
+    compile_seconds: dict[str, float] = field(default_factory=dict)
+    true_shares: Shares = field(default_factory=dict)
+    reported_shares: Shares = field(default_factory=dict)
+
+
+def remembered(file: Path, compute: Callable[[], Value]) -> Value:
+    if not file.exists():
+        unfinished = file.with_suffix(".unfinished")
+        unfinished.write_text(json.dumps(compute(), indent=1))
+        unfinished.rename(file)
+    return cast(Value, json.loads(file.read_text()))
+
+
+def paa_version(with_training: bool) -> str:
+    found = [shutil.which(name) for name in ["paa", *PAA_CCS, *["paa-train"] * with_training]]
+    programs = [Path(path).resolve() for path in found if path]
+    return fingerprint([*programs, *programs[0].parent.glob("paa-pass")])
+
+
+def copy_store(store: Path, copy: Path) -> None:
+    shutil.rmtree(copy, ignore_errors=True)
+    run(["cp", "-a", "--sparse=always", store, copy])
+
+
+def measured_run(project: Project, build: Build) -> tuple[list[str], Environment]:
+    """Probes record in a copy of the store as the build left it, so that no run affects another."""
+    command, env = project.invocation(build, MEASURING)
+    if (build.folder / "store").exists():
+        copy_store(build.folder / "store", build.folder / "scratch-store")
+        env = {**env, **paa(build.folder / "scratch-store")}
+    return command, env
+
+
+def count(result: Result, name: str, build: Build, make: Callable[[], object] = lambda: None) -> None:
+    project = result.project
+
+    def make_and_count() -> Counts:
+        say(f"{project.program.name}: {name}")
+        make()
+        instructions, digest = count_instructions(*measured_run(project, build))
+        return Counts(
+            instructions=instructions, digest=digest, code_bytes=code_bytes(project.binaries(build))
+        )
+
+    result.builds[name] = build
+    result.counts[name] = remembered(build.folder.with_suffix(".json"), make_and_count)
+    if result.counts[name]["digest"] != result.counts["clang"]["digest"]:
+        sys.exit(f"{build.folder} printed another result than clang's build")
+
+
+def build_with_pgo(project: Project, build: Build, merged: Path) -> None:
+    profiles = fresh(merged.parent)
+    training = Build(project.folder / "PGO-training", flags=[f"-fprofile-generate={profiles}"])
+    project.build(training)
+    run(*project.invocation(training, PROFILING))
+    run(["llvm-profdata-22", "merge", "-o", merged, *profiles.glob("*.profraw")])
+    project.build(build)
+
+
+def profile(project: Project, first: Build, store: Path, with_training: bool) -> Shares:
+    """Fills the store, and returns the heat that the report then gives."""
+    say(f"{project.program.name}: profiling")
+    fresh(store)
+    project.build(first)
+    copy_store(store, first.folder / "store")
+    command, env = project.invocation(first, PROFILING)
+    run(command, {**env, **paa(store)}, project.folder)
+    report = run(["paa", "report", "--json"], paa(store), project.folder)
+    (store.parent / "report.json").write_text(report)
+    if with_training:
+        train(store)
+    shares: Shares = defaultdict(float)
+    for loop in json.loads(report)["loops"]:
+        if loop["heat"]:
+            shares[true_heat.name_of(project.folder, loop["file"] or "?", loop["line"])] += loop["heat"]
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def measure_paa(result: Result, folder: Path, skipped: set[str]) -> None:
+    project, store = result.project, folder / "store"
+    folder.mkdir(exist_ok=True)
+    latest = folder.with_name("paa")
+    latest.unlink(missing_ok=True)
+    latest.symlink_to(folder.name)
+
+    first = Build(folder / "first", PAA_CCS, paa(store))
+    result.reported_shares = remembered(
+        folder / "heat.json", lambda: profile(project, first, store, "training" not in skipped)
+    )
+    if "first" not in skipped:
+        count(result, "first build", first)
+
+    profiled = {mode: Build(folder / mode, PAA_CCS, paa(store, mode)) for mode in ["use", "auto"]}
+
+    def build_in_turn(builds: dict[str, Build]) -> dict[str, float]:
+        say(f"{project.program.name}: compiling {', '.join(builds)}")
+        (folder / "built.json").unlink(missing_ok=True)
+        seconds = project.build(*builds.values())
+        copy_store(store, builds["auto"].folder / "store")
+        return dict(zip(builds, seconds, strict=True))
+
+    if "compile-time" not in skipped:
+        with_clang = {"clang": Build(folder / "clang"), **profiled}
+        result.compile_seconds = remembered(
+            folder / "compile-seconds.json", lambda: build_in_turn(with_clang)
+        )
+    remembered(folder / "built.json", lambda: result.compile_seconds or build_in_turn(profiled))
+    for mode, build in profiled.items():
+        count(result, mode, build)
+
+
+def measure(project: Project, version: str, skipped: set[str]) -> Result:
+    result = Result(project)
+    plain = Build(project.folder / "clang")
+    count(result, "clang", plain, lambda: project.build(plain))
+    if "pgo" not in skipped:
+        merged = project.folder / "PGO-profiles/merged"
+        guided = Build(project.folder / "PGO", flags=[f"-fprofile-use={merged}"])
+        count(result, "PGO", guided, lambda: build_with_pgo(project, guided, merged))
+    if "heat" not in skipped:
+        result.true_shares = remembered(project.folder / "heat.json", lambda: true_heat.measure(project))
+    if "paa" not in skipped:
+        measure_paa(result, project.folder / f"paa-{version}", skipped)
+    return result
+
+
+def ratio_table(title: str, unit: str, scale: float, measured: dict[str, dict[str, float]]) -> None:
+    """Each program's figure for clang, and the ratios of the other builds to it."""
+    ratios: dict[str, dict[str, float]] = {}
+    for program, own in measured.items():
+        ratios[program] = {build: own[build] / own["clang"] for build in own if build != "clang"}
+        if "auto" in own:
+            ratios[program]["auto / use"] = own["auto"] / own["use"]
+    columns = {name: [own[name] for own in ratios.values()] for name in next(iter(ratios.values()))}
+    rows = [
+        [program, f"{own['clang'] / scale:.1f}", *(f"{ratio:.3f}" for ratio in ratios[program].values())]
+        for program, own in measured.items()
+    ]
+    rows.append(["**geometric mean**", "", *(f"{geometric_mean(own):.3f}" for own in columns.values())])
+    rows.append(["worst", "", *(f"{max(own):.3f}" for own in columns.values())])
+    table(f"Corpus: {title} over clang's", ["Program", f"clang, {unit}", *columns], rows)
+
+
+def time_table(results: dict[str, Result], rounds: int) -> None:
+    best, spreads = {}, []
+    for program, result in results.items():
+        say(f"{program}: timing")
+        times = race({name: measured_run(result.project, own) for name, own in result.builds.items()}, rounds)
+        best[program] = {name: own.best for name, own in times.items()}
+        spreads += [own.spread for own in times.values()]
+    ratio_table("time", "ms", 1e-3, best)
+    print(f"\nThe mean spread is {statistics.fmean(spreads):.0%}.")
+
+
+def heat_table(results: dict[str, Result]) -> None:
+    rows, agreed, errors = [], 0, []
+    for program, result in results.items():
+        truth, reported = result.true_shares, result.reported_shares
+        hottest = next(iter(reported), "none")
+        rank = list(truth).index(hottest) + 1 if hottest in truth else None
+        agreed += rank is not None and rank <= 3
+        error, worst = max(
+            (abs(reported.get(loop, 0) - truth.get(loop, 0)), loop) for loop in truth | reported
+        )
+        errors.append(error * 100)
+        shares = f"{reported.get(worst, 0):.0%} for {truth.get(worst, 0):.0%}"
+        rows.append(
+            [
+                program,
+                os.path.basename(hottest),
+                rank or "-",
+                f"{errors[-1]:.1f}",
+                f"{os.path.basename(worst)}, {shares}",
+            ]
+        )
+    header = ["Program", "Report's hottest loop", "Its rank in callgrind", "Largest error, points", "… where"]
+    table("Corpus: the report's heat against callgrind", header, rows)
+    print(
+        f"\nThe report's hottest loop is among callgrind's three hottest in {agreed} of {len(rows)} programs."
+        f" The largest error of a share is {max(errors):.1f} points."
+    )
+
+
+def benchmark(names: list[str], skipped: set[str], rounds: int, jobs: int) -> None:
+    # Unpacked one at a time, since the downloads share their settings.
+    projects = [Project(program) for program in CORPUS if not names or program.name in names]
+    version = paa_version("training" not in skipped)
+    with ThreadPoolExecutor(jobs) as pool:
+        measured = pool.map(lambda project: measure(project, version, skipped), projects)
+        results = {result.project.program.name: result for result in measured}
+
+    def each(figures: Callable[[Result], dict[str, float]]) -> dict[str, dict[str, float]]:
+        return {program: figures(result) for program, result in results.items()}
+
+    executed = each(lambda result: {name: own["instructions"] for name, own in result.counts.items()})
+    ratio_table("instructions", "millions", 1e6, executed)
+    sizes = each(lambda result: {name: own["code_bytes"] for name, own in result.counts.items()})
+    ratio_table("code size", "kB", 1e3, sizes)
+    if not skipped & {"paa", "compile-time"}:
+        ratio_table("CPU time of compiling", "s", 1, each(lambda result: result.compile_seconds))
+    if not skipped & {"paa", "heat"}:
+        heat_table(results)
+    if "time" not in skipped:
+        time_table(results, rounds)
+    print("\nEvery build printed the same digest as clang's.")
+    say(f"The builds are in {FOLDER}/PROGRAM, and paa-cc's in paa-{version} there.")
