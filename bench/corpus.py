@@ -38,6 +38,7 @@ from corpus_builds import FOLDER, MEASURING, PAA_CCS, PROFILING, Build, Project,
 from corpus_programs import CORPUS
 from true_heat import Shares
 
+# What `--skip` takes. `first` is the first build's count, and `paa` leaves only clang's builds.
 OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "paa"]
 
 Value = TypeVar("Value")
@@ -79,11 +80,11 @@ def copy_store(store: Path, copy: Path) -> None:
 
 
 def measured_run(project: Project, build: Build) -> tuple[list[str], Environment]:
-    """Probes record in a copy of the store as the build left it, so that no run affects another."""
+    """Starts from the saved store, so that earlier runs do not affect this one."""
     command, env = project.invocation(build, MEASURING)
-    if (build.folder / "store").exists():
-        copy_store(build.folder / "store", build.folder / "scratch-store")
-        env = {**env, **paa(build.folder / "scratch-store")}
+    if build.saved_store.exists():
+        copy_store(build.saved_store, build.scratch_store)
+        env = {**env, **paa(build.scratch_store)}
     return command, env
 
 
@@ -118,7 +119,7 @@ def profile(project: Project, first: Build, store: Path, with_training: bool) ->
     say(f"{project.program.name}: profiling")
     fresh(store)
     project.build(first)
-    copy_store(store, first.folder / "store")
+    copy_store(store, first.saved_store)
     command, env = project.invocation(first, PROFILING)
     run(command, {**env, **paa(store)}, project.folder)
     report = run(["paa", "report", "--json"], paa(store), project.folder)
@@ -152,7 +153,7 @@ def measure_paa(result: Result, folder: Path, skipped: set[str]) -> None:
         say(f"{project.program.name}: compiling {', '.join(builds)}")
         (folder / "built.json").unlink(missing_ok=True)
         seconds = project.build(*builds.values())
-        copy_store(store, builds["auto"].folder / "store")
+        copy_store(store, builds["auto"].saved_store)
         return dict(zip(builds, seconds, strict=True))
 
     if "compile-time" not in skipped:

@@ -41,6 +41,16 @@ class Build:
     env: Environment = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
 
+    @property
+    def saved_store(self) -> Path:
+        """For a build with probes, a copy of the store as the build left it."""
+        return self.folder / "store"
+
+    @property
+    def scratch_store(self) -> Path:
+        """Where its probes record in any run but the profiling one."""
+        return self.folder / "scratch-store"
+
 
 class Project:
     def __init__(self, program: Program) -> None:
@@ -130,6 +140,8 @@ class Project:
         compiles = [self.compile_command(build, file) for file in self.files]
         self.write_script(build.folder / "build.sh", compiles + self.link_commands(build), build.env)
         command, env = self.invocation(build, [])
+        if "PAA_STORE" in build.env:
+            env = {**env, "PAA_STORE": str(build.scratch_store)}
         self.write_script(build.folder / "run.sh", [command], env, f" ${{*:-{' '.join(MEASURING)}}}")
 
     def write_script(
