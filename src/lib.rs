@@ -7,9 +7,7 @@
 pub mod analysis;
 pub mod cli;
 pub mod config;
-pub mod dataset;
 pub mod driver;
-pub mod experiment;
 pub mod format;
 pub mod graph;
 pub mod ir;
@@ -18,8 +16,10 @@ pub mod llvm;
 pub mod model;
 pub mod plan;
 pub mod profile;
-pub mod regalloc;
-pub mod report;
+mod report;
 pub mod request;
+pub mod research;
 pub mod runtime;
 pub mod store;
+
+pub use model::examples as dataset;

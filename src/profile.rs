@@ -1,6 +1,5 @@
 //! What runs have counted, and where each count lives. `runtime/runtime.c` writes this layout.
 
-use crate::graph::QueryKind;
 use crate::ir::FunctionId;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -15,6 +14,15 @@ const FIRST_POINTER_SLOT: u16 = 1024;
 const FIRST_SURVEY_SLOT: u16 = 3870;
 const MODULE_SLOT: u16 = 4095;
 const TALLY_BITS: u32 = 28;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum QueryKind {
+    /// Within one activation, each time a pointer is defined, does its location overlap the other's?
+    Pointer,
+    /// Over one run of a loop, do the address ranges of two accesses overlap?
+    Range,
+}
 
 /// A function and one of its slots, in 56 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -90,6 +98,17 @@ pub struct Counts {
     /// How many events were recorded.
     pub observations: u64,
     pub slots: BTreeMap<SlotKey, Slot>,
+}
+
+impl QueryKind {
+    pub const ALL: [QueryKind; 2] = [QueryKind::Pointer, QueryKind::Range];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            QueryKind::Pointer => "pointer",
+            QueryKind::Range => "range",
+        }
+    }
 }
 
 impl SlotKey {
@@ -231,14 +250,12 @@ impl Profile for Counts {
 mod tests {
     use super::*;
     use crate::analysis::{MAX_LOOPS, MAX_PAIRS, MAX_RUNS, SURVEYED_PAIRS};
-    use crate::graph::ALL_POINTERS;
 
     #[test]
     fn the_limits_keep_every_count_in_its_own_slots() {
         let last_site = u8::try_from(MAX_LOOPS + MAX_RUNS - 1).unwrap();
         assert!(TallyIndex::of_range(0, MAX_PAIRS - 1).slot < SLOTS_PER_SITE);
         assert!(TallyIndex::of_range(last_site, MAX_PAIRS - 1).slot < FIRST_POINTER_SLOT);
-        assert!(TallyIndex::of_pointers(ALL_POINTERS - 2, ALL_POINTERS - 1).slot < FIRST_SURVEY_SLOT);
         assert_eq!(TallyIndex::of_survey(0, SURVEYED_PAIRS - 1).slot, FIRST_SURVEY_SLOT);
         assert!(TallyIndex::of_survey(MAX_LOOPS - 1, 0).slot < MODULE_SLOT);
     }

@@ -12,12 +12,18 @@ fn check(sandbox: &Sandbox, compile: &str, hits: &str) {
             .succeed();
         sandbox.read("main.o")
     };
+    let uncached = |compiler: &str| {
+        sandbox.sh(&format!("{compiler} -O2 -c main.c -o uncached.o")).succeed();
+        sandbox.read("uncached.o")
+    };
     let (unprofiled, instrumented) = (object("use"), object("auto"));
-    assert!(unprofiled != instrumented && object("auto") == instrumented);
+    assert!(unprofiled == uncached("$CLANG") && sandbox.holds_probes("main.o"));
+    assert!(object("auto") == instrumented);
     assert_eq!(sandbox.sh(hits).stdout_text().trim(), "1");
     sandbox.sh("paa-cc main.o -o main; ./main").succeed();
-    assert!(object("use") != unprofiled);
+    let profiled = object("use");
     assert_eq!(sandbox.loops_in("brighten")[0]["speculated"], true);
+    assert!(profiled != unprofiled && profiled == uncached("PAA_POLICY=profile PAA_MODE=use paa-cc"));
 }
 
 #[test]

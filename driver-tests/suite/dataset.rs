@@ -1,6 +1,7 @@
 //! `paa dataset`, on programs whose answers are known.
 
 use crate::support::{Run, Sandbox, wait_until};
+use paa_cc::{graph::QueryKind, research::dataset::folder::Dataset};
 use serde_json::{Value, json};
 
 const BUILD: &str = "paa dataset build known --ignore-function main --ignore-function 'std::*' --json";
@@ -179,9 +180,20 @@ fn the_store_becomes_a_dataset_that_scores_the_current_model() {
     assert!(sandbox.sh("paa dataset build --store -o data").failure_text().contains("no measured function"));
     sandbox.sh("paa-cc -O2 main.c -o main; ./main overlap; paa dataset build --store -o data").succeed();
     let scored = sandbox.sh("paa eval data --whole --json --plots plots").json();
+    let mut errors = Vec::new();
+    let (model, programs) =
+        (sandbox.store().model().unwrap(), Dataset::open(&sandbox.path("data")).unwrap().programs());
+    for sheet in programs.unwrap()[0].sheets(QueryKind::Range) {
+        let answers = model.predict(&sheet.graph).into_iter().zip(&sheet.tallies);
+        errors.extend(
+            answers.filter_map(|(guess, tally)| Some(f64::from(guess - tally.probability()?).powi(2))),
+        );
+    }
+    let (brier, range) = (errors.iter().sum::<f64>() / errors.len() as f64, &scored["models"][0]);
+    assert!(range["task"] == "range" && range["queries"] == errors.len(), "{range}");
     assert!(
-        scored["models"][0]["task"] == "range"
-            && scored["models"][0]["probabilities"]["brier"].as_f64().unwrap() > 0.05
+        brier > 0.05 && (range["probabilities"]["brier"].as_f64().unwrap() - brier).abs() < 1e-6,
+        "{range}"
     );
     assert!(sandbox.path("plots/1-calibration.svg").exists());
 }
@@ -211,7 +223,7 @@ fn a_survey_measures_pairs_that_no_guard_tests_and_speculates_nothing() {
 #[test]
 fn a_damaged_record_or_another_schema_is_named_and_building_again_repairs_it() {
     use paa_cc::format::Document;
-    use paa_cc::store::{files_in, programs::Program};
+    use paa_cc::{research::dataset::program::Program, store::files_in};
     let sandbox = with_known_programs();
     sandbox.sh(&format!("{BUILD} -o data")).succeed();
     let file = files_in(&sandbox.path("data/programs"), "program").remove(0);

@@ -78,7 +78,7 @@ fn pointee_types_tell_apart_pointers_that_look_the_same() {
 
 #[test]
 fn a_search_resumes_keeps_each_best_epoch_and_refuses_what_does_not_fit() {
-    use paa_cc::{experiment::run::Run as Stored, format::Document};
+    use paa_cc::{format::Document, research::experiment::run::Run as Stored};
     let sandbox = with_dataset();
     let grid =
         "epochs: 4\nlayers: 2\ntask: conventional\npropagation: [ggnn, gat, mlp]\ndropout: 0.1\nseed: ";

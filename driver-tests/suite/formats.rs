@@ -146,3 +146,18 @@ fn activity_stays_whole_when_its_encoding_shrinks() {
         assert_eq!(store.activity().unwrap().bytes_since_upkeep, bytes);
     }
 }
+
+#[test]
+fn a_released_model_of_schema_1_answers_refined_kinships_as_it_did_their_parent() {
+    use paa_cc::{graph::features::Kinship, store::records::GraphRecord};
+    let sandbox = fixture_store();
+    let model = sandbox.store().model().unwrap();
+    let mut graph = GraphRecord::read(&sandbox.store().graph_paths()[0]).unwrap().graph;
+    let [unrelated, same_base, refined @ ..] =
+        [Kinship::Unrelated, Kinship::SameBase, Kinship::Neighbours, Kinship::OwnField, Kinship::Distant]
+            .map(|kinship| {
+                graph.queries[0].kinship = kinship;
+                model.predict(&graph)[0]
+            });
+    assert!(refined == [same_base; 3] && unrelated != same_base);
+}

@@ -1,17 +1,23 @@
 //! Seeded mutation of everything that we parse. `PAA_TEST_ROUNDS` makes it longer.
 
 use crate::damage::fixture_store;
+use crate::support::{Run, Sandbox, in_repository};
 use fastrand::Rng;
 use paa_cc::format::{Document, HEADER_BYTES, seal};
+use paa_cc::graph::QueryKind;
+use paa_cc::model::{Model, Shape};
+use paa_cc::research::dataset::{folder::Recipe, program::Program, split::Split};
+use paa_cc::research::experiment::{run::Run as StoredRun, task::Task};
+use paa_cc::research::regalloc::machine;
 use paa_cc::store::activity::{Activity, Failure};
 use paa_cc::store::compilers::Compilers;
 use paa_cc::store::export::{Export, Origins};
 use paa_cc::store::generations::{History, Ledger};
 use paa_cc::store::records::{GraphRecord, Unit};
-use paa_cc::{model::Model, profile::Profile, store::table::Table};
+use paa_cc::{profile::Profile, store::files_in, store::table::Table};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 fn rounds() -> usize {
     std::env::var("PAA_TEST_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap())
@@ -54,8 +60,7 @@ fn fuzz<D: Document>(path: &Path, mut using: impl FnMut(D)) {
 fn no_document_crashes_its_reader_or_its_user() {
     let sandbox = fixture_store();
     let store = sandbox.store();
-    let (graph_path, small) =
-        (&store.graph_paths()[0], Model::untrained(paa_cc::model::Shape { width: 2, steps: 1 }, 1));
+    let (graph_path, small) = (&store.graph_paths()[0], Model::untrained(Shape { width: 2, steps: 1 }, 1));
     let graph = GraphRecord::read(graph_path).unwrap().graph;
     sandbox.write("small.model", small.encode());
     sandbox
@@ -70,6 +75,65 @@ fn no_document_crashes_its_reader_or_its_user() {
     fuzz(&store.history_path(), drop::<History>);
     fuzz(&store.ledger_path(), drop::<Ledger>);
     fuzz(&store.compilers_path(), drop::<Compilers>);
+}
+
+#[test]
+fn no_dataset_or_run_crashes_its_reader_or_its_user() {
+    let (data, runs) = ("driver-tests/fixtures/research-v1/data", "driver-tests/fixtures/research-v1/runs");
+    let (data, small) = (in_repository(data), Model::untrained(Shape { width: 2, steps: 1 }, 1));
+    let with_queries = |path: &PathBuf| Program::read(path).unwrap().sheets(QueryKind::Pointer).count() > 0;
+    let program = files_in(&data.join("programs"), "program").into_iter().find(with_queries).unwrap();
+    fuzz(&data.join("dataset.paa"), drop::<Recipe>);
+    fuzz(&program, |program: Program| {
+        let _ = Split::of(std::slice::from_ref(&program));
+        program.modules.iter().flatten().for_each(|module| drop(module.base_ir.text()));
+        for task in [Task::Probabilistic, Task::Conventional, Task::Range] {
+            let sheets = task.sheets(&[&program]);
+            let _ = task.class_counts(&sheets);
+            sheets
+                .iter()
+                .for_each(|sheet| assert_eq!(small.predict(&sheet.graph).len(), sheet.tallies.len()));
+        }
+    });
+    fuzz(&files_in(&in_repository(runs), "run")[0], |run: StoredRun| {
+        let _ = (run.best_epoch(), StoredRun::path(Path::new("runs"), &run.settings));
+        assert_eq!(run.class_weights().len(), run.settings.task.classes());
+    });
+}
+
+/// Mangles, drops, repeats and moves whole lines, which changes blocks and edges as bytes alone seldom do.
+fn with_mutated_lines(random: &mut Rng, text: &str) -> String {
+    let mut lines: Vec<Vec<u8>> = text.lines().map(Vec::from).collect();
+    for _ in 0..random.usize(1..8) {
+        let [at, other] = [(); 2].map(|()| random.usize(..lines.len()));
+        match random.u8(..6) {
+            0 => drop(lines.remove(at)),
+            1 => lines.insert(at, lines[other].clone()),
+            2 => lines.swap(at, other),
+            3 => {
+                let digits = lines[at].iter_mut().filter(|byte| byte.is_ascii_digit());
+                digits.for_each(|digit| *digit = random.u8(b'0'..=b'9'));
+            }
+            _ => lines[at] = mutated(random, &lines[at]),
+        }
+    }
+    String::from_utf8_lossy(&lines.join(&b'\n')).into_owned()
+}
+
+#[test]
+fn no_machine_ir_crashes_its_reader_or_liveness() {
+    let flags = machine::BEFORE_ALLOCATION.join(" ");
+    let original = Sandbox::new().sh(&format!("$CLANG -O1 -S -o - {flags} main.c")).stdout_text();
+    let (mut random, mut refused, mut edges) = (Rng::with_seed(3), 0, 0);
+    for _ in 0..rounds() {
+        let functions = machine::parse(&with_mutated_lines(&mut random, &original));
+        refused += usize::from(functions.is_err());
+        for bank in functions.iter().flatten().flat_map(machine::interference).flatten() {
+            assert!(bank.graph.edges().all(|(a, b)| a != b && a.max(b) < bank.values.len()));
+            edges += bank.graph.edges().count();
+        }
+    }
+    assert!(refused > 0 && edges > rounds(), "{refused} refused, {edges} edges");
 }
 
 #[test]
@@ -115,7 +179,7 @@ fn no_command_line_crashes_the_classifier_or_loses_an_argument() {
         "-MD",
         "'a \\",
     ];
-    let (sandbox, mut random, mut joined) = (crate::support::Sandbox::new(), Rng::with_seed(2), 0);
+    let (sandbox, mut random, mut joined) = (Sandbox::new(), Rng::with_seed(2), 0);
     let mut line = || -> Vec<Vec<u8>> {
         let word = |random: &mut Rng| match WORDS[random.usize(..WORDS.len())].as_bytes() {
             word if random.u8(..5) == 0 => mutated(random, word),

@@ -1,7 +1,9 @@
 //! `paa regalloc`.
 
 use crate::support::{CLANG, Run, Sandbox, in_repository};
-use paa_cc::regalloc::machine::{self, AFTER_ALLOCATION, Function, Instruction, Physical, Register};
+use paa_cc::research::regalloc::machine::{
+    self, AFTER_ALLOCATION, Function, Instruction, Physical, Register,
+};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 

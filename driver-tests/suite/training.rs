@@ -1,6 +1,6 @@
 //! The network is in the loop.
 
-use crate::support::{BRIGHTEN, Run, Sandbox, wait_until};
+use crate::support::{Run, Sandbox, wait_until};
 use std::process::Stdio;
 
 const BY_MODEL: &str = "PAA_POLICY=model PAA_MODE=use paa-cc -O2 -c main.c";
@@ -74,10 +74,22 @@ fn a_killed_trainer_leaves_the_last_good_model() {
 #[test]
 fn unoptimised_builds_teach_pointer_pairs() {
     let sandbox = Sandbox::new();
-    sandbox.write("main.c", BRIGHTEN);
-    let before = sandbox.sh("paa predict main.c --json").json();
-    sandbox.sh("paa-cc main.c -o main; ./main overlap; paa train").succeed();
-    assert_ne!(sandbox.sh("paa predict main.c --json").json(), before);
+    let in_brighten = |rows: serde_json::Value| -> Vec<f64> {
+        let rows = rows.as_array().unwrap().iter().filter(|row| row["function"] == "brighten");
+        rows.map(|row| row["probability"].as_f64().unwrap()).collect()
+    };
+    sandbox.sh("paa-cc main.c -o main; ./main overlap; paa dataset build --store -o data").succeed();
+    let listing = "paa dataset show data \"$(realpath main.c)\" --json";
+    let measured = in_brighten(sandbox.sh(listing).json()["queries"].take());
+    let worst_error = || {
+        let predicted = in_brighten(sandbox.sh("paa predict main.c --json").json());
+        assert_eq!(predicted.len(), measured.len());
+        predicted.iter().zip(&measured).map(|(guess, truth)| (guess - truth).abs()).fold(0.0, f64::max)
+    };
+    let before = worst_error();
+    sandbox.sh("paa train").succeed();
+    let after = worst_error();
+    assert!(after < before / 2.0, "{before} became {after}");
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! `paa dataset`.
 
 use super::{Context, output};
-use crate::dataset::build::{self, Limits, Measurer, Toolchain};
-use crate::dataset::folder::{Dataset, Recipe};
-use crate::dataset::split::Split;
-use crate::dataset::summary::{Listing, Summary};
-use crate::dataset::{from_store, sources};
 use crate::driver::installation::Clang;
 use crate::graph::features;
+use crate::research::dataset::build::{self, Limits, Measurer, Toolchain};
+use crate::research::dataset::folder::{Dataset, Recipe};
+use crate::research::dataset::split::Split;
+use crate::research::dataset::summary::{Listing, Summary};
+use crate::research::dataset::{from_store, sources};
 use anyhow::{Context as _, Result, bail, ensure};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

@@ -1,13 +1,14 @@
 //! `paa eval`. Networks from `paa tune` need libtorch, so the trainer scores those.
 
 use super::{Context, output, train};
-use crate::dataset::folder::Dataset;
-use crate::dataset::split::{Part, Split};
-use crate::experiment::evaluation::{Answer, Evaluation, Exam};
-use crate::experiment::plots;
-use crate::experiment::settings::Settings;
-use crate::experiment::task::{Task, class_weights};
-use crate::store::programs::{Program, Sheet};
+use crate::research::dataset::folder::Dataset;
+use crate::research::dataset::program::Program;
+use crate::research::dataset::split::{Part, Split};
+use crate::research::experiment::evaluation::{Answer, Evaluation, Exam};
+use crate::research::experiment::plots;
+use crate::research::experiment::settings::Settings;
+use crate::research::experiment::task::{Task, class_weights};
+use crate::store::extract::Sheet;
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 

@@ -1,5 +1,7 @@
 //! Printing that survives a closed pipe and users' text.
 
+pub use crate::report::text::counted;
+
 use crate::format::DamagedFile;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -47,8 +49,4 @@ pub fn progress(length: usize, activity: &'static str) -> ProgressBar {
         .with_style(style)
         .with_message(activity)
         .with_finish(ProgressFinish::AndClear)
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

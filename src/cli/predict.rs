@@ -2,11 +2,11 @@
 
 use super::{Context, output};
 use crate::config::Settings;
-use crate::dataset::folder::outside_store;
 use crate::driver::installation::Clang;
 use crate::driver::{self, Language, classify};
 use crate::report::demangle;
 use crate::request::{self, Prediction, Request};
+use crate::store::outside_store;
 use crate::store::{Store, feedback::Feedback};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use std::ffi::OsString;

@@ -2,7 +2,7 @@
 
 mod expansion;
 mod keys;
-pub mod yaml;
+pub(crate) mod yaml;
 
 pub use keys::{KEYS, Key};
 

@@ -2,10 +2,10 @@
 //!
 //! The user's arguments are never rebuilt or reordered. Ours go before them.
 
-pub mod background;
+mod background;
 pub mod classify;
 mod config_files;
-pub mod installation;
+pub(crate) mod installation;
 mod options;
 mod overrides;
 mod response;

@@ -3,7 +3,7 @@
 use super::{Node, Query, QueryKind};
 use crate::analysis::Layout;
 use crate::format::Damage;
-use crate::ir::{Effect, Function, Op, Predicate, Type, ValueId};
+use crate::ir::{Binary, Effect, Function, Op, Predicate, Type, ValueId};
 use serde::{Deserialize, Serialize};
 
 /// Stored in every model, so that weights are never read with other features.
@@ -24,12 +24,50 @@ pub const QUERY_ROWS: usize = QUERY_ROWS_OF_SCHEMA_1 + KINSHIPS - COMMON_KINSHIP
 
 /// Opcode categories from here on are not instructions.
 pub const FIRST_NON_INSTRUCTION: u8 = 72;
-pub(super) const POINTER_TYPE: u8 = 7;
-pub(super) const OTHER_TYPE: u8 = 10;
-/// The detail of an address with no variable index.
-pub(super) const CONSTANT_ADDRESS: u8 = 11;
+const ARGUMENT: u8 = FIRST_NON_INSTRUCTION;
+const GLOBAL: u8 = 73;
+const CONSTANT_GLOBAL: u8 = 74;
+const OTHER_CONSTANT: u8 = 75;
 
-/// How the bases of two pointers are related.
+/// The categories of a node's type.
+pub(crate) mod types {
+    pub const VOID: u8 = 0;
+    pub const BOOL: u8 = 1;
+    pub const INT_8: u8 = 2;
+    pub const INT_16: u8 = 3;
+    pub const INT_32: u8 = 4;
+    pub const INT_64: u8 = 5;
+    pub const OTHER_INT: u8 = 6;
+    pub const POINTER: u8 = 7;
+    pub const FLOAT: u8 = 8;
+    pub const OTHER_FLOAT: u8 = 9;
+    pub const OTHER: u8 = 10;
+}
+
+/// The categories of a node's detail.
+pub(crate) mod details {
+    pub const NONE: u8 = 0;
+    /// One for each position, and the last for all after it.
+    pub const FIRST_ARGUMENT: u8 = 1;
+    pub const LAST_ARGUMENT: u8 = 8;
+    pub const EQUALITY: u8 = 9;
+    pub const ORDERING: u8 = 10;
+    /// An address with no variable index.
+    pub const CONSTANT_ADDRESS: u8 = 11;
+    pub const BACKWARD_STRIDE: u8 = 12;
+    /// One for each size class.
+    pub const FIRST_STRIDE: u8 = 13;
+    pub const FILL: u8 = 20;
+    pub const COPY: u8 = 21;
+    pub const ALLOCATION: u8 = 22;
+    pub const INDIRECT_CALL: u8 = 23;
+    pub const INTRINSIC: u8 = 24;
+    pub const LOOP_PHI: u8 = 25;
+    /// See `arithmetic_class`.
+    pub const FIRST_ARITHMETIC: u8 = 26;
+}
+
+/// How the bases of two pointers are related. Graphs store it by position: add new ones at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kinship {
     Unrelated,
@@ -58,15 +96,32 @@ impl Kinship {
         }
     }
 
+    /// Its category, which trained weights depend on.
+    pub fn number(self) -> usize {
+        match self {
+            Kinship::Unrelated => 0,
+            Kinship::SameBase => 1,
+            Kinship::LoadedFromOther => 2,
+            Kinship::LoadedFromSameField => 3,
+            Kinship::LoadedFromSameObject => 4,
+            Kinship::BothArguments => 5,
+            Kinship::OneIdentified => 6,
+            Kinship::BothIdentified => 7,
+            Kinship::Neighbours => 8,
+            Kinship::OwnField => 9,
+            Kinship::Distant => 10,
+        }
+    }
+
     pub fn is_same_base(self) -> bool {
-        self == Kinship::SameBase || self as usize >= COMMON_KINSHIPS
+        self == Kinship::SameBase || self.number() >= COMMON_KINSHIPS
     }
 
     /// Its row of the query embedding.
     pub fn row(self, kind: QueryKind) -> usize {
-        match (self as usize).checked_sub(COMMON_KINSHIPS) {
+        match self.number().checked_sub(COMMON_KINSHIPS) {
             Some(refinement) => QUERY_ROWS_OF_SCHEMA_1 + refinement,
-            None => kind_row(kind) + 1 + self as usize,
+            None => kind_row(kind) + 1 + self.number(),
         }
     }
 }
@@ -77,7 +132,10 @@ pub fn check_schema(found: u32) -> Result<(), Damage> {
 }
 
 fn kind_row(kind: QueryKind) -> usize {
-    kind as usize * (1 + COMMON_KINSHIPS)
+    match kind {
+        QueryKind::Pointer => 0,
+        QueryKind::Range => 1 + COMMON_KINSHIPS,
+    }
 }
 
 /// The rows of the node embedding that a node's categories select.
@@ -97,9 +155,10 @@ pub fn query_rows(query: &Query) -> [usize; 4] {
 pub fn node(function: &Function, id: ValueId) -> Node {
     let value = &function.values[id];
     let opcode = match value.op {
-        Op::Argument(_) => FIRST_NON_INSTRUCTION,
-        Op::Global { constant } => FIRST_NON_INSTRUCTION + 1 + u8::from(constant),
-        _ if value.block.is_none() => FIRST_NON_INSTRUCTION + 3,
+        Op::Argument(_) => ARGUMENT,
+        Op::Global { constant: false } => GLOBAL,
+        Op::Global { constant: true } => CONSTANT_GLOBAL,
+        _ if value.block.is_none() => OTHER_CONSTANT,
         _ => value.opcode.min(FIRST_NON_INSTRUCTION - 1),
     };
     let constant = match value.op {
@@ -122,39 +181,59 @@ pub fn node(function: &Function, id: ValueId) -> Node {
 
 fn type_class(ty: Type) -> u8 {
     match ty {
-        Type::Void => 0,
-        Type::Int(1) => 1,
-        Type::Int(8) => 2,
-        Type::Int(16) => 3,
-        Type::Int(32) => 4,
-        Type::Int(64) => 5,
-        Type::Int(_) => 6,
-        Type::Pointer => POINTER_TYPE,
-        Type::Float { bytes: 4 } => 8,
-        Type::Float { .. } => 9,
-        Type::Other(_) => OTHER_TYPE,
+        Type::Void => types::VOID,
+        Type::Int(1) => types::BOOL,
+        Type::Int(8) => types::INT_8,
+        Type::Int(16) => types::INT_16,
+        Type::Int(32) => types::INT_32,
+        Type::Int(64) => types::INT_64,
+        Type::Int(_) => types::OTHER_INT,
+        Type::Pointer => types::POINTER,
+        Type::Float { bytes: 4 } => types::FLOAT,
+        Type::Float { .. } => types::OTHER_FLOAT,
+        Type::Other(_) => types::OTHER,
     }
 }
 
 fn detail(function: &Function, id: ValueId) -> u8 {
+    use details::*;
     let value = &function.values[id];
     match &value.op {
-        Op::Argument(index) => 1 + (*index).min(7) as u8,
-        Op::Compare(Predicate::Equal | Predicate::NotEqual) => 9,
-        Op::Compare(_) => 10,
+        Op::Argument(index) => FIRST_ARGUMENT + (*index).min((LAST_ARGUMENT - FIRST_ARGUMENT).into()) as u8,
+        Op::Compare(Predicate::Equal | Predicate::NotEqual) => EQUALITY,
+        Op::Compare(_) => ORDERING,
         Op::Address { scales, .. } => match scales.first() {
             None => CONSTANT_ADDRESS,
-            Some(&scale) if scale < 0 => 12,
-            Some(&scale) => 13 + size_class(scale as u64),
+            Some(&scale) if scale < 0 => BACKWARD_STRIDE,
+            Some(&scale) => FIRST_STRIDE + size_class(scale as u64),
         },
-        Op::Call(_) if value.effect == Effect::Fill => 20,
-        Op::Call(_) if value.effect == Effect::Copy => 21,
-        Op::Call(name) if is_allocator(name) => 22,
-        Op::Call(name) if name.is_empty() => 23,
-        Op::Call(name) if name.starts_with("llvm.") => 24,
-        Op::Phi(_) if value.block.is_some_and(|block| function.loop_headed_by(block).is_some()) => 25,
-        Op::Binary(op) => 26 + (*op as u8).saturating_sub(4),
-        _ => 0,
+        Op::Call(_) if value.effect == Effect::Fill => FILL,
+        Op::Call(_) if value.effect == Effect::Copy => COPY,
+        Op::Call(name) if is_allocator(name) => ALLOCATION,
+        Op::Call(name) if name.is_empty() => INDIRECT_CALL,
+        Op::Call(name) if name.starts_with("llvm.") => INTRINSIC,
+        Op::Phi(_) if value.block.is_some_and(|block| function.loop_headed_by(block).is_some()) => LOOP_PHI,
+        Op::Binary(op) => FIRST_ARITHMETIC + arithmetic_class(*op),
+        _ => NONE,
+    }
+}
+
+/// The first five share a class, since their opcodes tell them apart.
+fn arithmetic_class(op: Binary) -> u8 {
+    match op {
+        Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl | Binary::LShr => 0,
+        Binary::AShr => 1,
+        Binary::And => 2,
+        Binary::Or => 3,
+        Binary::Xor => 4,
+        Binary::UDiv => 5,
+        Binary::SDiv => 6,
+        Binary::URem => 7,
+        Binary::SRem => 8,
+        Binary::UMin => 9,
+        Binary::UMax => 10,
+        Binary::SMin => 11,
+        Binary::SMax => 12,
     }
 }
 

@@ -3,7 +3,6 @@
 mod build;
 pub mod features;
 mod paths;
-pub mod pointees;
 mod pointers;
 
 pub use build::{Subject, build, build_whole};
@@ -11,6 +10,8 @@ pub use paths::{PathRelation, Paths};
 pub use pointers::{
     ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers, widen_to_pointees,
 };
+
+pub use crate::profile::QueryKind;
 
 use crate::profile::TallyIndex;
 use serde::{Deserialize, Serialize};
@@ -43,15 +44,6 @@ pub enum EdgeKind {
     Memory,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum QueryKind {
-    /// Within one activation, each time a pointer is defined, does its location overlap the other's?
-    Pointer,
-    /// Over one run of a loop, do the address ranges of two accesses overlap?
-    Range,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Query {
     pub kind: QueryKind,
@@ -65,17 +57,6 @@ pub struct Query {
 
 impl EdgeKind {
     pub const COUNT: usize = 5;
-}
-
-impl QueryKind {
-    pub const ALL: [QueryKind; 2] = [QueryKind::Pointer, QueryKind::Range];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            QueryKind::Pointer => "pointer",
-            QueryKind::Range => "range",
-        }
-    }
 }
 
 impl Graph {

@@ -94,3 +94,13 @@ pub fn pointer_subjects(pointers: &[TrackedPointer]) -> Vec<Subject> {
         })
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_pair_of_pointers_is_counted_below_the_surveys() {
+        assert!(!TallyIndex::of_pointers(ALL_POINTERS - 2, ALL_POINTERS - 1).is_surveyed());
+    }
+}

@@ -4,13 +4,13 @@
 //! few steps, with a GRU as the update. A readout that is symmetric in the two queried nodes gives
 //! the probability of overlap. `paa-train` computes the same function with `tch`.
 
-pub mod activation;
+pub(crate) mod activation;
+pub mod examples;
 mod infer;
 mod layout;
-mod weights;
+pub mod scores;
 
 pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
-pub use weights::Weights;
 
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::graph::QueryKind;
@@ -93,24 +93,6 @@ mod tests {
     #[test]
     fn the_shipped_model_opens_and_is_small() {
         assert!(Model::shipped().unwrap().encode().len() < 2 << 20);
-    }
-
-    #[test]
-    fn a_released_model_of_schema_1_answers_refined_kinships_as_it_did_their_parent() {
-        use crate::store::records::GraphRecord;
-        let model = Model::decode(include_bytes!("../../driver-tests/fixtures/v1/store/model.paa")).unwrap();
-        let mut graph = GraphRecord::decode(include_bytes!(
-            "../../driver-tests/fixtures/v1/store/graphs/90/90329307a10.range"
-        ))
-        .unwrap()
-        .graph;
-        let [unrelated, same_base, refined @ ..] =
-            [Kinship::Unrelated, Kinship::SameBase, Kinship::Neighbours, Kinship::OwnField, Kinship::Distant]
-                .map(|kinship| {
-                    graph.queries[0].kinship = kinship;
-                    model.predict(&graph)[0]
-                });
-        assert!(refined == [same_base; 3] && unrelated != same_base);
     }
 
     #[test]

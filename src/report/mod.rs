@@ -1,10 +1,10 @@
 //! Explains the last build of a project in terms of its source.
 
 mod advice;
-pub mod html;
-pub mod project;
+pub(crate) mod html;
+pub(crate) mod project;
 mod source;
-pub mod text;
+pub(crate) mod text;
 
 use crate::analysis::Obstacle;
 use crate::format::DamagedFile;

@@ -1,10 +1,13 @@
 //! The report for a terminal.
 
 use super::{Pair, Report, Row};
-use crate::cli::output::counted;
 
 pub const CAVEAT: &str =
     "Measured figures are samples of the runs so far, not proof: a pair never seen to overlap still may.";
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 pub fn percent(share: f64) -> String {
     match share * 100.0 {

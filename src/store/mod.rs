@@ -6,11 +6,11 @@
 pub mod activity;
 pub mod compilers;
 pub mod export;
-pub mod feedback;
+pub mod extract;
+pub(crate) mod feedback;
 pub mod generations;
-pub mod inspect;
-pub mod programs;
-pub mod recorder;
+mod inspect;
+pub(crate) mod recorder;
 pub mod records;
 mod replace;
 pub mod table;
@@ -18,7 +18,8 @@ pub mod upkeep;
 mod v1;
 
 pub use crate::format as envelope;
-pub use replace::replace_file;
+pub use extract as programs;
+pub use replace::{outside_store, replace_file};
 
 use crate::format::{Document, Kind};
 use rustix::process::{Resource, geteuid, getrlimit};

@@ -1,6 +1,7 @@
-//! Writes files outside the store.
+//! Files outside the store.
 
-use anyhow::{Context, Result};
+use crate::format::DamagedFile;
+use anyhow::{Context, Result, anyhow};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -21,4 +22,9 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// As an error of its own, since `paa gc` is no cure for a file outside the store.
+pub fn outside_store(damaged: DamagedFile) -> anyhow::Error {
+    anyhow!("{damaged}")
 }

@@ -1,8 +1,8 @@
 //! Platt scaling: a network is surer on unfamiliar projects than it should be, so its log-odds are
 //! shrunk and shifted to fit what it said about projects that it had not seen.
 
-use paa_cc::dataset::scores::Guess;
 use paa_cc::model::Model;
+use paa_cc::model::scores::Guess;
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Scaling {

@@ -4,8 +4,8 @@ use crate::network::{Batch, Network};
 use crate::variables::annealed;
 use anyhow::Result;
 use paa_cc::cli::output;
-use paa_cc::dataset::{Example, scores};
 use paa_cc::model::Model;
+use paa_cc::model::{examples::Example, scores};
 use tch::nn::OptimizerConfig;
 use tch::{Reduction, Tensor};
 

@@ -5,10 +5,11 @@
 
 use crate::fit::{Pool, Schedule, brier, fit};
 use anyhow::{Context, Result};
-use paa_cc::dataset::{self, Example, Examples};
 use paa_cc::format::Document;
+use paa_cc::ir::FunctionId;
 use paa_cc::model::Model;
-use paa_cc::profile::{Counts, Tally};
+use paa_cc::model::examples::{self, Example, Examples};
+use paa_cc::profile::{Counts, QueryKind, Tally};
 use paa_cc::store::generations::{Generation, Ledger, Scores, Seen};
 use paa_cc::store::{self, Store};
 use serde::Serialize;
@@ -30,6 +31,9 @@ const FEWEST_TO_HOLD_OUT: usize = 24;
 const REFERENCE_TOLERANCE: (f32, f32) = (1.05, 0.002);
 /// A candidate that fails is tried again nearer to the current weights.
 const BLENDS: [f32; 5] = [1.0, 0.8, 0.6, 0.4, 0.2];
+
+/// A function, a kind of query, and how many samples those have.
+type Measured = ((FunctionId, QueryKind), u64);
 
 #[derive(Serialize)]
 pub struct Trained {
@@ -98,26 +102,21 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
 
 /// The functions with new counts, labelled by those counts alone, and a sample of the others.
 fn gather(store: &Store, counts: &Counts, ledger: &mut Ledger) -> (Vec<Example>, Vec<Example>) {
-    let mut measured: Vec<_> = dataset::measured_functions(counts).into_iter().collect();
+    let mut measured: Vec<_> = examples::measured_functions(counts).into_iter().collect();
     fastrand::Rng::with_seed(counts.observations).shuffle(&mut measured);
-    // Unlike functions take turns, so that one large, uniform project cannot crowd out the replay.
-    let mut turns = BTreeMap::new();
-    measured.sort_by_cached_key(|(key, _)| {
-        let labels = ledger.0.get(key).map_or(&[][..], |seen| &seen.labels);
-        let overlapping = labels.iter().filter(|label| label.overlapped > 0).count();
-        *turns.entry((key.1, labels.len(), overlapping)).and_modify(|turn| *turn += 1).or_insert(0)
-    });
+    let measured = in_turns(measured, ledger);
     let (mut new, mut old, mut new_nodes) = (Vec::new(), Vec::new(), 0);
     for (key @ (function, kind), samples) in measured {
         let is_new = ledger.0.get(&key).is_none_or(|seen| seen.samples != samples);
-        if if is_new { new_nodes >= MAX_NEW_NODES } else { old.len() >= REPLAYED_FUNCTIONS } {
+        let has_room = if is_new { new_nodes < MAX_NEW_NODES } else { old.len() < REPLAYED_FUNCTIONS };
+        if !has_room {
             continue;
         }
         // Counts may outlive their graph, or come from a machine that compiled other code.
         let Ok(Some(graph)) = store.graph(function, kind) else { continue };
         let seen = ledger.0.entry(key).or_default();
         if is_new {
-            let totals = dataset::tallies(function, &graph, counts);
+            let totals = examples::tallies(function, &graph, counts);
             let labels = totals
                 .iter()
                 .enumerate()
@@ -125,9 +124,24 @@ fn gather(store: &Store, counts: &Counts, ledger: &mut Ledger) -> (Vec<Example>,
             *seen = Seen { samples, labels: labels.collect(), totals };
             new_nodes += graph.nodes.len();
         }
-        (if is_new { &mut new } else { &mut old }).extend(Example::new(function, graph, &seen.labels));
+        let examples = if is_new { &mut new } else { &mut old };
+        examples.extend(Example::new(function, graph, &seen.labels));
     }
     (new, old)
+}
+
+/// Unlike functions take turns, so that one large, uniform project cannot crowd out the replay.
+fn in_turns(measured: Vec<Measured>, ledger: &Ledger) -> Vec<Measured> {
+    let (mut turns_taken, mut rounds) = (BTreeMap::new(), BTreeMap::<usize, Vec<Measured>>::new());
+    for function @ (key @ (_, kind), _) in measured {
+        let labels = ledger.0.get(&key).map_or(&[][..], |seen| &seen.labels);
+        let overlapping = labels.iter().filter(|label| label.overlapped > 0).count();
+        let likeness = (kind, labels.len(), overlapping);
+        let turn = turns_taken.entry(likeness).or_default();
+        rounds.entry(*turn).or_default().push(function);
+        *turn += 1;
+    }
+    rounds.into_values().flatten().collect()
 }
 
 /// What was counted after `before`, or all of it if nothing was or the count has restarted.
@@ -250,6 +264,14 @@ mod tests {
         assert!(is_no_worse(&good));
         assert!(!is_no_worse(&Generation { on_held_out: Some(worse), ..good.clone() }));
         assert!(!is_no_worse(&Generation { on_reference: worse, ..good }));
+    }
+
+    #[test]
+    fn a_function_of_a_rare_sort_is_not_left_behind_the_common_ones() {
+        let kinds = [QueryKind::Pointer, QueryKind::Pointer, QueryKind::Pointer, QueryKind::Range];
+        let measured = (0..).zip(kinds).map(|(id, kind)| ((FunctionId(id), kind), id)).collect();
+        let order: Vec<u64> = in_turns(measured, &Ledger::default()).iter().map(|own| own.1).collect();
+        assert_eq!(order, [0, 3, 1, 2]);
     }
 
     #[test]

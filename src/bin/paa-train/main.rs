@@ -4,7 +4,6 @@ mod calibrate;
 mod fit;
 mod incremental;
 mod network;
-mod regalloc;
 mod research;
 mod ship;
 mod variables;
@@ -12,6 +11,7 @@ mod variables;
 use clap::Parser;
 use paa_cc::cli::{eval, output, tune};
 use paa_cc::store::Store;
+use research::regalloc;
 use std::path::PathBuf;
 use std::process::ExitCode;
 

@@ -5,11 +5,11 @@ use crate::fit::{Pool, Schedule, fit};
 use crate::incremental::HELD_OUT_ONE_IN;
 use anyhow::{Context, Result, ensure};
 use paa_cc::cli::output;
-use paa_cc::dataset::scores::{Guess, best_constant_brier, brier, calibration_error, guesses};
-use paa_cc::dataset::{self, Example, Examples};
 use paa_cc::format::Document;
 use paa_cc::graph::features;
 use paa_cc::graph::{Graph, Query, QueryKind};
+use paa_cc::model::examples::{self, Example, Examples};
+use paa_cc::model::scores::{Guess, best_constant_brier, brier, calibration_error, guesses};
 use paa_cc::model::{Model, Shape};
 use paa_cc::store::Store;
 use serde_json::json;
@@ -47,9 +47,9 @@ fn examples_in(folder: &Path) -> Result<Vec<Example>> {
     let store = Store::at(folder);
     let counts = store.origins()?.total();
     let mut examples = Vec::new();
-    for (function, kind) in dataset::measured_functions(&counts).into_keys() {
+    for (function, kind) in examples::measured_functions(&counts).into_keys() {
         if let Some(graph) = store.graph(function, kind)? {
-            let labels = dataset::tallies(function, &graph, &counts);
+            let labels = examples::tallies(function, &graph, &counts);
             examples.extend(Example::new(function, graph, &labels));
         }
     }

@@ -1,7 +1,7 @@
 //! What every network here shares: moving weights in and out of libtorch, and the learning rate.
 
 use anyhow::{Context, Result};
-use paa_cc::model::Weights;
+use paa_cc::research::Weights;
 use tch::{Tensor, nn};
 
 pub fn save(variables: &nn::VarStore) -> Result<Weights> {

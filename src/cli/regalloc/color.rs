@@ -1,11 +1,11 @@
 //! `paa regalloc color`.
 
 use crate::cli::output;
-use crate::regalloc::allocate::{Allocation, Method, allocate};
-use crate::regalloc::check::Legal;
-use crate::regalloc::graph::MAX_VERTICES;
-use crate::regalloc::network::Network;
-use crate::regalloc::read::{Input, read};
+use crate::research::regalloc::allocate::{Allocation, Method, allocate};
+use crate::research::regalloc::check::Legal;
+use crate::research::regalloc::graph::MAX_VERTICES;
+use crate::research::regalloc::network::Network;
+use crate::research::regalloc::read::{Input, read};
 use crate::store::replace_file;
 use anyhow::Result;
 use serde::Serialize;

@@ -2,16 +2,16 @@
 
 use crate::cli::{Context, output};
 use crate::config::{Mode, Settings};
-use crate::dataset::folder::outside_store;
 use crate::driver::installation::Clang;
 use crate::driver::{self, Language};
 use crate::format::Document;
-use crate::regalloc::machine::{self, AFTER_ALLOCATION, BEFORE_ALLOCATION, Function};
-use crate::regalloc::network::Network;
-use crate::regalloc::pressure::Pressure;
 use crate::report::demangle;
 use crate::request::{self, Request};
+use crate::research::regalloc::machine::{self, AFTER_ALLOCATION, BEFORE_ALLOCATION, Function};
+use crate::research::regalloc::network::Network;
+use crate::research::regalloc::pressure::Pressure;
 use crate::store::feedback::Feedback;
+use crate::store::outside_store;
 use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 use std::collections::HashMap;

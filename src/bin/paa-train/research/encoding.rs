@@ -1,9 +1,10 @@
 //! Reduces a stored graph to what a run's settings let its network see.
 
-use paa_cc::experiment::settings::{Propagation, Settings};
 use paa_cc::graph::features::{self, FIRST_NON_INSTRUCTION, KINSHIPS, NODE_ROWS, NODE_VOCABULARIES};
-use paa_cc::graph::{EdgeKind, Graph, Node, pointees};
-use paa_cc::store::programs::Sheet;
+use paa_cc::graph::{EdgeKind, Graph, Node};
+use paa_cc::research::experiment::pointees;
+use paa_cc::research::experiment::settings::{Propagation, Settings};
+use paa_cc::store::extract::Sheet;
 
 /// The opcode and the type. The other categories are details that the thesis lacks.
 const THESIS_CATEGORIES: usize = 2;
@@ -120,7 +121,7 @@ impl Encoded {
             });
             let paths = sheet.facts.get(index).filter(|_| settings.access_paths);
             let columns = [
-                settings.kinship.then_some(query.kinship as u8),
+                settings.kinship.then_some(query.kinship.number() as u8),
                 paths.map(|facts| KINSHIPS as u8 + facts.paths as u8),
             ];
             questions.push(Question {

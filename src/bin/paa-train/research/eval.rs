@@ -5,10 +5,10 @@ use super::training::{answers, encode};
 use crate::variables;
 use anyhow::{Context, Result, ensure};
 use paa_cc::cli::eval::Options;
-use paa_cc::dataset::folder::Dataset;
-use paa_cc::dataset::split::Split;
-use paa_cc::experiment::evaluation::{Exam, Training};
-use paa_cc::experiment::run::Seeds;
+use paa_cc::research::dataset::folder::Dataset;
+use paa_cc::research::dataset::split::Split;
+use paa_cc::research::experiment::evaluation::{Exam, Training};
+use paa_cc::research::experiment::run::Seeds;
 
 pub fn run(options: &Options, json: bool) -> Result<()> {
     let groups = Seeds::read(options.runs.as_ref().context("--runs is missing")?)?;

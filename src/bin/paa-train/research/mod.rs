@@ -1,9 +1,10 @@
-//! The thesis's networks and their variations, behind `paa tune` and `paa eval`.
+//! The thesis's networks and their variations, behind `paa tune`, `paa eval` and `paa regalloc`.
 
 mod batch;
 mod encoding;
 pub mod eval;
 mod network;
 mod propagation;
+pub mod regalloc;
 mod training;
 pub mod tune;

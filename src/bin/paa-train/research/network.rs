@@ -3,8 +3,8 @@
 use super::batch::{Asked, Batch};
 use super::encoding::{self, QUERY_COLUMNS};
 use super::propagation::{Attention, Gated, drop_out, linear};
-use paa_cc::experiment::settings::{Propagation, Settings};
 use paa_cc::graph::features::SIZE_CLASSES;
+use paa_cc::research::experiment::settings::{Propagation, Settings};
 use tch::nn::{self, Module, ModuleT};
 use tch::{Device, Tensor};
 

@@ -6,12 +6,12 @@ use super::network::Network;
 use crate::variables::{self, indices};
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
-use paa_cc::experiment::evaluation::{Answer, Exam};
-use paa_cc::experiment::run::{Epoch, Run};
-use paa_cc::experiment::settings::Settings;
-use paa_cc::experiment::task::{Task, probability_of};
 use paa_cc::graph::features::SCHEMA;
-use paa_cc::store::programs::Sheet;
+use paa_cc::research::experiment::evaluation::{Answer, Exam};
+use paa_cc::research::experiment::run::{Epoch, Run};
+use paa_cc::research::experiment::settings::Settings;
+use paa_cc::research::experiment::task::{Task, probability_of};
+use paa_cc::store::extract::Sheet;
 use tch::nn::{self, OptimizerConfig};
 use tch::{Kind, Tensor};
 

@@ -3,11 +3,12 @@
 use super::training;
 use anyhow::{Context, Result, ensure};
 use paa_cc::cli::{output, tune::Options};
-use paa_cc::dataset::folder::{Dataset, outside_store};
-use paa_cc::dataset::split::{Part, Split};
-use paa_cc::experiment::grid;
-use paa_cc::experiment::run::{Run, Seeds};
 use paa_cc::format::Document;
+use paa_cc::research::dataset::folder::Dataset;
+use paa_cc::research::dataset::split::{Part, Split};
+use paa_cc::research::experiment::grid;
+use paa_cc::research::experiment::run::{Run, Seeds};
+use paa_cc::store::outside_store;
 use paa_cc::store::replace_file;
 use serde_json::json;
 use std::fs::File;

@@ -1,0 +1,44 @@
+//! `paa predict`.
+
+use crate::support::{Run, Sandbox};
+use paa_cc::graph::QueryKind;
+use paa_cc::model::{Model, Shape};
+
+fn probabilities(sandbox: &Sandbox, kind: QueryKind) -> Vec<f32> {
+    let answers = sandbox.sh("paa predict main.c --json -- -O2").json();
+    let chosen = answers.as_array().unwrap().iter();
+    let chosen = chosen.filter(|answer| answer["kind"] == kind.name() && answer["function"] == "brighten");
+    let found: Vec<f32> = chosen.map(|answer| answer["probability"].as_f64().unwrap() as f32).collect();
+    assert!(!found.is_empty(), "{answers}");
+    found
+}
+
+#[test]
+fn the_shipped_model_expects_a_buffer_to_miss_its_own_descriptor() {
+    let sandbox = Sandbox::new();
+    for kind in QueryKind::ALL {
+        let found = probabilities(&sandbox, kind);
+        assert!(found.iter().all(|&chance| chance > 0.0 && chance < 0.2), "{kind:?}: {found:?}");
+    }
+}
+
+#[test]
+fn the_answers_are_those_that_a_build_uses() {
+    let sandbox = Sandbox::profiled();
+    let pairs = sandbox.loops_in("brighten")[0]["pairs"].take();
+    let used = pairs.as_array().unwrap().iter().map(|pair| pair["predicted"].as_f64().unwrap() as f32);
+    assert_eq!(probabilities(&sandbox, QueryKind::Range), used.collect::<Vec<_>>());
+}
+
+#[test]
+fn the_stores_model_answers_both_kinds_of_query() {
+    let sandbox = Sandbox::new();
+    // With no weight but the output's bias, it always gives odds of three to one.
+    let mut model = Model::untrained(Shape { width: 2, steps: 1 }, 1);
+    model.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
+    model.tensors.last_mut().unwrap().fill(3f32.ln());
+    sandbox.store().make_current(&model).unwrap();
+    for kind in QueryKind::ALL {
+        assert!(probabilities(&sandbox, kind).iter().all(|chance| (chance - 0.75).abs() < 1e-4));
+    }
+}
