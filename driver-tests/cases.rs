@@ -1,4 +1,4 @@
-//! Runs each file in `cases/` and `bench/cases/`, comparing its output with plain clang's.
+//! Runs each file in `cases/` and `bench/cases/`, comparing its warnings and output with plain clang's.
 //!
 //! Directives are comments of the form `// NAME: value`:
 //!
@@ -41,7 +41,8 @@ fn directives(source: &str) -> Directives<'_> {
     found
 }
 
-fn check(path: &Path, wanted: &Directives, flags: &str) -> Sandbox {
+/// Only a brief program is also run in `collect`, which records every pointer.
+fn check(path: &Path, wanted: &Directives, flags: &str, is_brief: bool) -> Sandbox {
     let sandbox = Sandbox::new();
     let name = path.file_name().unwrap().to_str().unwrap();
     sandbox.write(name, std::fs::read(path).unwrap());
@@ -52,9 +53,13 @@ fn check(path: &Path, wanted: &Directives, flags: &str) -> Sandbox {
         format!("./case; ./case {}", wanted.argument)
     };
     let output =
-        |compiler: &str| sandbox.sh(&format!("{compiler} {flags} {name} -o case; {run}")).stdout_text();
+        |compiler: &str| sandbox.sh(&format!("{compiler} {flags} {name} -o case 2>&1; {run}")).stdout_text();
     let expected = output(theirs);
 
+    if is_brief {
+        let collecting = format!("export PAA_STORE=$PWD/apart; PAA_MODE=collect {ours}");
+        assert_eq!(output(&collecting), expected, "{flags}");
+    }
     sandbox.sh(&format!("{ours} {flags} {name} -o case; ./case")).succeed();
     for settings in ["PAA_MODE=use", "PAA_MODE=use PAA_POLICY=always", "PAA_POLICY=always"] {
         assert_eq!(output(&format!("{settings} {ours}")), expected, "{settings} {flags}");
@@ -88,14 +93,14 @@ fn correctness(path: &Path) {
         !wanted.speculates.is_empty() || !wanted.refuses.is_empty(),
         "a case must say what the pass does"
     );
-    wanted.flags.iter().for_each(|flags| drop(check(path, &wanted, flags)));
+    wanted.flags.iter().for_each(|flags| drop(check(path, &wanted, flags, true)));
 }
 
 /// With its profile, every benchmark is speculated but the one that has nothing to gain.
 fn benchmark(path: &Path) {
     let name = path.file_name().unwrap().to_str().unwrap();
-    let speculates =
-        check(path, &Directives::default(), "-O2").speculates(&format!("PAA_MODE=use paa-cc -O2 -c {name}"));
+    let speculates = check(path, &Directives::default(), "-O2", false)
+        .speculates(&format!("PAA_MODE=use paa-cc -O2 -c {name}"));
     assert_eq!(speculates, name != "always_overlaps.c");
 }
 

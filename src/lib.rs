@@ -21,5 +21,3 @@ pub mod request;
 pub mod research;
 pub mod runtime;
 pub mod store;
-
-pub use model::examples as dataset;

@@ -149,7 +149,7 @@ fn pointer_tallies(sandbox: &Sandbox, name: &str) -> Vec<(u32, u32)> {
     let function =
         store.units().flat_map(|unit| unit.functions).find(|function| function.name == name).unwrap();
     let graph = store.graph(function.id, paa_cc::graph::QueryKind::Pointer).unwrap().unwrap();
-    let tallies = paa_cc::dataset::tallies(function.id, &graph, &store.origins().unwrap().total());
+    let tallies = paa_cc::model::examples::tallies(function.id, &graph, &store.origins().unwrap().total());
     tallies.iter().map(|tally| (tally.overlapped, tally.samples)).collect()
 }
 
@@ -239,4 +239,21 @@ fn auto_watches_every_promising_loop_and_only_a_few_others() {
         sandbox.sh(&script).stdout_text().trim().parse::<usize>().unwrap()
     };
     assert_eq!([probes("auto"), probes("collect")], [26, 40]);
+}
+
+#[test]
+fn a_deep_nest_is_guarded_only_near_its_middle_and_says_so() {
+    let sandbox = Sandbox::new();
+    let loops: String =
+        (0..12).map(|at| format!("for (int i{at} = 0; i{at} < b[{at}].n; i{at}++)\n")).collect();
+    sandbox.write(
+        "deep.c",
+        format!("struct b {{ int n; char *d; }}; void f(struct b *b) {{ {loops} b->d[i11 + i0]++; }}"),
+    );
+    let remarks =
+        sandbox.sh("PAA_POLICY=always paa-cc -O2 -c deep.c -Rpass=paa -Rpass-missed=paa").stderr_text();
+    assert!(
+        remarks.contains("exceeds the limit of 8 nested loops") && remarks.contains("loop speculated"),
+        "{remarks}"
+    );
 }

@@ -56,7 +56,7 @@ pub fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCou
 pub fn vector_loops(ranges: &mut Ranges, candidates: &[Candidate], forked: bool) -> Vec<LoopId> {
     let (function, mut loops) = (ranges.nest.function, ranges.nest.innermost_loops());
     loops.retain(|&inner| {
-        let freed = candidates.iter().filter(|found| !found.rivals.is_empty());
+        let freed = candidates.iter().filter(|found| found.is_reloaded);
         freed.flat_map(|found| &found.cell.accesses).any(|&access| function.defined_in_loop(inner, access))
             && may_vectorise(ranges, inner, candidates, forked)
     });
@@ -85,7 +85,7 @@ pub fn of_loop(
                 as f32
     };
 
-    let freed: Vec<&Candidate> = candidates.iter().filter(|candidate| !candidate.rivals.is_empty()).collect();
+    let freed: Vec<&Candidate> = candidates.iter().filter(|candidate| candidate.is_reloaded).collect();
     let (mut saved, mut stall) = (0.0, 0.0f32);
     for Candidate { cell, .. } in &freed {
         for &access in &cell.accesses {

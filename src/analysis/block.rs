@@ -4,10 +4,11 @@
 //! does, all the stores can wait until the end, where they stand side by side.
 
 use super::benefit::guard_cost;
+use super::budget::{ALIAS_QUERY, Budget};
 use super::iteration::outside;
 use super::site::*;
 use super::term::{Term, TermId, Terms};
-use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
+use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, order};
 use crate::ir::{AliasFacts, BlockId, Effect, Function, Op, Predicate, ValueId};
 use rustc_hash::FxHashMap;
 use std::hash::{Hash, Hasher};
@@ -35,8 +36,8 @@ struct Forbidden {
     high: i64,
 }
 
-pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Option<Site> {
-    let stores = stores_in(function, block)?;
+pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget: &Budget) -> Option<Site> {
+    let stores = stores_in(function, block).filter(|_| !function.is_under_vector_pragma(block))?;
     let in_innermost_loop =
         function.blocks[block].innermost_loop.is_some_and(|around| function.inner_loops(around).is_empty());
     let lanes =
@@ -47,6 +48,12 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Opti
         return None;
     }
     let sunk: Vec<&Access> = stores.iter().filter(|store| (first..=last).contains(&store.id)).collect();
+    budget.spend(
+        ALIAS_QUERY * sunk.len() * (first..last).filter(|&id| function.values[id].effect.is_load()).count(),
+    );
+    if budget.is_spent() {
+        return None;
+    }
     let hazards = hazards(function, facts, &sunk, last)?;
     let first = start_of_first_lane(function, first, &hazards);
     let mut terms = Terms::default();
@@ -83,7 +90,11 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId) -> Opti
         counted: true,
         ..Benefit::default()
     };
-    let rewrite = Rewrite { sunk: vec![sunk.iter().map(|store| store.id).collect()], ..Rewrite::default() };
+    let rewrite = Rewrite {
+        sunk: vec![sunk.iter().map(|store| store.id).collect()],
+        untyped: order::untyped_stores(function, facts, first..=last, budget),
+        ..Rewrite::default()
+    };
     Some(Site {
         number: None,
         region: Region::Run { first, last },

@@ -3,6 +3,7 @@
 //! Every invariant address starts as a cell. One that cannot be protected, or that the guard may
 //! not read, is rejected and the loop is evaluated again, since other ranges may have rested on it.
 
+use super::budget::{ALIAS_QUERY, Budget};
 use super::checks::{Checks, Operand, Span};
 use super::iteration::{Assumptions, CellId, Iteration};
 use super::nest::Nest;
@@ -10,22 +11,30 @@ use super::range::{Ranges, joined};
 use super::site::*;
 use super::term::{Term, TermId, Terms};
 use super::trips::Trips;
-use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, fork, sinking, staging};
-use crate::ir::{AliasFacts, Effect, Function, LoopId, ValueId};
+use super::{
+    MAX_ACCESSES, MAX_DEPTH, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, fork, order, sinking, staging,
+};
+use crate::ir::{AliasFacts, Effect, Function, LoopId, Pragma, ValueId};
 
 const MAX_ATTEMPTS: usize = 8;
+/// A longer guard would never repay itself, and is slow to compile.
+const MAX_GUARD_TERMS: usize = 1000;
 
 pub struct Candidate {
     pub id: CellId,
     pub cell: Cell,
     pub span: Span,
-    /// The writes, and for a promoted cell the reads, that may touch it.
+    /// What may touch it.
     pub rivals: Vec<Rival>,
+    /// Whether LLVM, which trusts types further than we do, has a rival too.
+    pub is_reloaded: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Rival {
     pub operand: Operand,
+    /// Whether it may change what the cell's loads read. If not, it only stands in the way of
+    /// delaying the cell's stores: it is a read, or a write of another type.
     pub writes: bool,
 }
 
@@ -50,20 +59,32 @@ enum Attempt {
     Stop(Obstacle),
 }
 
-pub fn is_too_large(function: &Function, root: LoopId) -> bool {
+/// Why the loop is not worth looking into, if it is not.
+pub fn out_of_reach(function: &Function, root: LoopId, budget: &Budget) -> Option<Obstacle> {
     let accesses = function.loop_instructions(root).filter(|&id| function.values[id].effect != Effect::None);
-    Region::Loop(root).size(function) > MAX_REGION_INSTRUCTIONS || accesses.count() > MAX_ACCESSES
+    let mut blocks = function.loops[root].blocks.iter();
+    let depth = |block| function.loops_around(block).take_while(|&around| around != root).count() + 1;
+    if Region::Loop(root).size(function) > MAX_REGION_INSTRUCTIONS || accesses.count() > MAX_ACCESSES {
+        Some(Obstacle::TooLarge)
+    } else if blocks.clone().any(|&block| depth(block) > MAX_DEPTH) {
+        Some(Obstacle::TooDeep)
+    } else if blocks.any(|&block| function.is_under_vector_pragma(block)) {
+        Some(Obstacle::Pragma)
+    } else {
+        budget.is_spent().then_some(Obstacle::OverBudget)
+    }
 }
 
-pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Site {
+pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId, budget: &Budget) -> Site {
     let region = Region::Loop(root);
-    if is_too_large(function, root) {
-        return Site::refused(region, Refusal::new(Obstacle::TooLarge));
+    if let Some(obstacle) = out_of_reach(function, root, budget) {
+        return Site::refused(region, Refusal::new(obstacle));
     }
-    let Some(nest) = Nest::new(function, root) else {
+    let Some(nest) = Nest::new(function, root, budget) else {
         return Site::refused(region, Refusal::new(Obstacle::IrregularControl));
     };
-    let mut site = Site::refused(region, Refusal::new(Obstacle::IrregularControl));
+    let mut site =
+        Site { terms: Terms::on(budget), ..Site::refused(region, Refusal::new(Obstacle::Unsettled)) };
     let mut assumptions = Assumptions::default();
     let mut first_refusal = None;
     for _ in 0..MAX_ATTEMPTS {
@@ -90,7 +111,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Site {
         }
         break;
     }
-    site
+    if budget.is_spent() { Site::refused(region, Refusal::new(Obstacle::OverBudget)) } else { site }
 }
 
 fn barrier(nest: &Nest, iteration: &Iteration) -> Option<Refusal> {
@@ -115,7 +136,7 @@ pub fn cells_in(terms: &Terms, roots: impl IntoIterator<Item = TermId>) -> Vec<C
 fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumptions) -> Attempt {
     let (mut candidates, mut rejections) = candidates(ranges, facts, assumptions);
     let has_row = sinking::has_row(ranges.nest);
-    if !has_row && candidates.iter().all(|candidate| candidate.rivals.is_empty()) {
+    if !has_row && !candidates.iter().any(|candidate| candidate.is_reloaded) {
         return Attempt::Stop(Obstacle::NothingReloaded);
     }
     let mut checks = Checks::default();
@@ -156,10 +177,23 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     }
     needs.retain(|&need| !ranges.terms.is_true(need));
     let guard = Guard { stages, needs, pairs };
+    if ranges.terms.reachable(guard.conditions()).len() > MAX_GUARD_TERMS {
+        return Attempt::Stop(Obstacle::TooManyPairs);
+    }
     let vector_loops = benefit::vector_loops(ranges, &candidates, rewrite.fork.is_some());
     rewrite.tight_latches = vector_loops.iter().filter_map(|&inner| ranges.nest.only_latch(inner)).collect();
     let benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite, &vector_loops);
     rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
+    let (nest, function) = (ranges.nest, ranges.nest.function);
+    let is_promoted = |id: &ValueId| {
+        rewrite.cells.iter().any(|cell| cell.keeping == Keeping::Promoted && cell.accesses.contains(id))
+    };
+    let in_memory = nest.instructions().filter(|id| !is_promoted(id));
+    rewrite.untyped = order::untyped_stores(function, facts, in_memory, &nest.budget);
+    let unrolled = nest.blocks.iter().filter(|&&block| {
+        function.loop_headed_by(block).is_some_and(|own| function.loops[own].pragma == Some(Pragma::Unroll))
+    });
+    rewrite.unrolled_latches = unrolled.flat_map(|&header| nest.latches(header)).collect();
     Attempt::Done(Box::new(Speculation { guard, rewrite, benefit }))
 }
 
@@ -186,7 +220,9 @@ fn candidates(
             continue;
         };
         let stored = accesses.iter().any(|&access| function.values[access].effect.is_store());
-        let rivals = rivals(ranges.nest, facts, &accesses, stored);
+        let mut rivals = rivals(ranges.nest, facts, &accesses, stored);
+        let is_reloaded = !rivals.is_empty();
+        rivals.extend(writes_of_other_types(ranges.nest, facts, &accesses));
         let keeping = if stored { Keeping::Promoted } else { Keeping::Hoisted };
         let initial = assumptions.pinned.get(&id).copied().unwrap_or(id);
         candidates.push(Candidate {
@@ -194,6 +230,7 @@ fn candidates(
             cell: Cell { contents: id, address, initial, accesses, keeping },
             span,
             rivals,
+            is_reloaded,
         });
     }
     (candidates, rejections)
@@ -206,6 +243,7 @@ fn rivals(nest: &Nest, facts: &dyn AliasFacts, accesses: &[ValueId], reads_matte
         if effect == Effect::None || (effect.is_load() && !reads_matter) {
             continue;
         }
+        nest.budget.spend(ALIAS_QUERY * accesses.len());
         let touches: Vec<_> = accesses.iter().map(|&access| facts.may_touch(instruction, access)).collect();
         if touches.iter().any(|touch| touch.writes) {
             rivals.push(Rival { operand: Operand { instruction, index: 0 }, writes: true });
@@ -220,7 +258,22 @@ fn rivals(nest: &Nest, facts: &dyn AliasFacts, accesses: &[ValueId], reads_matte
     rivals
 }
 
-/// The spans that must miss the cell. If only reads are in the way, the cell is written through.
+fn writes_of_other_types(nest: &Nest, facts: &dyn AliasFacts, accesses: &[ValueId]) -> Vec<Rival> {
+    let effect = |id: ValueId| nest.function.values[id].effect;
+    let stores: Vec<ValueId> = accesses.iter().copied().filter(|&id| effect(id).is_store()).collect();
+    let others = nest
+        .instructions()
+        .filter(|id| !matches!(effect(*id), Effect::None | Effect::Load { .. }) && !accesses.contains(id));
+    others
+        .filter(|&other| {
+            nest.budget.spend(ALIAS_QUERY * stores.len());
+            stores.iter().any(|&store| order::is_apart_only_by_type(facts, other, store))
+        })
+        .map(|instruction| Rival { operand: Operand { instruction, index: 0 }, writes: false })
+        .collect()
+}
+
+/// The spans that must miss the cell. If its stores cannot wait, the cell is written through.
 fn protect(ranges: &mut Ranges, candidate: &mut Candidate) -> Result<Vec<Span>, Rejection> {
     let mut spans_of = |writes: bool| -> Result<Vec<Span>, Rejection> {
         let chosen = candidate.rivals.iter().filter(|rival| rival.writes == writes);

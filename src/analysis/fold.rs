@@ -25,6 +25,7 @@ impl Terms {
     }
 
     fn limits_within(&self, id: TermId, signed: bool, depth: u32) -> (i128, i128) {
+        self.budget.spend(1);
         let bits = self.bits(id);
         let whole = type_limits(bits, signed);
         let of = |operand, signed| self.limits_within(operand, signed, depth - 1);

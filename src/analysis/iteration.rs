@@ -60,6 +60,10 @@ impl Iteration {
     pub fn evaluate(nest: &Nest, terms: &mut Terms, assumptions: &mut Assumptions) -> Option<Self> {
         let mut classes = FxHashMap::default();
         for _ in 0..MAX_ROUNDS {
+            terms.budget.spend(nest.instructions().count());
+            if terms.budget.is_spent() {
+                break;
+            }
             let mut round = Round {
                 nest,
                 terms,
@@ -173,6 +177,7 @@ impl Round<'_> {
     /// `key` names the choice among `sources`; see `latch_key`.
     fn merge_stored(&mut self, key: BlockId, sources: &[BlockId]) -> Stored {
         let mut merged = Stored::new();
+        self.terms.budget.spend(sources.iter().map(|source| self.leaving[source].len()).sum());
         sources.iter().for_each(|source| merged.extend(&self.leaving[source]));
         for (&cell, value) in &mut merged {
             let arms: Vec<TermId> =

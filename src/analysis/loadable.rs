@@ -6,8 +6,9 @@ use super::term::{Term, TermId};
 use crate::ir::{AliasFacts, Effect, Function, Op, ValueId};
 use rustc_hash::FxHashSet;
 
-/// Bytes between two readable bytes of one object are taken as readable only within a page's length.
-const MAX_REACH: i64 = 2048;
+/// Memory is mapped and protected in pages of at least this size. So bytes between two readable ones
+/// this near are readable, and a smaller variable cannot be protected by itself.
+const PAGE_BYTES: i64 = 4096;
 /// How many instructions before the loop are searched for an access.
 const MAX_SEARCH: usize = 2000;
 
@@ -29,16 +30,24 @@ pub fn known_readable(
     let Some(bytes) = bytes.and_then(|bytes| i64::try_from(bytes).ok()) else { return false };
     let (base, from) = ranges.terms.split_constant(address);
     let wanted = from..from.saturating_add(bytes);
-    if let Term::Outside(pointer) = *ranges.terms.get(base)
-        && from >= 0
-        && wanted.end as u64 <= facts.readable_bytes(pointer)
+    let declared = match *ranges.terms.get(base) {
+        Term::Outside(pointer) if from >= 0 && wanted.end as u64 <= facts.readable_bytes(pointer) => {
+            Some(pointer)
+        }
+        _ => None,
+    };
+    // A variable lasts as long as the function runs. Anything else may be freed by the next call.
+    let is_variable =
+        |&pointer: &ValueId| matches!(function.values[pointer].op, Op::Global { .. } | Op::Alloca { .. });
+    if declared.filter(is_variable).is_some_and(|variable| facts.readable_bytes(variable) < PAGE_BYTES as u64)
     {
         return true;
     }
+    let declared = declared.filter(|pointer| !is_variable(pointer));
     let covers = |known: &std::ops::Range<i64>| {
         known.start <= wanted.start
             && wanted.end <= known.end
-            && known.end.saturating_sub(known.start) <= MAX_REACH
+            && known.end.saturating_sub(known.start) <= PAGE_BYTES
     };
     let proofs = certain.iter().filter_map(|&access| {
         let address = iteration.term(function, ranges.terms, function.values[access].operands[0]);
@@ -47,39 +56,32 @@ pub fn known_readable(
     if proofs.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).is_some_and(|known| covers(&known)) {
         return true;
     }
-    accessed_on_every_way_in(ranges, base, |ranges, access| {
+    readable_on_every_way_in(ranges, base, declared, |ranges, access| {
         let address = outside(function, ranges.terms, function.values[access].operands[0]);
         proved_by(function, ranges.terms.split_constant(address), access, base)
             .is_some_and(|known| covers(&known))
     })
 }
 
-/// The offsets from `base` that an access shows to be readable. A field of a struct also vouches
-/// for the fields before it, which lie in the same object.
+/// The offsets from `base` that an access shows to be readable. It says nothing of the rest of its
+/// object, whose other pages may be protected.
 fn proved_by(
     function: &Function,
     (own_base, at): (TermId, i64),
     access: ValueId,
     base: TermId,
 ) -> Option<std::ops::Range<i64>> {
-    let value = &function.values[access];
-    let bytes = i64::try_from(value.effect.access_bytes()?).ok()?;
-    let before = match &function.values[value.operands[0]].op {
-        Op::Address { offset, scales, inbounds: true }
-            if scales.is_empty() && (0..MAX_REACH).contains(offset) =>
-        {
-            *offset
-        }
-        _ => 0,
-    };
-    (own_base == base).then(|| at.saturating_sub(before)..at.saturating_add(bytes))
+    let bytes = i64::try_from(function.values[access].effect.access_bytes()?).ok()?;
+    (own_base == base).then(|| at..at.saturating_add(bytes))
 }
 
 /// Walks back from the loop's entry. Every path must meet a proof before it meets something that
-/// could free memory, or the definition of a value that the address is made from.
-fn accessed_on_every_way_in(
+/// could free memory, or the definition of a value that the address is made from. The definition of
+/// the `declared` pointer is a proof.
+fn readable_on_every_way_in(
     ranges: &mut Ranges,
     base: TermId,
+    declared: Option<ValueId>,
     mut proves: impl FnMut(&mut Ranges, ValueId) -> bool,
 ) -> bool {
     let (nest, function) = (ranges.nest, ranges.nest.function);
@@ -101,17 +103,20 @@ fn accessed_on_every_way_in(
         for id in function.blocks[block].instructions.clone().rev() {
             let effect = function.values[id].effect;
             searched += 1;
-            if effect.access_bytes().is_some() && proves(ranges, id) {
+            nest.budget.spend(1);
+            if declared == Some(id) || (effect.access_bytes().is_some() && proves(ranges, id)) {
                 continue 'paths;
             }
             if searched > MAX_SEARCH
+                || nest.budget.is_spent()
                 || sources.contains(&id)
-                || matches!(effect, Effect::Barrier(_) | Effect::Unbounded | Effect::Lifetime)
+                || matches!(effect, Effect::Barrier(_))
             {
                 return false;
             }
         }
-        if function.blocks[block].predecessors.is_empty() {
+        let is_argument = |pointer: ValueId| matches!(function.values[pointer].op, Op::Argument(_));
+        if function.blocks[block].predecessors.is_empty() && !declared.is_some_and(is_argument) {
             return false;
         }
         pending.extend(&function.blocks[block].predecessors);

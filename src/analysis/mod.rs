@@ -21,6 +21,7 @@
 
 mod benefit;
 mod block;
+mod budget;
 mod cells;
 mod checks;
 mod fold;
@@ -28,6 +29,7 @@ mod fork;
 mod iteration;
 mod loadable;
 mod nest;
+mod order;
 mod range;
 mod sinking;
 mod site;
@@ -40,11 +42,14 @@ pub use site::*;
 pub use survey::{SURVEYED_PAIRS, Survey, surveys};
 
 use crate::ir::{AliasFacts, Function, LoopId};
+use budget::Budget;
 
 /// Loops and blocks with more instructions are skipped.
 pub const MAX_REGION_INSTRUCTIONS: usize = 2000;
 /// Loops with more loads and stores are skipped: their pairs grow as the square.
 pub const MAX_ACCESSES: usize = 256;
+/// A nest with more levels is guarded further in, if at all.
+pub const MAX_DEPTH: usize = 8;
 /// The most range pairs that one guard may test.
 pub const MAX_PAIRS: usize = 21;
 /// Later loops of a function are skipped.
@@ -57,13 +62,15 @@ pub const MAX_RUNS: usize = 32;
 /// The result depends on the IR alone, so a site keeps its number from one build to the next.
 pub fn find_sites(function: &Function, facts: &dyn AliasFacts) -> Vec<Site> {
     let roots = (0..function.loops.len()).filter(|&root| function.loops[root].parent.is_none());
-    let mut sites: Vec<Site> = roots.flat_map(|root| sites_of_nest(function, facts, root)).collect();
+    let budget = &Budget::of(function);
+    let mut sites: Vec<Site> = roots.flat_map(|root| sites_of_nest(function, facts, root, budget)).collect();
     let guarded: Vec<Region> =
         sites.iter().filter(|site| site.speculation.is_ok()).map(|site| site.region).collect();
     let free =
         |&block: &usize| !function.loops_around(block).any(|around| guarded.contains(&Region::Loop(around)));
-    let runs =
-        (0..function.blocks.len()).filter(free).filter_map(|block| block::site(function, facts, block));
+    let runs = (0..function.blocks.len())
+        .filter(free)
+        .filter_map(|block| block::site(function, facts, block, budget));
     sites.extend(
         runs.zip(MAX_LOOPS..MAX_LOOPS + MAX_RUNS)
             .map(|(run, number)| Site { number: Some(number as u8), ..run }),
@@ -72,14 +79,14 @@ pub fn find_sites(function: &Function, facts: &dyn AliasFacts) -> Vec<Site> {
 }
 
 /// One guard outside a nest serves all of it if it frees everything that the inner guards would.
-fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId) -> Vec<Site> {
+fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId, budget: &Budget) -> Vec<Site> {
     let mut sites: Vec<Site> = function
         .inner_loops(root)
         .into_iter()
-        .flat_map(|inner| sites_of_nest(function, facts, inner))
+        .flat_map(|inner| sites_of_nest(function, facts, inner, budget))
         .collect();
     let mut outer = if root < MAX_LOOPS {
-        Site { number: Some(root as u8), ..cells::site(function, facts, root) }
+        Site { number: Some(root as u8), ..cells::site(function, facts, root, budget) }
     } else {
         Site::refused(Region::Loop(root), Refusal::new(Obstacle::TooManySites))
     };

@@ -1,6 +1,7 @@
 //! The control flow of one loop and the loops inside it.
 
-use crate::ir::{BlockId, Function, LoopId, Op, ValueId};
+use super::budget::Budget;
+use crate::ir::{BlockId, Effect, Function, LoopId, Op, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Nest<'f> {
@@ -9,6 +10,7 @@ pub struct Nest<'f> {
     /// In an order of execution for one iteration, with each inner loop's blocks together.
     pub blocks: Vec<BlockId>,
     ranks: FxHashMap<BlockId, usize>,
+    pub budget: Budget,
 }
 
 /// A branch that skips an inner loop with nothing to do.
@@ -20,8 +22,9 @@ pub struct EmptyLoopTest {
 
 impl<'f> Nest<'f> {
     /// `None` if the loop holds a cycle with more than one entry.
-    pub fn new(function: &'f Function, root: LoopId) -> Option<Self> {
-        let mut nest = Nest { function, root, blocks: Vec::new(), ranks: FxHashMap::default() };
+    pub fn new(function: &'f Function, root: LoopId, budget: &Budget) -> Option<Self> {
+        let mut nest =
+            Nest { function, root, blocks: Vec::new(), ranks: FxHashMap::default(), budget: budget.clone() };
         nest.append_loop(root);
         (nest.blocks.len() == function.loops[root].blocks.len()).then_some(nest)
     }
@@ -110,6 +113,10 @@ impl<'f> Nest<'f> {
             if !seen.insert(from) {
                 continue;
             }
+            self.budget.spend(self.function.blocks[from].successors.len());
+            if self.budget.is_spent() {
+                return true;
+            }
             for &to in self.function.blocks[from].successors.iter().filter(|&&to| follows(from, to)) {
                 if escapes(from, to) {
                     return true;
@@ -140,10 +147,15 @@ impl<'f> Nest<'f> {
                 |test: &EmptyLoopTest| function.blocks[from].successors[usize::from(!test.skips_when)];
             entered.iter().any(|test| test.block == from && target(test) == to)
         };
+        // A callee may poll a relaxed atomic, which counts as progress however long it goes on.
+        let must_end = |inner: LoopId| {
+            function.loops[inner].must_progress
+                && function.loop_instructions(inner).all(|id| function.values[id].effect != Effect::Unbounded)
+        };
         let repeats = |from, to| {
             function.loop_headed_by(to).is_some_and(|headed| {
                 let holds_target = targets.iter().any(|&target| function.loop_contains(headed, target));
-                self.is_back_edge(from, to) && (holds_target || !function.loops[headed].must_progress)
+                self.is_back_edge(from, to) && (holds_target || !must_end(headed))
             })
         };
         !self.can_escape(

@@ -18,6 +18,8 @@ const MAX_EXTENT: u64 = 1 << 60;
 pub const MAX_NUMBER: i64 = 1 << 40;
 /// The product of two such factors stays within `MAX_EXTENT`.
 const MAX_FACTOR: i64 = 1 << 29;
+/// A choice among many arms gathers conditions with each, and no guard could afford more.
+const MAX_NEEDS: usize = 64;
 
 /// The values `start + k`, wrapping, for `k` in `0..=extent`, provided that all `needs` hold.
 #[derive(Clone, Debug)]
@@ -80,6 +82,9 @@ impl<'a> Ranges<'a> {
         }
         if let Some(known) = self.known.get(&id) {
             return known.clone();
+        }
+        if self.terms.budget.is_spent() {
+            return None;
         }
         // A term that depends on itself finds this, and is unbounded.
         self.known.insert(id, None);
@@ -235,7 +240,7 @@ impl<'a> Ranges<'a> {
     fn hull(&mut self, arms: &[TermId]) -> Option<Range> {
         let first = self.range(arms[0])?;
         arms[1..].iter().try_fold(first, |a, &arm| {
-            let b = self.range(arm)?;
+            let b = self.range(arm).filter(|_| a.needs.len() <= MAX_NEEDS)?;
             let apart = self.terms.subtract(b.start, a.start);
             let apart = self.single(apart);
             let apart = self.unwrapped(apart, true);

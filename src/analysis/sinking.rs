@@ -4,12 +4,14 @@
 //! cannot be packed, because the first store may change `in[0]`. Only the distance between the two
 //! within one iteration matters, so work in place usually passes the test.
 
+use super::budget::ALIAS_QUERY;
 use super::cells::Candidate;
 use super::checks::{Checks, Span};
 use super::nest::Nest;
 use super::range::Ranges;
+use super::site::Keeping;
 use super::term::TermId;
-use super::{MAX_PAIRS, block};
+use super::{MAX_PAIRS, block, order};
 use crate::ir::{AliasFacts, BlockId, Effect, ValueId};
 
 fn innermost_blocks(nest: &Nest) -> impl Iterator<Item = BlockId> {
@@ -64,6 +66,10 @@ fn group(
     if between.is_empty() || !between.iter().all(|&id| effect(id).is_load()) {
         return None;
     }
+    ranges.terms.budget.spend(ALIAS_QUERY * stores.len() * between.len());
+    if ranges.terms.budget.is_spent() || may_pass_a_store(ranges.nest, facts, cells, &stores) {
+        return None;
+    }
     let address = |ranges: &mut Ranges, id: ValueId| -> TermId {
         let pointer = ranges.iteration.term(function, ranges.terms, function.values[id].operands[0]);
         ranges.terms.integer(pointer)
@@ -98,4 +104,16 @@ fn group(
         }
     }
     Some(stores)
+}
+
+/// Whether sinking would move one of `stores` past a written-through cell's store that it may meet.
+/// The guard keeps such a cell apart only from writes of its own type.
+fn may_pass_a_store(nest: &Nest, facts: &dyn AliasFacts, cells: &[Candidate], stores: &[ValueId]) -> bool {
+    let written_through = cells.iter().filter(|found| found.cell.keeping == Keeping::WrittenThrough);
+    written_through
+        .flat_map(|found| &found.cell.accesses)
+        .filter(|&access| nest.function.values[*access].effect.is_store() && Some(access) < stores.last())
+        .any(|&passed| {
+            stores.iter().any(|&store| store < passed && order::is_apart_only_by_type(facts, store, passed))
+        })
 }

@@ -86,6 +86,10 @@ pub struct Rewrite {
     pub fork: Option<Fork>,
     /// The latches of the loops that are expected to be vectorised.
     pub tight_latches: Vec<BlockId>,
+    /// The latches of the loops whose pragma to unroll stays with the original.
+    pub unrolled_latches: Vec<BlockId>,
+    /// Writes that lose their type, so that LLVM does not reorder them on the strength of it.
+    pub untyped: Vec<ValueId>,
 }
 
 /// A condition that the guard makes invariant. There is then one copy for each of its values, with
@@ -178,11 +182,15 @@ pub enum Obstacle {
     TooManyPairs,
     TooManySites,
     IrregularControl,
+    Pragma,
+    TooDeep,
+    OverBudget,
+    Unsettled,
 }
 
 impl Obstacle {
     pub fn describe(self) -> String {
-        use super::{MAX_ACCESSES, MAX_LOOPS, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
+        use super::{MAX_ACCESSES, MAX_DEPTH, MAX_LOOPS, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
         match self {
             Self::NothingReloaded => "no store forces it to read anything again".into(),
             Self::InnerLoopsGuarded => "its inner loops are better guarded on their own".into(),
@@ -202,6 +210,10 @@ impl Obstacle {
             Self::TooManyPairs => format!("its guard would exceed the limit of {MAX_PAIRS} checks"),
             Self::TooManySites => format!("its function exceeds the limit of {MAX_LOOPS} loops"),
             Self::IrregularControl => "its control flow is too irregular to follow".into(),
+            Self::Pragma => "a pragma already says how to transform it".into(),
+            Self::TooDeep => format!("it exceeds the limit of {MAX_DEPTH} nested loops"),
+            Self::OverBudget => "its function has spent its budget of analysis".into(),
+            Self::Unsettled => "too many of its values depend on one another to follow".into(),
         }
     }
 }

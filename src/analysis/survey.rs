@@ -3,7 +3,8 @@
 //! Guards test only cells, and a whole project may have a dozen such pairs. Most loops also have
 //! arrays that LLVM cannot tell apart, and those overlap far more often.
 
-use super::cells::{cells_in, is_too_large};
+use super::budget::Budget;
+use super::cells::{cells_in, out_of_reach};
 use super::checks::{Operand, Span};
 use super::iteration::{Assumptions, CellId, Iteration};
 use super::loadable::known_readable;
@@ -30,15 +31,16 @@ pub struct Survey {
 /// One for each innermost loop with a pair whose answer is not known before it runs.
 pub fn surveys(function: &Function, facts: &dyn AliasFacts) -> Vec<Survey> {
     let loops = (0..function.loops.len().min(MAX_LOOPS)).filter(|&id| function.inner_loops(id).is_empty());
-    loops.filter_map(|id| survey(function, facts, id)).collect()
+    let budget = &Budget::of(function);
+    loops.filter_map(|id| survey(function, facts, id, budget)).collect()
 }
 
-fn survey(function: &Function, facts: &dyn AliasFacts, owner: LoopId) -> Option<Survey> {
+fn survey(function: &Function, facts: &dyn AliasFacts, owner: LoopId, budget: &Budget) -> Option<Survey> {
     let is_barrier = |id: ValueId| matches!(function.values[id].effect, Effect::Barrier(_));
-    if is_too_large(function, owner) || function.loop_instructions(owner).any(is_barrier) {
+    if out_of_reach(function, owner, budget).is_some() || function.loop_instructions(owner).any(is_barrier) {
         return None;
     }
-    let (nest, mut terms) = (Nest::new(function, owner)?, Terms::default());
+    let (nest, mut terms) = (Nest::new(function, owner, budget)?, Terms::on(budget));
     let iteration = Iteration::evaluate(&nest, &mut terms, &mut Assumptions::default())?;
     let mut ranges = Ranges::new(&nest, &iteration, &mut terms, Vec::new());
     let spans = measurable_spans(&mut ranges, facts);

@@ -3,6 +3,7 @@
 //! Arithmetic wraps at the term's width, exactly as the machine's does, so no term relies on the
 //! absence of overflow. Sums are kept in one canonical form, which makes `(p + n) - p` equal `n`.
 
+use super::budget::Budget;
 use crate::ir::{Binary, BlockId, Cast, Predicate, Type, ValueId};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -49,6 +50,7 @@ struct Entry {
 pub struct Terms {
     entries: Vec<Entry>,
     ids: FxHashMap<(Term, Type), TermId>,
+    pub(super) budget: Budget,
 }
 
 /// Sign-extends the low `bits` of `value`: the form in which constants are kept.
@@ -71,7 +73,12 @@ impl Term {
 }
 
 impl Terms {
+    pub(super) fn on(budget: &Budget) -> Self {
+        Terms { budget: budget.clone(), ..Terms::default() }
+    }
+
     pub fn intern(&mut self, term: Term, ty: Type) -> TermId {
+        self.budget.spend(1);
         let key = (term, ty);
         if let Some(&id) = self.ids.get(&key) {
             return id;
@@ -202,6 +209,7 @@ impl Terms {
         if arms.iter().all(|&arm| arm == arms[0]) {
             return arms[0];
         }
+        self.budget.spend(arms.len());
         let mut shared = if ty.bits().is_some() { self.linear(arms[0]).1 } else { Parts::new() };
         shared.retain(|part| arms.iter().all(|&arm| self.linear(arm).1.contains(part)));
         let shares_base = shared.iter().any(|part| self.ty(part.0) == Type::Pointer);
@@ -228,6 +236,7 @@ impl Terms {
             found.extend(self.get(term).operands().into_iter().filter(|&id| seen.insert(id)));
             next += 1;
         }
+        self.budget.spend(found.len());
         found
     }
 }

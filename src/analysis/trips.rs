@@ -69,6 +69,10 @@ impl Ranges<'_> {
 
     /// The trips of a loop that goes on only while `condition` equals `wanted`.
     fn while_holds(&mut self, owner: LoopId, condition: TermId, wanted: bool) -> Option<Trips> {
+        self.terms.budget.spend(1);
+        if self.terms.budget.is_spent() {
+            return None;
+        }
         let absorbing = Some(-i64::from(!wanted));
         let both = match *self.terms.get(condition) {
             Term::Compare(predicate, a, b) => {
@@ -190,6 +194,9 @@ impl Ranges<'_> {
     }
 
     fn motion(&mut self, owner: LoopId, id: TermId) -> Option<Motion> {
+        if self.terms.budget.is_spent() {
+            return None;
+        }
         let bits = self.terms.bits(id);
         let zero = self.terms.constant(0, Type::Int(bits));
         if self.rests_during(owner, id) {

@@ -52,6 +52,15 @@ pub struct Loop {
     pub blocks: Vec<BlockId>,
     /// Whether the language rules out running for ever without a side effect.
     pub must_progress: bool,
+    pub pragma: Option<Pragma>,
+}
+
+/// A transformation that the source asks for. LLVM warns about each loop where it then fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pragma {
+    Unroll,
+    /// Also distribution and jamming. It lets LLVM reorder floating-point sums.
+    Vectorise,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -156,7 +165,8 @@ pub enum Effect {
     Copy,
     /// The start or end of the life of the local variable `operands[0]`.
     Lifetime,
-    /// A call that always returns, and touches memory that only alias analysis can describe.
+    /// A call that always returns, neither frees nor synchronises, and touches memory that only alias
+    /// analysis can describe.
     Unbounded,
     /// Nothing may be moved across it.
     Barrier(Barrier),
@@ -175,9 +185,12 @@ pub enum Barrier {
 pub trait AliasFacts {
     /// How `instruction`, in any iteration, may touch what the load or store `access` touches.
     fn may_touch(&self, instruction: ValueId, access: ValueId) -> Touch;
+    /// Whether `instruction` may write the same bytes as `store`, in any iteration. Types do not
+    /// count here: a store may give allocated memory a new one.
+    fn may_overwrite(&self, instruction: ValueId, store: ValueId) -> bool;
     /// Whether `store` may write what `load`, later in the same block, reads.
     fn may_feed(&self, store: ValueId, load: ValueId) -> bool;
-    /// How many bytes at `pointer` can be read anywhere in the function.
+    /// How many bytes at `pointer` can be read where it is defined.
     fn readable_bytes(&self, pointer: ValueId) -> u64;
     /// The nearest writes that `instruction` may depend on.
     fn memory_dependences(&self, instruction: ValueId) -> Vec<ValueId>;
@@ -273,6 +286,14 @@ impl Function {
 
     pub fn loop_contains(&self, outer: LoopId, block: BlockId) -> bool {
         self.loops_around(block).any(|found| found == outer)
+    }
+
+    pub fn is_under_vector_pragma(&self, block: BlockId) -> bool {
+        self.loops_around(block).any(|around| self.loops[around].pragma == Some(Pragma::Vectorise))
+    }
+
+    pub fn has_pragma(&self) -> bool {
+        self.loops.iter().any(|own| own.pragma.is_some())
     }
 
     pub fn defined_in_loop(&self, outer: LoopId, value: ValueId) -> bool {

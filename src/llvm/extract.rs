@@ -2,10 +2,10 @@
 
 use super::host::Host;
 use super::study::Study;
+use crate::format::Document;
 use crate::graph::{self, Paths, QueryKind, Subject};
 use crate::request::Extraction;
-use crate::store::envelope::Document;
-use crate::store::programs::{BaseIr, Extract, FunctionSheets, PointerFacts, Sheet};
+use crate::store::extract::{BaseIr, Extract, FunctionSheets, PointerFacts, Sheet};
 use anyhow::Result;
 
 pub fn write<'h>(

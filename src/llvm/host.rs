@@ -120,6 +120,17 @@ pub fn align_loop(latch: Instruction, bytes: u32) {
     unsafe { shim::paa_align_loop(latch.as_value_ref(), bytes) }
 }
 
+pub fn drop_unroll_pragma(latch: Instruction) {
+    // SAFETY: a live instruction.
+    unsafe { shim::paa_drop_unroll_pragma(latch.as_value_ref()) }
+}
+
+/// Makes LLVM assume that the access may alias any type.
+pub fn drop_type(access: Instruction) {
+    // SAFETY: a live instruction.
+    unsafe { shim::paa_drop_type(access.as_value_ref()) }
+}
+
 pub fn terminator(block: Block) -> anyhow::Result<Instruction> {
     block.get_terminator().context("a block has no terminator")
 }

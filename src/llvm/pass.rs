@@ -7,10 +7,10 @@ use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::watch::{self, Watch};
 use super::{extract, version};
-use crate::analysis::{Region, Site, Survey};
+use crate::analysis::{MAX_DEPTH, Region, Site, Survey};
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
-use crate::ir::FunctionId;
+use crate::ir::{Function, FunctionId};
 use crate::profile::{Profile, SlotKey};
 use crate::request::{Request, names_function};
 use crate::runtime;
@@ -49,7 +49,12 @@ pub fn run(host: &Host, optimising: bool) -> bool {
     let Some(request) = Request::from_environment() else { return false };
     // A failure of ours is recorded in the store, and must not reach the build's output.
     std::panic::set_hook(Box::new(|_| {}));
-    let changed = guarded(|| run_requested(host, &request, optimising)).unwrap_or(true);
+    let changed = guarded(|| run_requested(host, &request, optimising)).unwrap_or_else(|error| {
+        let source = host.module.get_source_file_name().to_string_lossy();
+        Recorder::new(request.store.as_ref().map(Store::at), &source, &request, optimising)
+            .note_failure(&format!("{error:#}"));
+        true
+    });
     changed | (request.strip_locations && host.strip_locations())
 }
 
@@ -258,10 +263,7 @@ impl<'h> Pass<'h> {
             inject_fault(snapshot.handle)
         })?;
         if work.iter().any(|job| job.pass_chance.is_some()) {
-            self.host.clean_up(
-                snapshot.handle,
-                snapshot.function.instructions().len() <= THOROUGH_CLEAN_UP_INSTRUCTIONS,
-            );
+            self.host.clean_up(snapshot.handle, takes_thorough_clean_up(&snapshot.function));
         }
         Ok(())
     }
@@ -275,6 +277,13 @@ impl<'h> Pass<'h> {
         self.recorder.finish(self.module, self.probes.used);
         Ok(self.changed)
     }
+}
+
+/// LLVM's whole pipeline is slow on deep nests too, and may copy a loop with its pragma.
+fn takes_thorough_clean_up(function: &Function) -> bool {
+    function.instructions().len() <= THOROUGH_CLEAN_UP_INSTRUCTIONS
+        && function.loops.iter().all(|own| function.loops_around(own.header).count() <= MAX_DEPTH)
+        && !function.has_pragma()
 }
 
 fn inject_fault(function: host::Function) -> Result<()> {

@@ -44,7 +44,7 @@ impl Traits {
     }
 }
 
-pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, Location);
+pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, u32, Location);
 
 unsafe extern "C" {
     pub fn paa_verify(function: Value, complaint: *mut u8, capacity: usize) -> bool;
@@ -54,7 +54,7 @@ unsafe extern "C" {
 
     pub fn paa_function_traits(function: Value) -> Traits;
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
-    pub fn paa_call_kind(call: Value) -> CallKind;
+    pub fn paa_call_kind(host: HostRef, call: Value) -> CallKind;
     pub fn paa_is_disjoint_or(value: Value) -> bool;
     pub fn paa_static_alloca_bytes(alloca: Value) -> u64;
     pub fn paa_split_address(
@@ -67,7 +67,7 @@ unsafe extern "C" {
         capacity: c_int,
     ) -> c_int;
     pub fn paa_readable_bytes(module: Module, pointer: Value) -> u64;
-    pub fn paa_may_touch(host: HostRef, instruction: Value, access: Value) -> u32;
+    pub fn paa_may_touch(host: HostRef, instruction: Value, access: Value, trust_types: bool) -> u32;
     pub fn paa_may_feed(host: HostRef, store: Value, load: Value) -> bool;
     pub fn paa_conventional_answer(host: HostRef, a: Value, a_bytes: u64, b: Value, b_bytes: u64) -> u32;
     pub fn paa_memory_dependences(
@@ -82,6 +82,8 @@ unsafe extern "C" {
     pub fn paa_split_block(first: Value) -> Block;
     pub fn paa_move_before(instruction: Value, point: Value);
     pub fn paa_align_loop(latch: Value, bytes: u32);
+    pub fn paa_drop_unroll_pragma(latch: Value);
+    pub fn paa_drop_type(access: Value);
     pub fn paa_point_after(definition: Value) -> Value;
     pub fn paa_clone_region(region: *const Block, size: usize, values: *mut Value, count: usize);
     pub fn paa_back_up(function: Value) -> Value;

@@ -97,8 +97,9 @@ impl<'h> Snapshot<'h> {
     /// Whether code can be put before the region. Nothing may come between a call and its handler.
     pub fn can_enter(&self, region: Region) -> bool {
         let mut first = self.function.blocks[region.entry(&self.function)].instructions.clone();
-        matches!(region, Region::Run { .. })
-            || first.all(|id| self.function.values[id].opcode != LLVMOpcode::LLVMLandingPad as u8)
+        let is_handler = matches!(region, Region::Loop(_))
+            && first.any(|id| self.function.values[id].opcode == LLVMOpcode::LLVMLandingPad as u8);
+        !is_handler && !self.function.is_under_vector_pragma(region.entry(&self.function))
     }
 
     pub fn conventional_answer(&self, pointers: [ValueId; 2], bytes: [u64; 2]) -> Conventional {
@@ -165,6 +166,7 @@ impl<'h> Snapshot<'h> {
         blocks: *const LLVMBasicBlockRef,
         count: usize,
         must_progress: bool,
+        pragma: u32,
         start: LLVMMetadataRef,
     ) {
         // SAFETY: `take` passes the snapshot, and the shim passes the loop's blocks, header first.
@@ -174,7 +176,8 @@ impl<'h> Snapshot<'h> {
         let (function, header) = (&mut snapshot.function, blocks[0]);
         let parent = function.blocks[header].innermost_loop;
         blocks.iter().for_each(|&block| function.blocks[block].innermost_loop = Some(function.loops.len()));
-        function.loops.push(Loop { header, parent, blocks, must_progress });
+        let pragma = [None, Some(Pragma::Unroll), Some(Pragma::Vectorise)][pragma as usize];
+        function.loops.push(Loop { header, parent, blocks, must_progress, pragma });
         snapshot.loop_starts.push(start);
     }
 
@@ -334,7 +337,7 @@ impl<'h> Snapshot<'h> {
 
     unsafe fn describe_call(&mut self, raw: LLVMValueRef, value: &mut Value) {
         // SAFETY: `raw` is a call.
-        let (callee, kind) = unsafe { (LLVMGetCalledValue(raw), shim::paa_call_kind(raw)) };
+        let (callee, kind) = unsafe { (LLVMGetCalledValue(raw), shim::paa_call_kind(self.host.raw, raw)) };
         let name = unsafe { if LLVMIsAFunction(callee).is_null() { String::new() } else { name_of(callee) } };
         let ordinary_pointers = |this: &mut Self, count: usize| {
             // SAFETY: the operands are live.
@@ -419,16 +422,26 @@ fn plain(opcode: LLVMOpcode) -> (Op, Effect) {
     (op, Effect::None)
 }
 
-impl AliasFacts for Snapshot<'_> {
-    fn may_touch(&self, instruction: ValueId, access: ValueId) -> Touch {
+impl Snapshot<'_> {
+    fn touch(&self, instruction: ValueId, access: ValueId, trust_types: bool) -> Touch {
         let effects = [instruction, access].map(|id| self.function.values[id].effect);
         assert!(
             !matches!(effects[0], Effect::None | Effect::Barrier(_)) && effects[1].access_bytes().is_some()
         );
+        let [instruction, access] = [instruction, access].map(|id| self.values[id]);
         // SAFETY: as checked above, a load, store or call against a load or store.
-        let bits =
-            unsafe { shim::paa_may_touch(self.host.raw, self.values[instruction], self.values[access]) };
+        let bits = unsafe { shim::paa_may_touch(self.host.raw, instruction, access, trust_types) };
         Touch { reads: bits & 1 != 0, writes: bits & 2 != 0 }
+    }
+}
+
+impl AliasFacts for Snapshot<'_> {
+    fn may_touch(&self, instruction: ValueId, access: ValueId) -> Touch {
+        self.touch(instruction, access, true)
+    }
+
+    fn may_overwrite(&self, instruction: ValueId, store: ValueId) -> bool {
+        self.touch(instruction, store, false).writes
     }
 
     fn may_feed(&self, store: ValueId, load: ValueId) -> bool {

@@ -40,7 +40,8 @@ impl<'h> Study<'h> {
         };
         let surveyed = scope.sites && scope.surveys && !unusual_control;
         let surveys = if surveyed { analysis::surveys(function, &snapshot) } else { Vec::new() };
-        let mut pointers = if scope.pointers == 0 || unusual_control {
+        // A probed pointer escapes, which can keep LLVM from honouring a pragma.
+        let mut pointers = if scope.pointers == 0 || unusual_control || function.has_pragma() {
             Vec::new()
         } else {
             graph::tracked_pointers(function, scope.pointers)

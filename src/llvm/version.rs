@@ -5,8 +5,8 @@
 
 use super::emit::{Entrance, Evaluator, Int, Value, Writer};
 use super::host::{
-    Block, Instruction, align_loop, clone_region, move_before, split_before, split_edges, successors,
-    terminator,
+    Block, Instruction, align_loop, clone_region, drop_type, drop_unroll_pragma, move_before, split_before,
+    split_edges, successors, terminator,
 };
 use super::snapshot::Snapshot;
 use crate::analysis::term::TermId;
@@ -128,7 +128,10 @@ impl Copier<'_> {
     /// Returns the entry of a rewritten copy.
     fn copy(&self, fork_holds: bool) -> Result<Block> {
         let Copier { writer, snapshot, rewrite, .. } = *self;
-        let changed = || rewrite.moved_accesses().chain(rewrite.unmasked().iter().map(|own| own.and));
+        let changed = || {
+            let masks = rewrite.unmasked().iter().map(|own| own.and);
+            rewrite.moved_accesses().chain(masks).chain(rewrite.untyped.iter().copied())
+        };
         let originals: Vec<Instruction> = changed().map(|id| snapshot.instruction(id)).collect();
         let (blocks, copies) = clone_region(&self.region, &originals);
         let copy_of: FxHashMap<ValueId, Instruction> = changed().zip(copies).collect();
@@ -138,6 +141,10 @@ impl Copier<'_> {
         };
         for (last, earlier) in rewrite.sunk.iter().filter_map(|group| group.split_last()) {
             earlier.iter().for_each(|store| move_before(copy_of[store], copy_of[last]));
+        }
+        rewrite.untyped.iter().for_each(|store| drop_type(copy_of[store]));
+        for &latch in &rewrite.unrolled_latches {
+            drop_unroll_pragma(terminator(copy_of_block(latch)?)?);
         }
         if self.is_run {
             keep_apart(writer, blocks[1])?;

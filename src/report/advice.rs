@@ -28,9 +28,11 @@ pub fn for_site(site: &SiteRecord, pairs: &[Pair], sources: &mut Sources) -> Opt
         Obstacle::Barrier(Barrier::VolatileOrAtomic) => format!(
             "move the volatile or atomic access{line} out of the loop, or into an outer loop over chunks"
         ),
-        Obstacle::Barrier(Barrier::Unusual) | Obstacle::IrregularControl | Obstacle::TooManySites => {
-            "move the hot part into a plain loop in a function of its own".into()
-        }
+        Obstacle::Barrier(Barrier::Unusual)
+        | Obstacle::IrregularControl
+        | Obstacle::TooManySites
+        | Obstacle::TooDeep
+        | Obstacle::OverBudget => "move the hot part into a plain loop in a function of its own".into(),
         Obstacle::UnboundedAccess => {
             let access = sources.name(site.places.culprit.as_ref(), "the access");
             format!("{copy}; or bound the index of {access}{line} with a mask or a counted loop")
@@ -41,10 +43,10 @@ pub fn for_site(site: &SiteRecord, pairs: &[Pair], sources: &mut Sources) -> Opt
         Obstacle::AlwaysOverlaps => format!(
             "if the loop is meant to use the first value of {reloaded} throughout, copy it into a local variable"
         ),
-        Obstacle::TooLarge | Obstacle::TooManyPairs => {
+        Obstacle::TooLarge | Obstacle::TooManyPairs | Obstacle::Unsettled => {
             "split the loop, or copy the bounds and base pointers that it reads into local variables".into()
         }
-        Obstacle::NothingReloaded | Obstacle::InnerLoopsGuarded => return None,
+        Obstacle::NothingReloaded | Obstacle::InnerLoopsGuarded | Obstacle::Pragma => return None,
     })
 }
 

@@ -17,8 +17,6 @@ pub mod table;
 pub mod upkeep;
 mod v1;
 
-pub use crate::format as envelope;
-pub use extract as programs;
 pub use replace::{outside_store, replace_file};
 
 use crate::format::{Document, Kind};

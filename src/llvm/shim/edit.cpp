@@ -64,6 +64,16 @@ void paa_align_loop(Instruction *latch, unsigned bytes) {
   latch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, hints, {}, {MDNode::get(context, hint)}));
 }
 
+// Withdraws the source's request to unroll the loop, which LLVM would warn about once for each copy.
+void paa_drop_unroll_pragma(Instruction *latch) {
+  MDNode *hints = latch->getMetadata(LLVMContext::MD_loop);
+  latch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(latch->getContext(), hints, {"llvm.loop.unroll."}, {}));
+}
+
+void paa_drop_type(Instruction *access) {
+  for (unsigned kind : {LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct}) access->setMetadata(kind, nullptr);
+}
+
 // Copies a region with one entry, and lets the code after it take values from either copy. Each of
 // `values` (instructions or blocks) is replaced by its copy. Nothing branches to the copy yet.
 void paa_clone_region(BasicBlock **region, size_t size, Value **values, size_t count) {

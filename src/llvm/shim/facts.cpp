@@ -3,10 +3,12 @@
 
 #include <llvm/Analysis/AliasAnalysis.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
 
@@ -14,6 +16,7 @@ namespace {
 
 // These numbers are repeated in `../shim.rs`.
 enum CallKind { Pure, Fill, Copy, Lifetime, Unbounded, Unknown, Volatile, Unusual };
+enum Pragma { NoPragma, Unroll, Vectorise };
 enum Traits { Untouchable = 1, KeepSmall = 2, NoProbes = 4, UnusualControl = 8 };
 
 AAResults &aliasAnalysis(Host *host, Instruction *in) { return host->analyses.getResult<AAManager>(*in->getFunction()); }
@@ -22,6 +25,23 @@ AAResults &aliasAnalysis(Host *host, Instruction *in) { return host->analyses.ge
 MemoryLocation withoutScopes(MemoryLocation location) {
   location.AATags.Scope = location.AATags.NoAlias = nullptr;
   return location;
+}
+
+// C's functions on strings and numbers neither lock nor wait, though LLVM does not mark them `nosync`.
+bool isPlainLibraryCall(Host *host, CallBase *call) {
+  LibFunc known;
+  bool takesPointers = any_of(call->args(), [](Value *argument) { return argument->getType()->isPointerTy(); });
+  bool readsOnlyArguments = call->onlyReadsMemory() && call->onlyAccessesArgMemory();
+  return (readsOnlyArguments || (call->onlyWritesMemory() && !takesPointers)) &&
+         host->analyses.getResult<TargetLibraryAnalysis>(*call->getFunction()).getLibFunc(*call, known);
+}
+
+// What the source has asked of a loop, and LLVM has yet to do.
+Pragma pendingPragma(Loop *loop) {
+  if (loop->getHeader()->getParent()->hasOptNone()) return NoPragma;
+  if ((hasVectorizeTransformation(loop) | hasDistributeTransformation(loop) | hasUnrollAndJamTransformation(loop)) & TM_Enable)
+    return Vectorise;
+  return hasUnrollTransformation(loop) & TM_Enable ? Unroll : NoPragma;
 }
 
 }  // namespace
@@ -46,13 +66,17 @@ unsigned paa_function_traits(Function *function) {
 
 // Visits each loop after the one around it.
 void paa_each_loop(Host *host, Function *function, void *context,
-                   void (*visit)(void *, BasicBlock *const *blocks, size_t count, bool mustProgress, DILocation *start)) {
+                   void (*visit)(void *, BasicBlock *const *blocks, size_t count, bool mustProgress, unsigned pragma,
+                                 DILocation *start)) {
   for (Loop *loop : host->analyses.getResult<LoopAnalysis>(*function).getLoopsInPreorder())
-    visit(context, loop->getBlocks().data(), loop->getNumBlocks(), isMustProgress(loop), loop->getStartLoc().get());
+    visit(context, loop->getBlocks().data(), loop->getNumBlocks(), isMustProgress(loop), pendingPragma(loop),
+          loop->getStartLoc().get());
 }
 
-unsigned paa_call_kind(CallBase *call) {
+unsigned paa_call_kind(Host *host, CallBase *call) {
   if (call->isInlineAsm() || !isa<CallInst>(call) || call->isConvergent() || call->cannotDuplicate()) return Unusual;
+  // The first may trap into a handler that looks at memory, and the second frees variables.
+  if (call->isStrictFP() || call->getIntrinsicID() == Intrinsic::stackrestore) return Unusual;
   if (auto *memory = dyn_cast<MemIntrinsic>(call)) {
     if (memory->isVolatile()) return Volatile;
     if (isa<MemSetInst>(memory)) return Fill;
@@ -61,7 +85,10 @@ unsigned paa_call_kind(CallBase *call) {
   if (call->isLifetimeStartOrEnd()) return Lifetime;
   if (isa<AssumeInst>(call) || isa<NoAliasScopeDeclInst>(call)) return Pure;
   if (!call->willReturn() || !call->doesNotThrow() || call->hasOperandBundles()) return Unknown;
-  return call->doesNotAccessMemory() ? Pure : Unbounded;
+  if (call->doesNotAccessMemory()) return Pure;
+  // Through a lock, a callee that touches only its argument lets other threads touch anything.
+  bool keepsToItself = call->hasFnAttr(Attribute::NoSync) || isPlainLibraryCall(host, call);
+  return keepsToItself && (call->hasFnAttr(Attribute::NoFree) || call->onlyReadsMemory()) ? Unbounded : Unknown;
 }
 
 bool paa_is_disjoint_or(Value *value) {
@@ -97,21 +124,24 @@ int paa_split_address(Module *module, Value *value, int64_t *offset, bool *inbou
   return count;
 }
 
+// How many bytes can be read where the pointer is defined. LLVM's `mayBeFreed` is always false, so
+// this says nothing of any later place.
 uint64_t paa_readable_bytes(Module *module, Value *pointer) {
   bool mayBeNull = false, mayBeFreed = false;
   if (!pointer->getType()->isPointerTy()) return 0;
   uint64_t bytes = pointer->getPointerDereferenceableBytes(module->getDataLayout(), mayBeNull, mayBeFreed);
-  return mayBeNull || mayBeFreed ? 0 : bytes;
+  return mayBeNull ? 0 : bytes;
 }
 
 // Bit 0: `instruction` may read, in some iteration, what `access` touches. Bit 1: it may write it.
-unsigned paa_may_touch(Host *host, Instruction *instruction, Instruction *access) {
+unsigned paa_may_touch(Host *host, Instruction *instruction, Instruction *access, bool trustTypes) {
   if (!host->acrossIterations) {
     host->acrossIterations = std::make_unique<BatchAAResults>(aliasAnalysis(host, access));
     host->acrossIterations->enableCrossIterationMode();
   }
   BatchAAResults &facts = *host->acrossIterations;
   MemoryLocation cell = withoutScopes(MemoryLocation::get(access));
+  if (!trustTypes) cell.AATags = AAMDNodes();
   if (isa<CallBase>(instruction)) return static_cast<unsigned>(facts.getModRefInfo(instruction, cell));
   MemoryLocation other = withoutScopes(MemoryLocation::get(instruction));
   if (facts.alias(other, cell) == AliasResult::NoAlias) return 0;
