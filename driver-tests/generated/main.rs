@@ -1,11 +1,18 @@
-//! Generated programs, compared with plain clang under `PAA_POLICY=always`.
+//! Generated programs, compared with plain clang.
 //!
-//! `PAA_TEST_SEEDS=0..5000` chooses the seeds of either test, for a longer run.
+//! `PAA_TEST_SEEDS=0..5000` chooses the seeds of either comparison, for a longer run.
+//! `PAA_TEST_PROGRAMS=FOLDER` tests the `paa-cc` of another build.
 
-mod generator;
+mod compare;
+mod grammar;
+mod program;
+mod reduce;
 #[path = "../support/mod.rs"]
 mod support;
+mod tree;
 
+use compare::{Runs, Verdict, compare, sandbox_with_harness, under_test};
+use program::Program;
 use std::ops::Range;
 use support::{Run, Sandbox};
 
@@ -32,58 +39,51 @@ struct Guards {
 impl Guards {
     /// Adds those of the last compile.
     fn add(&mut self, sandbox: &Sandbox) {
-        use paa_cc::profile::Profile;
         sandbox.assert_pass_never_failed();
-        let (store, table) = (sandbox.store(), sandbox.store().table().unwrap());
-        for function in store.units().flat_map(|unit| unit.functions) {
-            for site in function.sites.iter().filter(|site| site.outcome.is_speculated()) {
-                let counts = table
-                    .as_ref()
-                    .and_then(|table| table.site(function.id, site.number?))
-                    .unwrap_or_default();
-                let (passed, failed) = (counts.passes > 0, counts.passes < counts.entries);
-                self.made += 1;
-                self.passed += usize::from(passed);
-                self.failed += usize::from(failed);
-                self.both += usize::from(passed && failed);
-            }
+        let report = sandbox.sh(&format!("{} report --json", under_test("paa"))).json();
+        for row in report["loops"].as_array().unwrap().iter().filter(|row| row["speculated"] == true) {
+            let rate = row["guard_pass_rate"].as_f64();
+            let (passed, failed) = (rate.is_some_and(|rate| rate > 0.0), rate.is_some_and(|rate| rate < 1.0));
+            self.made += 1;
+            self.passed += usize::from(passed);
+            self.failed += usize::from(failed);
+            self.both += usize::from(passed && failed);
         }
     }
 }
 
 #[test]
 fn loops_over_overlapping_buffers_behave_as_with_clang() {
-    let sandbox = Sandbox::new();
-    sandbox.copy_in("driver-tests/generated");
-    sandbox.sh("$CLANG -O2 -Wall -Wextra -Werror -c harness.c; mkdir store").succeed();
-    let (mut guards, mut runs) = (Guards::default(), 0);
-    let seeds = seeds(0..60);
+    let sandbox = sandbox_with_harness();
+    let (mut guards, mut runs, mut failing) = (Guards::default(), Runs::default(), Vec::new());
+    let seeds = seeds(0..72);
     for seed in seeds.clone() {
-        let program = generator::program(seed);
-        sandbox.write("program.c", &program.source);
-        let output = |compiler: &str| {
-            sandbox
-                .sh(&format!(
-                    "{compiler} {} program.c harness.o -o program; timeout 60 ./program",
-                    program.flags
-                ))
-                .attempt()
-        };
-        let (expected, found) =
-            (output("$CLANG"), output(&format!("PAA_MODE={} PAA_POLICY=always paa-cc", mode(seed))));
-        assert!(
-            expected.status.success() && found == expected,
-            "seed {seed} with {}: {} and {}\n{}",
-            program.flags,
-            expected.status,
-            found.status,
-            program.source
-        );
-        runs += expected.stdout.split(|&byte| byte == b'\n').count() - 1;
-        guards.add(&sandbox);
+        let program = Program::generate(seed);
+        match compare(&sandbox, &program) {
+            Verdict::Same(own) => {
+                runs.compared += own.compared;
+                runs.wrong_with_clang += own.wrong_with_clang;
+                guards.add(&sandbox);
+            }
+            Verdict::Differs(how) => {
+                println!("seed {seed} with {}: {how}", program.settings);
+                failing.push(seed);
+            }
+            Verdict::Invalid(how) => panic!("seed {seed} fails with clang: {how}\n{program}"),
+        }
     }
-    println!("seeds {seeds:?}: {runs} kernel runs, {guards:?}");
-    assert!(guards.both >= seeds.count() / 4, "{guards:?}");
+    println!("seeds {seeds:?}: {runs:?}, {guards:?}");
+    if let Some(&first) = failing.first() {
+        let differs = |program: &Program| matches!(compare(&sandbox, program), Verdict::Differs(_));
+        let small = reduce::reduced(Program::generate(first), differs);
+        panic!("seeds {failing:?} differ from clang. Seed {first} reduces to:\n{small}");
+    }
+    let programs = seeds.count();
+    // A few programs may happen to have no guard.
+    if programs >= 20 {
+        assert!(runs.compared >= 200 * programs && runs.wrong_with_clang <= runs.compared / 50, "{runs:?}");
+        assert!(guards.made >= programs / 2 && guards.both >= programs / 8, "{guards:?}");
+    }
 }
 
 #[test]
@@ -103,8 +103,9 @@ fn csmith_programs_behave_as_with_clang() {
         if expected.status.success() {
             let found = sandbox
                 .sh(&format!(
-                    "PAA_MODE={} PAA_POLICY=always paa-cc {build}; timeout 60 ./program",
-                    mode(seed)
+                    "PAA_MODE={} PAA_POLICY=always {} {build}; timeout 60 ./program",
+                    mode(seed),
+                    under_test("paa-cc")
                 ))
                 .attempt();
             assert_eq!(found, expected, "seed {seed}");

@@ -1,0 +1,59 @@
+// Runs a kernel and its twin on many layouts. Each run that is defined prints a line: the kernel, the
+// layout, and a digest of the result and all memory for the twin and then for the kernel.
+#include "arena.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { LAYOUTS = 160, FAULTED = 0 };
+static jmp_buf abandoned;
+
+void check(int holds) {
+  if (!holds) longjmp(abandoned, 1);
+}
+
+static void on_fault(int signal, siginfo_t *info, void *context) {
+  (void)signal, (void)context;
+  if (info->si_addr != &lock.next) longjmp(abandoned, 1);
+  let_partner_run();
+}
+
+static word absorbed(word digest, const void *memory, word bytes) {
+  for (word at = 0, piece; at < bytes; at += sizeof piece) {
+    memcpy(&piece, (const char *)memory + at, sizeof piece);
+    digest = (digest ^ digest >> 29) * 1099511628211ul + piece;
+  }
+  return digest;
+}
+
+static word digest_of_run(word (*function)(const struct arguments *), const struct arguments *arguments) {
+  arm_partner();
+  if (setjmp(abandoned)) return FAULTED;
+  word digest = absorbed(function(arguments), &shared, sizeof shared);
+  for (word page = 0; page < PAGES; page++)
+    if (!(dead_pages >> page & 1)) digest = absorbed(digest, ARENA + page * PAGE, PAGE);
+  return digest | 1;
+}
+
+void try_layouts(const struct kernel *kernel) {
+  static char before[ARENA_BYTES];
+  sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, NULL);
+  for (word layout = 0; layout < LAYOUTS; layout++) {
+    open_arena();
+    const struct arguments arguments = lay_out(kernel, layout);
+    const struct header shared_before = shared;
+    const unsigned dead_before = dead_pages;
+    memcpy(before, ARENA, ARENA_BYTES);
+
+    begin_checks(kernel->typing);
+    word expected = digest_of_run(kernel->checked, &arguments);
+    if (expected == FAULTED) continue;
+
+    memcpy(ARENA, before, ARENA_BYTES);
+    shared = shared_before, dead_pages = dead_before;
+    enforce_dead_pages();
+    printf("%lu %lu %lx %lx\n", kernel->seed, layout, expected, digest_of_run(kernel->real, &arguments));
+  }
+}

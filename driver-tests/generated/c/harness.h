@@ -1,0 +1,67 @@
+// What generated programs share with the harness.
+//
+// Each kernel is compiled twice: as it stands (`plain.h`), and as an unoptimised twin with every
+// access checked (`checked.h`). The harness tries a layout on the twin first and skips it if a check
+// fails, so only well-defined runs reach the real kernel. The twin also says what the result must be.
+#pragma once
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef unsigned long word;
+enum { PAGE = 4096 };
+
+#define FIELDS(T)                                                                                   \
+  T *data; int count; unsigned at; T **rows; int stride; unsigned mask;                             \
+  union { word whole; unsigned halves[2]; unsigned short quarters[4]; unsigned char bytes[8]; } mixed; \
+  struct header *next; T *cursor, *end; word size; unsigned char small;                             \
+  struct { unsigned low : 3, length : 9; int level : 20; } bits; word sum;
+
+struct header;
+// The one header that alias analysis can tell from the lock.
+extern struct header shared;
+extern struct header *global;
+
+// A ticket lock, which a kernel holds when it starts. See `partner.c` for why it spans two pages.
+extern struct lock { unsigned serving; _Alignas(PAGE) unsigned next; } lock;
+
+struct arguments {
+  struct header *a, *b;
+  const int *limit;
+  void *p, *q, *r;
+  int n, flag, step;
+};
+
+// What an access may do to memory that was last used as another type.
+enum typing { ANY_ACCESS, STORES_RETYPE, NO_ACCESS };
+
+struct kernel {
+  word (*real)(const struct arguments *), (*checked)(const struct arguments *);
+  word seed, p_size, q_size, r_size;
+  enum typing typing;
+  // Whether `a`, `b` and `limit` become references, and so must be whole objects at the call.
+  int binds_references;
+};
+
+void try_layouts(const struct kernel *kernel);
+
+// Callees whose bodies the compiler cannot see.
+__attribute__((const)) word scramble(word value);
+__attribute__((pure)) word first_byte(const void *address);
+int is_below(int value, int limit);
+void meddle(void);
+void free(void *header);
+
+// Each of these abandons the layout if the operation is undefined. Type 0 may alias anything.
+void *check_load(word address, word size, int type);
+void *check_store(word address, word size, int type);
+void *check_bytes(word address, word size);
+word check_header(const struct header *header);
+void *check_free(struct header *header);
+int check_number(int number);
+void check_step(void);
+void check(int holds);
+
+#ifdef __cplusplus
+}
+#endif

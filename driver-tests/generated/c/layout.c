@@ -1,0 +1,95 @@
+// Fills the arena for one run. Buffers are apart, adjacent, partly overlapping, or on top of the
+// kernel's own bounds and pointers, and part of a header may lie in a protected page.
+#include "arena.h"
+
+#include <stddef.h>
+#include <string.h>
+
+enum { ROWS = 8 };
+static word state;
+static char *last_buffer;
+
+static word pick(word limit) {
+  state = state * 6364136223846793005ul + 1442695040888963407ul;
+  return (state >> 33) % limit;
+}
+
+static char **table(word index) { return (char **)(ARENA + TABLES_PAGE * PAGE + 2048 + 512 * index); }
+static char *rounded(char *address, word element) { return (char *)((word)address / element * element); }
+
+static char *buffer(word element, int count, int hostile) {
+  char *field = (char *)headers[pick(HEADERS)] + 4 * pick(sizeof(struct header) / 4);
+  char *target = pick(5) ? field : (char *)(table(pick(2)) + pick(ROWS));
+  switch (hostile && pick(3) == 0 ? pick(6) : 6) {
+  case 0: return rounded(target, element);
+  case 1: return rounded(target - (count + (long)pick(3) - 2) * (long)element, element);
+  case 2: return rounded(target - pick(count + 2) * element, element);
+  case 3: return rounded(target + pick(count + 9) * element, element);
+  case 4: return rounded(last_buffer + ((long)pick(9) - 4) * (long)element, element);
+  case 5: return pick(2) ? NULL : ARENA + ARENA_BYTES - count * element;
+  default: return last_buffer = ARENA + BUFFERS_PAGE * PAGE + 8 * pick(600);
+  }
+}
+
+// The first, the last or any element of `count` rows of one or four.
+static char *element_of(char *array, word element, int count) {
+  word width = pick(3) ? 1 : 4, row = count < 1 || !pick(4) ? 0 : pick(4) ? (word)count - 1 : pick(count);
+  return (char *)((word)array + (row * width + pick(width)) * element);
+}
+
+// Small elements, or all zeros so that a test of the data never holds.
+static void fill_with_noise(word element) {
+  word mask = 0;
+  for (word at = 0; at < sizeof mask; at += element) mask |= 7ul << 8 * at;
+  if (pick(3) == 0) mask = 0;
+  for (word at = 0; at < ARENA_BYTES; at += sizeof mask) {
+    word noise = pick(1 << 30) * 0x9e3779b97f4a7c15ul & mask;
+    memcpy(ARENA + at, &noise, sizeof noise);
+  }
+}
+
+static void fill_header(struct header *h, char **rows, word element, int n, int hostile) {
+  int count = pick(2) ? n : pick(4) ? 1 + (int)pick(40) : (int)pick(3) - 1, length = count > 0 ? count : 1;
+  h->count = count, h->size = h->small = h->bits.length = h->mixed.halves[0] = length;
+  h->at = hostile && !pick(12) ? -pick(6) : pick(6);
+  h->mask = (1u << pick(6)) - 1;
+  if (pick(4) == 0) h->mask &= ~2u;
+  h->stride = pick(3) ? 1 + (int)pick(4) : (int)pick(9) - 4;
+  h->data = buffer(element, length, hostile), h->cursor = buffer(element, length, hostile);
+  h->end = (char *)((word)h->cursor + length * element);
+  h->next = hostile && !pick(10) ? (struct header *)8 : headers[pick(HEADERS)];
+  for (int row = 0; row < ROWS; row++) rows[row] = buffer(element, length, hostile && !pick(3));
+  h->rows = !hostile || pick(8) ? rows : pick(3) ? &headers[pick(HEADERS)]->data : NULL;
+}
+
+// Each freeable header lies across its two pages, of which one may be protected.
+static void place_headers(int may_protect) {
+  for (word index = 0; index < FREEABLE_HEADERS; index++) {
+    word in_first_page = 8 * (1 + pick(sizeof(struct header) / 8 - 1));
+    headers[index] = (struct header *)(ARENA + (2 * index + 1) * PAGE - in_first_page);
+    if (may_protect && pick(2)) dead_pages |= 1u << (2 * index + (pick(3) == 0));
+  }
+  global = headers[2] = (struct header *)(ARENA + TABLES_PAGE * PAGE + 1024);
+}
+
+struct arguments lay_out(const struct kernel *kernel, word layout) {
+  state = (kernel->seed << 16 | layout) * 0x9e3779b97f4a7c15ul;
+  last_buffer = ARENA + BUFFERS_PAGE * PAGE;
+  int hostile = layout % 3, n = pick(30);
+  fill_with_noise(kernel->p_size);
+  place_headers(!kernel->binds_references && layout % 4 == 0);
+  shared = (struct header){0};
+  for (word index = 0; index <= HEADERS; index++)
+    fill_header(index < HEADERS ? headers[index] : &shared, table(index), kernel->p_size, n, hostile);
+
+  struct arguments given = {.a = headers[0], .b = headers[1], .n = n};
+  if (hostile && !pick(8)) given.b = kernel->binds_references || pick(2) ? given.a : NULL;
+  given.flag = pick(3);
+  given.step = pick(3) ? 1 + (int)pick(4) : (int)pick(9) - 4;
+  given.limit = &headers[pick(2) ? 0 : pick(HEADERS)]->count;
+  given.p = buffer(kernel->p_size, n, hostile);
+  given.q = buffer(kernel->q_size, n, hostile);
+  given.r = buffer(kernel->r_size, n, hostile);
+  if (pick(2)) given.r = rounded(element_of(given.q, kernel->q_size, n), kernel->r_size);
+  return given;
+}

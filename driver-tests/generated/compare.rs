@@ -1,0 +1,81 @@
+//! Builds a program with clang and with `paa-cc`, and compares their runs.
+
+use crate::program::Program;
+use crate::support::{Run, Sandbox};
+use std::process::Output;
+
+pub enum Verdict {
+    Same(Runs),
+    /// What `paa-cc`'s build did that clang's did not.
+    Differs(String),
+    /// Clang could not build or run it.
+    Invalid(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Runs {
+    pub compared: usize,
+    /// Clang's own build disagreed with the twin. LLVM too reads through a reference after its
+    /// object is freed, and reorders stores by their types.
+    pub wrong_with_clang: usize,
+}
+
+/// The command that runs one of our programs, from `PAA_TEST_PROGRAMS` if that is set.
+pub fn under_test(name: &str) -> String {
+    std::env::var("PAA_TEST_PROGRAMS").map_or(name.into(), |folder| format!("'{folder}/{name}'"))
+}
+
+pub fn sandbox_with_harness() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/generated/c");
+    let sources = "harness.c arena.c checks.c layout.c partner.c";
+    sandbox.sh(&format!("$CLANG -O2 -Wall -Wextra -Werror -fPIE -r {sources} -o harness.o")).succeed();
+    sandbox
+}
+
+pub fn compare(sandbox: &Sandbox, program: &Program) -> Verdict {
+    sandbox.write("program.c", program.source());
+    sandbox.write("kernels.h", program.kernels_source());
+    let build_and_run = |compiler: &str| {
+        sandbox
+            .sh(&format!("{compiler} {}; ulimit -c 0 -t 10; exec ./program", program.arguments()))
+            .attempt()
+    };
+    let expected = build_and_run("$CLANG");
+    if !expected.status.success() {
+        return Verdict::Invalid(ending(&expected));
+    }
+    // An empty store keeps the counts of one program from deciding anything for the next.
+    let found =
+        build_and_run(&format!("rm -rf store; mkdir store; {} {}", program.settings, under_test("paa-cc")));
+    if (found.status, &found.stderr) != (expected.status, &expected.stderr) {
+        return Verdict::Differs(ending(&found));
+    }
+    compare_lines(&String::from_utf8_lossy(&expected.stdout), &String::from_utf8_lossy(&found.stdout))
+}
+
+fn ending(output: &Output) -> String {
+    format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr))
+}
+
+/// `c/harness.c` says what a line holds.
+fn compare_lines(expected: &str, found: &str) -> Verdict {
+    if expected.lines().count() != found.lines().count() {
+        return Verdict::Differs("the twins accepted different layouts".into());
+    }
+    let mut runs = Runs::default();
+    for (expected, found) in expected.lines().zip(found.lines()) {
+        let [kernel, layout, of_twin, of_kernel] = expected.split(' ').collect::<Vec<_>>()[..] else {
+            return Verdict::Invalid(format!("it printed `{expected}`"));
+        };
+        if of_twin != of_kernel {
+            runs.wrong_with_clang += 1;
+        } else if found == expected {
+            runs.compared += 1;
+        } else {
+            let symptom = if found.ends_with(" 0") { "faults" } else { "gives another result" };
+            return Verdict::Differs(format!("kernel {kernel} {symptom} on layout {layout}"));
+        }
+    }
+    Verdict::Same(runs)
+}
