@@ -1,6 +1,6 @@
 //! What runs have counted, and where each count lives. `runtime/runtime.c` writes this layout.
 
-use crate::ir::FunctionId;
+use crate::ir::{FunctionId, LoopId};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -124,7 +124,7 @@ impl SlotKey {
         Self::new(function, FIRST_POINTER_SLOT)
     }
 
-    pub fn of_survey(function: FunctionId, owner: usize) -> Self {
+    pub fn of_survey(function: FunctionId, owner: LoopId) -> Self {
         Self::new(function, TallyIndex::of_survey(owner, 0).slot)
     }
 
@@ -183,8 +183,8 @@ impl TallyIndex {
         Self::after(FIRST_POINTER_SLOT, later * (later - 1) / 2 + earlier)
     }
 
-    pub fn of_survey(owner: usize, pair: usize) -> Self {
-        Self::after(FIRST_SURVEY_SLOT + owner as u16, pair)
+    pub fn of_survey(owner: LoopId, pair: usize) -> Self {
+        Self::after(FIRST_SURVEY_SLOT + owner.as_u32() as u16, pair)
     }
 
     /// Whether it counts a range pair that no guard tests.
@@ -256,8 +256,8 @@ mod tests {
         let last_site = u8::try_from(MAX_LOOPS + MAX_RUNS - 1).unwrap();
         assert!(TallyIndex::of_range(0, MAX_PAIRS - 1).slot < SLOTS_PER_SITE);
         assert!(TallyIndex::of_range(last_site, MAX_PAIRS - 1).slot < FIRST_POINTER_SLOT);
-        assert_eq!(TallyIndex::of_survey(0, SURVEYED_PAIRS - 1).slot, FIRST_SURVEY_SLOT);
-        assert!(TallyIndex::of_survey(MAX_LOOPS - 1, 0).slot < MODULE_SLOT);
+        assert_eq!(TallyIndex::of_survey(LoopId::from_u32(0), SURVEYED_PAIRS - 1).slot, FIRST_SURVEY_SLOT);
+        assert!(TallyIndex::of_survey(LoopId::from_u32(MAX_LOOPS as u32 - 1), 0).slot < MODULE_SLOT);
     }
 
     #[test]

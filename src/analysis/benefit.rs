@@ -126,7 +126,7 @@ pub fn of_loop(
 }
 
 /// Whether the loop is counted, and every access left in it steps evenly through memory.
-fn may_vectorise(ranges: &mut Ranges, inner: usize, candidates: &[Candidate], forked: bool) -> bool {
+fn may_vectorise(ranges: &mut Ranges, inner: LoopId, candidates: &[Candidate], forked: bool) -> bool {
     let function = ranges.nest.function;
     let in_register = |id: ValueId| {
         candidates

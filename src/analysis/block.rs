@@ -9,7 +9,7 @@ use super::iteration::outside;
 use super::site::*;
 use super::term::{Term, TermId, Terms};
 use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, order};
-use crate::ir::{AliasFacts, BlockId, Effect, Function, Op, Predicate, ValueId};
+use crate::ir::{AliasFacts, BlockId, Effect, EntityRef, Function, Instructions, Op, Predicate, ValueId};
 use rustc_hash::FxHashMap;
 use std::hash::{Hash, Hasher};
 
@@ -44,12 +44,16 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         widest_row(function, &stores).filter(|lanes| !in_innermost_loop || lanes.len() > MAX_INTERLEAVE)?;
     let (first, last) = (lanes.iter().map(|lane| lane.id).min()?, lanes.iter().map(|lane| lane.id).max()?);
     let plain = |id: ValueId| function.values[id].effect == Effect::None || access(function, id).is_some();
-    if last - first > MAX_REGION_INSTRUCTIONS || !(first..=last).all(plain) {
+    if Instructions::until(first, last).len() > MAX_REGION_INSTRUCTIONS
+        || !Instructions::through(first, last).all(plain)
+    {
         return None;
     }
     let sunk: Vec<&Access> = stores.iter().filter(|store| (first..=last).contains(&store.id)).collect();
     budget.spend(
-        ALIAS_QUERY * sunk.len() * (first..last).filter(|&id| function.values[id].effect.is_load()).count(),
+        ALIAS_QUERY
+            * sunk.len()
+            * Instructions::until(first, last).filter(|&id| function.values[id].effect.is_load()).count(),
     );
     if budget.is_spent() {
         return None;
@@ -77,7 +81,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
     {
         return None;
     }
-    let size = (first..=last).filter(|&id| !function.values[id].is_free()).count() as f32;
+    let size = Instructions::through(first, last).filter(|&id| !function.values[id].is_free()).count() as f32;
     let packed = (lanes.len() as i64).min(VECTOR_BYTES / lanes[0].bytes).max(1) as f32;
     let guard_cost = guard_cost(&terms, &guard);
     let benefit = Benefit {
@@ -92,7 +96,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
     };
     let rewrite = Rewrite {
         sunk: vec![sunk.iter().map(|store| store.id).collect()],
-        untyped: order::untyped_stores(function, facts, first..=last, budget),
+        untyped: order::untyped_stores(function, facts, Instructions::through(first, last), budget),
         ..Rewrite::default()
     };
     Some(Site {
@@ -118,10 +122,8 @@ fn start_of_first_lane(function: &Function, first: ValueId, hazards: &[Forbidden
             && hazards.iter().any(|hazard| hazard.bases.0 == id || hazard.bases.1 == id)
     };
     let (mut start, mut wanted) = (first, vec![function.values[first].operands[1]]);
-    for id in (function.blocks[function.block_of(first)].instructions.start..first)
-        .rev()
-        .take(MAX_LANE_INSTRUCTIONS)
-    {
+    let earlier = Instructions::until(function.blocks[function.block_of(first)].instructions.start(), first);
+    for id in earlier.rev().take(MAX_LANE_INSTRUCTIONS) {
         let value = &function.values[id];
         if !(value.effect == Effect::None || value.effect.is_load())
             || matches!(value.op, Op::Phi(_) | Op::Alloca { .. })
@@ -205,7 +207,7 @@ fn shape(
     (value.opcode, value.ty).hash(&mut hasher);
     let mut reads_memory = value.effect.is_load();
     if reads_memory {
-        hasher.write_usize(function.base_and_offset(value.operands[0]).0);
+        hasher.write_usize(function.base_and_offset(value.operands[0]).0.index());
     } else {
         let operands =
             value.operands.iter().map(|&operand| shape(function, operand, block, depth - 1, known));
@@ -226,7 +228,7 @@ fn hazards(
     stores: &[&Access],
     last: ValueId,
 ) -> Option<Vec<Forbidden>> {
-    let loads: Vec<Access> = (stores[0].id..last)
+    let loads: Vec<Access> = Instructions::until(stores[0].id, last)
         .filter(|&id| function.values[id].effect.is_load())
         .filter_map(|id| access(function, id))
         .collect();

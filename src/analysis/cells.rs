@@ -170,9 +170,9 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     }
     needs.extend(agreements);
     for innermost in ranges.nest.innermost_loops() {
-        if let Some(Trips { recount: Some(recount), repeats, .. }) = ranges.trips(innermost) {
+        if let Some(Trips { hidden_count: Some(count), exit, repeats, .. }) = ranges.trips(innermost) {
             needs = joined(needs, &repeats.needs);
-            rewrite.recounts.push(recount);
+            rewrite.counters.push(Counter { owner: innermost, exit, repeats: count });
         }
     }
     needs.retain(|&need| !ranges.terms.is_true(need));

@@ -167,7 +167,7 @@ mod tests {
         {
             let mut span = |start, length| {
                 let (start, length) = (terms.word(start), terms.word(length));
-                Span::new(&mut terms, 0, start, length, Vec::new()).unwrap()
+                Span::new(&mut terms, ValueId::from_u32(0), start, length, Vec::new()).unwrap()
             };
             let (a, b) = (span(a_start, a_length), span(0, b_length));
             let misses = a.misses(&b, &mut terms);

@@ -183,11 +183,12 @@ impl Terms {
 mod tests {
     use super::*;
     use crate::analysis::term::WORD;
+    use crate::ir::ValueId;
 
     #[test]
     fn a_bound_that_the_type_guarantees_costs_no_check() {
         let mut terms = Terms::default();
-        let narrow = terms.intern(Term::Outside(0), Type::Int(32));
+        let narrow = terms.intern(Term::Outside(ValueId::from_u32(0)), Type::Int(32));
         let wide = terms.resize(narrow, 64, false);
         let [proved, open] = [1 << 40, 1 << 20].map(|high| terms.within(wide, 0, high));
         assert!(terms.is_true(proved));
@@ -197,7 +198,7 @@ mod tests {
     #[test]
     fn a_sum_that_may_wrap_has_the_limits_of_its_type() {
         let mut terms = Terms::default();
-        let x = terms.intern(Term::Outside(0), WORD);
+        let x = terms.intern(Term::Outside(ValueId::from_u32(0)), WORD);
         let next = terms.offset(x, 1);
         assert_eq!(terms.limits(next), type_limits(64, true));
     }

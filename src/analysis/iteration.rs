@@ -2,11 +2,11 @@
 //! own stores.
 //!
 //! A *cell* is memory that the loop loads or stores at an invariant address. The evaluation is
-//! optimistic: every loop-carried variable starts as invariant, and becomes `initial + Drift` once
-//! an iteration is seen to change it. Variables that start and move alike share one `Drift`.
+//! optimistic: every loop-carried variable starts as invariant, and becomes `initial + Recurrence` once
+//! an iteration is seen to change it. Variables that start and move alike share one `Recurrence`.
 
 use super::nest::Nest;
-use super::term::{Term, TermId, Terms, WORD};
+use super::term::{ClassId, Join, Term, TermId, Terms, WORD};
 use crate::ir::{BlockId, Cast, Function, LoopId, Op, Type, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -51,8 +51,8 @@ pub struct Iteration {
     values: FxHashMap<ValueId, TermId>,
     /// Each load and store of a cell, in order of execution.
     pub cell_accesses: Vec<(ValueId, CellId)>,
-    /// The recurrence behind each `Term::Drift`.
-    pub drifts: FxHashMap<usize, Recurrence>,
+    /// The recurrence behind each `Term::Recurrence`.
+    pub recurrences: FxHashMap<ClassId, Recurrence>,
 }
 
 impl Iteration {
@@ -81,10 +81,10 @@ impl Iteration {
                 assumptions.pinned.extend(pins);
                 classes.clear();
             } else if !refine(&mut classes, &recurrences) {
-                let drifting = recurrences
+                let moving = recurrences
                     .iter()
                     .filter_map(|(variable, found)| Some((*classes.get(variable)?, *found)));
-                iteration.drifts = drifting.collect();
+                iteration.recurrences = moving.collect();
                 return Some(iteration);
             }
         }
@@ -129,8 +129,8 @@ fn address(terms: &mut Terms, operands: &[TermId], offset: i64, scales: &[i64]) 
 
 /// Gives each variable that changed a class, and splits classes whose members differ. Returns
 /// whether anything changed.
-fn refine(classes: &mut FxHashMap<Variable, usize>, recurrences: &[(Variable, Recurrence)]) -> bool {
-    let mut unused = classes.values().max().map_or(0, |last| last + 1);
+fn refine(classes: &mut FxHashMap<Variable, ClassId>, recurrences: &[(Variable, Recurrence)]) -> bool {
+    let mut unused = classes.values().max().map_or(0, |last| last.as_u32() + 1);
     let mut kept = FxHashSet::default();
     let mut groups = FxHashMap::default();
     let mut changed = false;
@@ -142,7 +142,7 @@ fn refine(classes: &mut FxHashMap<Variable, usize>, recurrences: &[(Variable, Re
         let class = *groups.entry((old, found.owner, found.initial, found.next)).or_insert_with(|| {
             old.filter(|&old| kept.insert(old)).unwrap_or_else(|| {
                 unused += 1;
-                unused - 1
+                ClassId::from_u32(unused - 1)
             })
         });
         changed |= classes.insert(variable, class) != Some(class);
@@ -154,7 +154,7 @@ struct Round<'a> {
     nest: &'a Nest<'a>,
     terms: &'a mut Terms,
     assumptions: &'a Assumptions,
-    classes: &'a FxHashMap<Variable, usize>,
+    classes: &'a FxHashMap<Variable, ClassId>,
     iteration: Iteration,
     leaving: FxHashMap<BlockId, Stored>,
     /// What arrives at each header from outside its loop, and what an iteration starts with.
@@ -170,26 +170,20 @@ impl Round<'_> {
         stored.get(&cell).or(self.assumptions.pinned.get(&cell)).copied().unwrap_or(cell)
     }
 
-    fn merge(&mut self, block: BlockId, arms: &[TermId]) -> TermId {
-        self.terms.choice(arms, |arms| Term::Merge(block, arms))
+    fn merge(&mut self, join: Join, arms: &[TermId]) -> TermId {
+        self.terms.choice(arms, |arms| Term::Merge(join, arms))
     }
 
-    /// `key` names the choice among `sources`; see `latch_key`.
-    fn merge_stored(&mut self, key: BlockId, sources: &[BlockId]) -> Stored {
+    fn merge_stored(&mut self, join: Join, sources: &[BlockId]) -> Stored {
         let mut merged = Stored::new();
         self.terms.budget.spend(sources.iter().map(|source| self.leaving[source].len()).sum());
         sources.iter().for_each(|source| merged.extend(&self.leaving[source]));
         for (&cell, value) in &mut merged {
             let arms: Vec<TermId> =
                 sources.iter().map(|source| self.contents(&self.leaving[source], cell)).collect();
-            *value = self.merge(key, &arms);
+            *value = self.merge(join, &arms);
         }
         merged
-    }
-
-    /// A header has two choices, among its entries and among its latches, which must not be confused.
-    fn latch_key(&self, header: BlockId) -> BlockId {
-        header + self.nest.function.blocks.len()
     }
 
     fn incoming(&mut self, phi: ValueId, sources: &[BlockId]) -> Vec<TermId> {
@@ -208,25 +202,25 @@ impl Round<'_> {
         if block == self.nest.header() && arms.iter().any(|&arm| arm != arms[0]) {
             self.terms.intern(Term::Entering(phi), self.terms.ty(arms[0]))
         } else {
-            self.merge(block, &arms)
+            self.merge(Join::Entries(block), &arms)
         }
     }
 
     fn carried(&mut self, variable: Variable, initial: TermId) -> TermId {
         let Some(&class) = self.classes.get(&variable) else { return initial };
-        let drift = match self.terms.ty(initial) {
-            Type::Pointer => self.terms.intern(Term::Drift(class), WORD),
-            ty @ Type::Int(_) => self.terms.intern(Term::Drift(class), ty),
-            ty => return self.terms.intern(Term::Drift(class), ty),
+        let moved = match self.terms.ty(initial) {
+            Type::Pointer => self.terms.intern(Term::Recurrence(class), WORD),
+            ty @ Type::Int(_) => self.terms.intern(Term::Recurrence(class), ty),
+            ty => return self.terms.intern(Term::Recurrence(class), ty),
         };
-        self.terms.add(initial, drift)
+        self.terms.add(initial, moved)
     }
 
     fn evaluate_block(&mut self, block: BlockId) {
         let function = self.nest.function;
         let entries: Vec<BlockId> =
             self.nest.entries(block).filter(|&from| self.nest.contains(from)).collect();
-        let mut stored = self.merge_stored(block, &entries);
+        let mut stored = self.merge_stored(Join::Entries(block), &entries);
         if let Some(owner) = function.loop_headed_by(block) {
             let arriving = stored.clone();
             let mut changing: Vec<CellId> = self
@@ -316,15 +310,15 @@ impl Round<'_> {
         for &header in &self.nest.blocks {
             let Some(owner) = function.loop_headed_by(header) else { continue };
             let latches: Vec<BlockId> = self.nest.latches(header).collect();
-            let key = self.latch_key(header);
+            let join = Join::Latches(header);
             let phis = function.blocks[header].instructions.clone();
             for phi in phis.take_while(|&id| matches!(function.values[id].op, Op::Phi(_))) {
                 let arms = self.incoming(phi, &latches);
                 let (initial, current, next) =
-                    (self.initial(phi, header), self.term(phi), self.merge(key, &arms));
+                    (self.initial(phi, header), self.term(phi), self.merge(join, &arms));
                 found.push((Variable::Phi(phi), Recurrence { owner, initial, current, next }));
             }
-            for (cell, next) in self.merge_stored(key, &latches) {
+            for (cell, next) in self.merge_stored(join, &latches) {
                 let (arriving, starting) = &self.at_header[&header];
                 let (initial, current) = (self.contents(arriving, cell), self.contents(starting, cell));
                 found.push((Variable::Cell(owner, cell), Recurrence { owner, initial, current, next }));

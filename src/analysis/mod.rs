@@ -36,12 +36,14 @@ mod site;
 mod staging;
 mod survey;
 pub mod term;
+mod text;
 mod trips;
 
 pub use site::*;
 pub use survey::{SURVEYED_PAIRS, Survey, surveys};
+pub use text::describe;
 
-use crate::ir::{AliasFacts, Function, LoopId};
+use crate::ir::{AliasFacts, BlockId, EntityRef, Function, LoopId};
 use budget::Budget;
 
 /// Loops and blocks with more instructions are skipped.
@@ -61,16 +63,16 @@ pub const MAX_RUNS: usize = 32;
 ///
 /// The result depends on the IR alone, so a site keeps its number from one build to the next.
 pub fn find_sites(function: &Function, facts: &dyn AliasFacts) -> Vec<Site> {
-    let roots = (0..function.loops.len()).filter(|&root| function.loops[root].parent.is_none());
+    let roots = function.loops.keys().filter(|&root| function.loops[root].parent.is_none());
     let budget = &Budget::of(function);
     let mut sites: Vec<Site> = roots.flat_map(|root| sites_of_nest(function, facts, root, budget)).collect();
     let guarded: Vec<Region> =
         sites.iter().filter(|site| site.speculation.is_ok()).map(|site| site.region).collect();
-    let free =
-        |&block: &usize| !function.loops_around(block).any(|around| guarded.contains(&Region::Loop(around)));
-    let runs = (0..function.blocks.len())
-        .filter(free)
-        .filter_map(|block| block::site(function, facts, block, budget));
+    let free = |&block: &BlockId| {
+        !function.loops_around(block).any(|around| guarded.contains(&Region::Loop(around)))
+    };
+    let runs =
+        function.blocks.keys().filter(free).filter_map(|block| block::site(function, facts, block, budget));
     sites.extend(
         runs.zip(MAX_LOOPS..MAX_LOOPS + MAX_RUNS)
             .map(|(run, number)| Site { number: Some(number as u8), ..run }),
@@ -85,8 +87,8 @@ fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId, budg
         .into_iter()
         .flat_map(|inner| sites_of_nest(function, facts, inner, budget))
         .collect();
-    let mut outer = if root < MAX_LOOPS {
-        Site { number: Some(root as u8), ..cells::site(function, facts, root, budget) }
+    let mut outer = if root.index() < MAX_LOOPS {
+        Site { number: Some(root.index() as u8), ..cells::site(function, facts, root, budget) }
     } else {
         Site::refused(Region::Loop(root), Refusal::new(Obstacle::TooManySites))
     };

@@ -7,7 +7,7 @@
 use super::fold::type_limits;
 use super::iteration::Iteration;
 use super::nest::Nest;
-use super::term::{Term, TermId, Terms};
+use super::term::{ClassId, Term, TermId, Terms};
 use super::trips::Trips;
 use crate::ir::{Binary, Cast, LoopId, Predicate, Type};
 use rustc_hash::FxHashMap;
@@ -125,7 +125,7 @@ impl<'a> Ranges<'a> {
             Term::Binary(op, a, b) => self.binary(op, a, b),
             Term::Select(_, a, b) => self.hull(&[a, b]),
             Term::Merge(_, arms) => self.hull(&arms),
-            Term::Drift(class) => self.drift(class, bits),
+            Term::Recurrence(class) => self.recurrence(class, bits),
             _ => None,
         }
     }
@@ -259,8 +259,8 @@ impl<'a> Ranges<'a> {
         })
     }
 
-    fn drift(&mut self, class: usize, bits: u8) -> Option<Range> {
-        let recurrence = *self.iteration.drifts.get(&class)?;
+    fn recurrence(&mut self, class: ClassId, bits: u8) -> Option<Range> {
+        let recurrence = *self.iteration.recurrences.get(&class)?;
         if self.first_only.contains(&recurrence.owner) {
             let zero = self.terms.constant(0, Type::Int(bits));
             return Some(self.single(zero));
@@ -268,7 +268,7 @@ impl<'a> Ranges<'a> {
         let [initial, current, next] =
             [recurrence.initial, recurrence.current, recurrence.next].map(|id| self.terms.integer(id));
         let step = self.terms.subtract(next, current);
-        let own = self.terms.intern(Term::Drift(class), Type::Int(bits));
+        let own = self.terms.intern(Term::Recurrence(class), Type::Int(bits));
         if self.terms.linear(step).1.iter().any(|part| part.0 == own) {
             // Not a walk: each iteration starts afresh, as in `at = (at + 1) & mask`.
             let moved = self.terms.subtract(next, initial);

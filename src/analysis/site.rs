@@ -1,7 +1,7 @@
 //! What the analysis finds at one loop or block.
 
 use super::term::{TermId, Terms};
-use crate::ir::{Barrier, BlockId, Function, LoopId, ValueId};
+use crate::ir::{Barrier, BlockId, Function, Instructions, LoopId, ValueId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug)]
@@ -82,12 +82,14 @@ pub struct Rewrite {
     pub cells: Vec<Cell>,
     /// The stores of each group move, in order, down to the last of them.
     pub sunk: Vec<Vec<ValueId>>,
-    pub recounts: Vec<Recount>,
+    pub counters: Vec<Counter>,
     pub fork: Option<Fork>,
     /// The latches of the loops that are expected to be vectorised.
     pub tight_latches: Vec<BlockId>,
     /// The latches of the loops whose pragma to unroll stays with the original.
     pub unrolled_latches: Vec<BlockId>,
+    /// The first block of each rare path. The copy leaves these to the original, and is entered again.
+    pub rare_blocks: Vec<BlockId>,
     /// Writes that lose their type, so that LLVM does not reorder them on the strength of it.
     pub untyped: Vec<ValueId>,
 }
@@ -110,9 +112,9 @@ pub struct Unmasked {
     pub laps: TermId,
 }
 
-/// The branch that ends `exit` leaves the loop after exactly `repeats` back edges.
+/// A canonical induction variable: the branch that ends `exit` leaves the loop after exactly `repeats` back edges.
 #[derive(Clone, Copy, Debug)]
-pub struct Recount {
+pub struct Counter {
     pub owner: LoopId,
     pub exit: BlockId,
     pub repeats: TermId,
@@ -243,7 +245,7 @@ impl Region {
             Region::Loop(id) => {
                 function.loops[id].blocks.iter().map(|&block| function.blocks[block].instructions.len()).sum()
             }
-            Region::Run { first, last } => last - first + 1,
+            Region::Run { first, last } => Instructions::through(first, last).len(),
         }
     }
 }

@@ -86,9 +86,8 @@ fn certainty<'c>(nest: &Nest, accesses: &'c [ValueId], tests: &[EmptyLoopTest]) 
     [&[], tests].into_iter().find_map(|tests| {
         let count = (1..=blocks.len()).find(|&count| nest.must_reach(&blocks[..count], tests))?;
         let last = nest.position(accesses[count - 1]);
-        let earlier = |test: &&EmptyLoopTest| {
-            nest.position(nest.function.blocks[test.block].instructions.end - 1) < last
-        };
+        let earlier =
+            |test: &&EmptyLoopTest| nest.position(nest.function.last_instruction(test.block)) < last;
         Some(Certainty {
             accesses: &accesses[..count],
             entered: tests.iter().filter(earlier).copied().collect(),

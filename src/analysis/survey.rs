@@ -30,7 +30,7 @@ pub struct Survey {
 
 /// One for each innermost loop with a pair whose answer is not known before it runs.
 pub fn surveys(function: &Function, facts: &dyn AliasFacts) -> Vec<Survey> {
-    let loops = (0..function.loops.len().min(MAX_LOOPS)).filter(|&id| function.inner_loops(id).is_empty());
+    let loops = function.loops.keys().take(MAX_LOOPS).filter(|&id| function.inner_loops(id).is_empty());
     let budget = &Budget::of(function);
     loops.filter_map(|id| survey(function, facts, id, budget)).collect()
 }

@@ -5,11 +5,27 @@
 
 use super::budget::Budget;
 use crate::ir::{Binary, BlockId, Cast, Predicate, Type, ValueId};
+use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TermId(u32);
+entity_impl!(TermId, "t");
+
+/// Loop-carried variables that start alike and move alike.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClassId(u32);
+entity_impl!(ClassId, "rec");
+
+/// A place where paths meet. A loop's header is two of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Join {
+    /// The edges into a block, other than back edges.
+    Entries(BlockId),
+    /// The back edges into a header.
+    Latches(BlockId),
+}
 
 pub type Parts = SmallVec<[(TermId, i64); 3]>;
 
@@ -31,10 +47,10 @@ pub enum Term {
     Cast(Cast, TermId),
     Compare(Predicate, TermId, TermId),
     Select(TermId, TermId, TermId),
-    /// One of several values, by the edge that reached the block.
-    Merge(BlockId, Vec<TermId>),
+    /// One of several values, by the edge that was taken.
+    Merge(Join, Vec<TermId>),
     /// How far a class of loop-carried variables has moved since its loop was entered.
-    Drift(usize),
+    Recurrence(ClassId),
     /// A value inside the region about which nothing is known.
     Opaque(ValueId),
 }
@@ -48,7 +64,7 @@ struct Entry {
 
 #[derive(Debug, Default)]
 pub struct Terms {
-    entries: Vec<Entry>,
+    entries: PrimaryMap<TermId, Entry>,
     ids: FxHashMap<(Term, Type), TermId>,
     pub(super) budget: Budget,
 }
@@ -67,7 +83,7 @@ impl Term {
             Term::Binary(_, a, b) | Term::Compare(_, a, b) => smallvec![a, b],
             Term::Select(condition, a, b) => smallvec![condition, a, b],
             Term::Merge(_, ref arms) => arms.iter().copied().collect(),
-            Term::Outside(_) | Term::Entering(_) | Term::Drift(_) | Term::Opaque(_) => smallvec![],
+            Term::Outside(_) | Term::Entering(_) | Term::Recurrence(_) | Term::Opaque(_) => smallvec![],
         }
     }
 }
@@ -84,7 +100,7 @@ impl Terms {
             return id;
         }
         let steady = match key.0 {
-            Term::Merge(..) | Term::Drift(_) | Term::Opaque(_) => false,
+            Term::Merge(..) | Term::Recurrence(_) | Term::Opaque(_) => false,
             // The guard evaluates invariant terms ahead of their place, so they must not trap.
             Term::Binary(Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem, _, divisor) => {
                 self.limits(divisor).0 > 0
@@ -92,18 +108,17 @@ impl Terms {
             _ => true,
         };
         let invariant = steady && key.0.operands().iter().all(|&operand| self.is_invariant(operand));
-        let id = TermId(self.entries.len() as u32);
-        self.entries.push(Entry { term: key.0.clone(), ty, invariant });
+        let id = self.entries.push(Entry { term: key.0.clone(), ty, invariant });
         self.ids.insert(key, id);
         id
     }
 
     pub fn get(&self, id: TermId) -> &Term {
-        &self.entries[id.0 as usize].term
+        &self.entries[id].term
     }
 
     pub fn ty(&self, id: TermId) -> Type {
-        self.entries[id.0 as usize].ty
+        self.entries[id].ty
     }
 
     pub fn bits(&self, id: TermId) -> u8 {
@@ -112,7 +127,7 @@ impl Terms {
 
     /// Whether the term has one value throughout the region, and can be computed at its entry.
     pub fn is_invariant(&self, id: TermId) -> bool {
-        self.entries[id.0 as usize].invariant
+        self.entries[id].invariant
     }
 
     pub fn constant(&mut self, value: i64, ty: Type) -> TermId {
@@ -248,8 +263,8 @@ mod tests {
     #[test]
     fn sums_cancel_and_wrap_at_their_width() {
         let mut terms = Terms::default();
-        let x = terms.intern(Term::Outside(0), Type::Int(8));
-        let y = terms.intern(Term::Outside(1), Type::Int(8));
+        let x = terms.intern(Term::Outside(ValueId::from_u32(0)), Type::Int(8));
+        let y = terms.intern(Term::Outside(ValueId::from_u32(1)), Type::Int(8));
         let both = terms.add(x, y);
         assert_eq!(terms.subtract(both, x), y);
         let vanished = terms.scale(both, 256);
@@ -259,9 +274,9 @@ mod tests {
     #[test]
     fn a_choice_keeps_the_shared_base_outside() {
         let mut terms = Terms::default();
-        let base = terms.intern(Term::Outside(0), Type::Pointer);
+        let base = terms.intern(Term::Outside(ValueId::from_u32(0)), Type::Pointer);
         let arms = [base, terms.offset(base, 4)];
-        let merged = terms.choice(&arms, |rests| Term::Merge(7, rests));
+        let merged = terms.choice(&arms, |rests| Term::Merge(Join::Entries(BlockId::from_u32(7)), rests));
         assert_eq!(terms.ty(merged), Type::Pointer);
         assert!(terms.linear(merged).1.contains(&(base, 1)));
         assert!(!terms.is_invariant(merged));
@@ -270,7 +285,7 @@ mod tests {
     #[test]
     fn a_division_that_may_trap_is_not_invariant() {
         let mut terms = Terms::default();
-        let [x, y] = [0, 1].map(|value| terms.intern(Term::Outside(value), WORD));
+        let [x, y] = [0, 1].map(|value| terms.intern(Term::Outside(ValueId::from_u32(value)), WORD));
         let three = terms.word(3);
         let (risky, safe) = (terms.binary(Binary::SDiv, x, y), terms.binary(Binary::SDiv, x, three));
         assert!(!terms.is_invariant(risky));

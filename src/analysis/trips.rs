@@ -2,9 +2,8 @@
 
 use super::fold::type_limits;
 use super::range::{MAX_NUMBER, Range, Ranges, joined};
-use super::site::Recount;
-use super::term::{Term, TermId};
-use crate::ir::{Binary, Cast, LoopId, Op, Predicate, Type};
+use super::term::{Join, Term, TermId};
+use crate::ir::{Binary, BlockId, Cast, LoopId, Op, Predicate, Type};
 
 /// Larger steps could overflow the arithmetic below, and no real loop has them.
 const MAX_STEP: i64 = 1 << 29;
@@ -21,8 +20,10 @@ pub struct Trips {
     pub starts: Option<TermId>,
     /// How much nearer each iteration brings the end, if that is a constant.
     pub stride: Option<i64>,
+    /// The block that makes the test.
+    pub exit: BlockId,
     /// The exact count, for a test that LLVM cannot count without knowing that it does not wrap.
-    pub recount: Option<Recount>,
+    pub hidden_count: Option<TermId>,
 }
 
 /// A value that is `first + k * step` in iteration `k`, wrapping.
@@ -47,9 +48,9 @@ impl Ranges<'_> {
     /// The bound from each exit that gives one, the last exit first.
     pub fn trips_by_exit(&mut self, owner: LoopId) -> Vec<Trips> {
         let function = self.nest.function;
-        let stays = |block: &usize| function.loop_contains(owner, *block);
-        let leaves = |block: &usize| stays(block) && !function.blocks[*block].successors.iter().all(stays);
-        let exiting: Vec<usize> = self.nest.blocks.iter().copied().filter(leaves).collect();
+        let stays = |block: &BlockId| function.loop_contains(owner, *block);
+        let leaves = |block: &BlockId| stays(block) && !function.blocks[*block].successors.iter().all(stays);
+        let exiting: Vec<BlockId> = self.nest.blocks.iter().copied().filter(leaves).collect();
         let bounds = exiting.iter().rev().filter_map(|&block| {
             let branch = function.terminator(block);
             let usable = matches!(branch.op, Op::Branch)
@@ -59,16 +60,16 @@ impl Ranges<'_> {
                 return None;
             }
             let condition = self.iteration.term(function, self.terms, branch.operands[0]);
-            let trips = self.while_holds(owner, condition, stays(&function.blocks[block].successors[0]))?;
+            let trips =
+                self.while_holds((owner, block), condition, stays(&function.blocks[block].successors[0]))?;
             let exact = trips.exact && exiting.len() == 1;
-            let recount = trips.recount.filter(|_| exact).map(|recount| Recount { exit: block, ..recount });
-            Some(Trips { exact, recount, ..trips })
+            Some(Trips { exact, hidden_count: trips.hidden_count.filter(|_| exact), ..trips })
         });
         bounds.collect()
     }
 
     /// The trips of a loop that goes on only while `condition` equals `wanted`.
-    fn while_holds(&mut self, owner: LoopId, condition: TermId, wanted: bool) -> Option<Trips> {
+    fn while_holds(&mut self, test: (LoopId, BlockId), condition: TermId, wanted: bool) -> Option<Trips> {
         self.terms.budget.spend(1);
         if self.terms.budget.is_spent() {
             return None;
@@ -83,10 +84,10 @@ impl Ranges<'_> {
                     (Predicate::Less { signed }, false) => (Predicate::LessOrEqual { signed }, b, a),
                     (Predicate::LessOrEqual { signed }, false) => (Predicate::Less { signed }, b, a),
                 };
-                return self.while_compared(owner, predicate, a, b);
+                return self.while_compared(test, predicate, a, b);
             }
             Term::Sum(-1, ref parts) if parts.len() == 1 => {
-                return self.while_holds(owner, parts[0].0, !wanted);
+                return self.while_holds(test, parts[0].0, !wanted);
             }
             Term::Binary(Binary::And, a, b) if wanted => [a, b],
             Term::Binary(Binary::Or, a, b) if !wanted => [a, b],
@@ -96,11 +97,17 @@ impl Ranges<'_> {
             Term::Select(a, then, b) if !wanted && self.terms.as_constant(then) == absorbing => [a, b],
             _ => return None,
         };
-        let trips = both.into_iter().find_map(|part| self.while_holds(owner, part, wanted))?;
+        let trips = both.into_iter().find_map(|part| self.while_holds(test, part, wanted))?;
         Some(Trips { exact: false, ..trips })
     }
 
-    fn while_compared(&mut self, owner: LoopId, predicate: Predicate, a: TermId, b: TermId) -> Option<Trips> {
+    fn while_compared(
+        &mut self,
+        (owner, exit): (LoopId, BlockId),
+        predicate: Predicate,
+        a: TermId,
+        b: TermId,
+    ) -> Option<Trips> {
         let (a, b) = (self.motion(owner, a)?, self.motion(owner, b)?);
         let mut gap = self.terms.subtract(b.first, a.first);
         let mut closing = self.terms.subtract(a.step, b.step);
@@ -147,15 +154,10 @@ impl Ranges<'_> {
             repeats.needs = self.unwrapped(visited, signed).needs;
         }
         let possible = !repeats.needs.iter().any(|&need| self.terms.is_false(need));
-        let recount = starts.filter(|_| stride != Some(1) && regular).map(|starts| {
-            let arms = [repeats.extent, repeats.start];
-            Recount {
-                owner,
-                exit: 0,
-                repeats: self.terms.choice(&arms, |arms| Term::Select(starts, arms[0], arms[1])),
-            }
+        let hidden_count = starts.filter(|_| stride != Some(1) && regular).map(|starts| {
+            self.terms.choice(&[repeats.extent, repeats.start], |arms| Term::Select(starts, arms[0], arms[1]))
         });
-        possible.then_some(Trips { repeats, exact: true, regular, starts, stride, recount })
+        possible.then_some(Trips { repeats, exact: true, regular, starts, stride, exit, hidden_count })
     }
 
     /// The conditions under which `mover` heads in `direction` or rests, and its last step, the one
@@ -214,8 +216,9 @@ impl Ranges<'_> {
                     Some(total)
                 })
             }
-            Term::Drift(class) => {
-                let recurrence = self.iteration.drifts.get(&class).filter(|found| found.owner == owner)?;
+            Term::Recurrence(class) => {
+                let recurrence =
+                    self.iteration.recurrences.get(&class).filter(|found| found.owner == owner)?;
                 let [current, next] = [recurrence.current, recurrence.next].map(|id| self.terms.integer(id));
                 let step = self.terms.subtract(next, current);
                 self.terms.is_invariant(step).then_some(Motion { first: zero, step, extended: Vec::new() })
@@ -238,16 +241,17 @@ impl Ranges<'_> {
     /// Whether a term keeps its value throughout one run of `owner`.
     fn rests_during(&self, owner: LoopId, id: TermId) -> bool {
         let function = self.nest.function;
-        let outside = |block: usize| !function.loop_contains(owner, block);
+        let outside = |block: BlockId| !function.loop_contains(owner, block);
         self.terms.is_invariant(id)
             || self.terms.reachable([id]).into_iter().all(|part| match *self.terms.get(part) {
-                Term::Drift(class) => self
+                Term::Recurrence(class) => self
                     .iteration
-                    .drifts
+                    .recurrences
                     .get(&class)
                     .is_some_and(|found| outside(function.loops[found.owner].header)),
                 Term::Opaque(value) => function.values[value].block.is_some_and(outside),
-                Term::Merge(block, _) => block < function.blocks.len() && outside(block),
+                Term::Merge(Join::Entries(block), _) => outside(block),
+                Term::Merge(Join::Latches(_), _) => false,
                 _ => true,
             })
     }

@@ -83,12 +83,14 @@ fn build_within(function: &Function, facts: &dyn AliasFacts, subjects: &[Subject
             );
         }
         writers.iter().for_each(|&writer| link(writer, id, EdgeKind::Memory));
-        match value.block.map(|block| &function.blocks[block]) {
-            Some(block) if id + 1 < block.instructions.end => link(id, id + 1, EdgeKind::Control),
-            Some(block) => block
+        match value.block {
+            Some(block) if id != function.last_instruction(block) => {
+                link(id, id.following(), EdgeKind::Control)
+            }
+            Some(block) => function.blocks[block]
                 .successors
                 .iter()
-                .for_each(|&next| link(id, function.blocks[next].instructions.start, EdgeKind::Control)),
+                .for_each(|&next| link(id, function.blocks[next].instructions.start(), EdgeKind::Control)),
             None => {}
         }
     }

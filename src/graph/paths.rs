@@ -1,6 +1,7 @@
 //! Compares two pointers by how they are computed, as `a->next->data` is with itself.
 
 use crate::ir::{Function, Op, ValueId};
+use cranelift_entity::PrimaryMap;
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 use xxhash_rust::xxh3::Xxh3Default;
@@ -18,7 +19,7 @@ pub enum PathRelation {
 }
 
 /// Equal expressions get equal numbers, as though memory never changed.
-pub struct Paths(Vec<Path>);
+pub struct Paths(PrimaryMap<ValueId, Path>);
 
 #[derive(Clone, Copy, Hash)]
 struct Path {
@@ -35,9 +36,9 @@ fn number(parts: impl Hash) -> u64 {
 
 impl Paths {
     pub fn of(function: &Function) -> Self {
-        let unique = |id: ValueId| Path { base: id as u64, indices: 0, offset: 0 };
-        let mut paths: Vec<Path> = (0..function.values.len()).map(unique).collect();
-        let mut blocks: Vec<_> = function.blocks.iter().collect();
+        let unique = |id: ValueId| Path { base: id.as_u32().into(), indices: 0, offset: 0 };
+        let mut paths: PrimaryMap<ValueId, Path> = function.values.keys().map(unique).collect();
+        let mut blocks: Vec<_> = function.blocks.values().collect();
         blocks.sort_by_key(|block| block.rank);
         for id in blocks.into_iter().flat_map(|block| block.instructions.clone()) {
             let value = &function.values[id];

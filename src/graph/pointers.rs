@@ -22,15 +22,14 @@ pub struct TrackedPointer {
 /// so both modes count a pair in the same place. Pointers that are followed come first.
 pub fn tracked_pointers(function: &Function, limit: usize) -> Vec<TrackedPointer> {
     let mut widest: FxHashMap<ValueId, u64> = FxHashMap::default();
-    for value in &function.values[function.instructions()] {
+    for value in function.instructions().map(|id| &function.values[id]) {
         if let Some(bytes) = value.effect.access_bytes() {
             widest.entry(value.operands[0]).and_modify(|known| *known = bytes.max(*known)).or_insert(bytes);
         }
     }
     // A probe goes right after the definition, and nothing can follow a terminator.
     let defines_pointer = |&id: &ValueId| {
-        function.values[id].ty == Type::Pointer
-            && id + 1 < function.blocks[function.block_of(id)].instructions.end
+        function.values[id].ty == Type::Pointer && id != function.last_instruction(function.block_of(id))
     };
     let all: Vec<ValueId> = function.instructions().filter(defines_pointer).collect();
     let followed: Vec<ValueId> = all

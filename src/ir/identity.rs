@@ -1,6 +1,6 @@
 //! The identity under which a function's profile is kept.
 
-use super::{Function, Op};
+use super::{EntityRef, Function, Op, ValueId};
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 use xxhash_rust::xxh3::Xxh3Default;
@@ -18,10 +18,10 @@ impl FunctionId {
     pub fn of(function: &Function) -> Self {
         let mut hasher = Xxh3Default::new();
         hasher.update(function.name.as_bytes());
-        for block in &function.blocks {
-            block.successors.iter().for_each(|&next| hasher.write_usize(next));
+        for block in function.blocks.values() {
+            block.successors.iter().for_each(|&next| hasher.write_usize(next.index()));
         }
-        for value in &function.values[function.instructions()] {
+        for value in function.instructions().map(|id| &function.values[id]) {
             hasher.write_u8(value.opcode);
             value.ty.hash(&mut hasher);
             match &value.op {
@@ -36,7 +36,7 @@ impl FunctionId {
                 match function.values[operand].op {
                     Op::Int(constant) if keeps_constants => hasher.write_i64(constant),
                     Op::Argument(index) => hasher.write_usize(!index),
-                    _ if function.values[operand].block.is_some() => hasher.write_usize(operand),
+                    _ if function.values[operand].block.is_some() => hasher.write_usize(operand.index()),
                     _ => hasher.write_u8(0),
                 }
             }
@@ -59,7 +59,7 @@ impl FunctionId {
 
 /// A hash of each instruction that copied code keeps: it ignores names and absolute positions.
 pub fn instruction_tokens(function: &Function) -> Vec<u32> {
-    let token = |id: usize| {
+    let token = |id: ValueId| {
         let (value, mut hasher) = (&function.values[id], Xxh3Default::new());
         (value.opcode, value.ty).hash(&mut hasher);
         if let Op::Address { offset, scales, .. } = &value.op {

@@ -3,23 +3,24 @@
 //! Analysis, graphs and hashing work on this copy, so they cannot change the IR and need no LLVM.
 
 mod identity;
+mod ids;
 
 pub use identity::{FunctionId, instruction_tokens};
+pub use ids::{BlockId, Instructions, LoopId, ValueId};
+
+pub use cranelift_entity::EntityRef;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-
-pub type ValueId = usize;
-pub type BlockId = usize;
-pub type LoopId = usize;
 
 #[derive(Debug, Default)]
 pub struct Function {
     pub name: String,
-    pub values: Vec<Value>,
+    pub values: PrimaryMap<ValueId, Value>,
     /// The entry block comes first.
-    pub blocks: Vec<Block>,
+    pub blocks: PrimaryMap<BlockId, Block>,
     /// Every loop comes after the loop that contains it.
-    pub loops: Vec<Loop>,
+    pub loops: PrimaryMap<LoopId, Loop>,
 }
 
 #[derive(Debug)]
@@ -35,7 +36,7 @@ pub struct Value {
 
 #[derive(Debug, Default)]
 pub struct Block {
-    pub instructions: std::ops::Range<ValueId>,
+    pub instructions: Instructions,
     /// For a conditional branch: the target when true, then the target when false.
     pub successors: SmallVec<[BlockId; 2]>,
     pub predecessors: SmallVec<[BlockId; 2]>,
@@ -196,6 +197,12 @@ pub trait AliasFacts {
     fn memory_dependences(&self, instruction: ValueId) -> Vec<ValueId>;
 }
 
+/// What the function's text calls its values and blocks.
+pub trait Names {
+    fn value_name(&self, value: ValueId) -> String;
+    fn block_name(&self, block: BlockId) -> String;
+}
+
 /// LLVM's own answer to an alias query, in its own order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -253,14 +260,15 @@ impl Value {
 }
 
 impl Function {
-    pub fn instructions(&self) -> std::ops::Range<ValueId> {
-        0..self.blocks.last().map_or(0, |block| block.instructions.end)
+    pub fn instructions(&self) -> Instructions {
+        let through = |(last, _)| Instructions::through(ValueId::new(0), self.last_instruction(last));
+        self.blocks.last().map(through).unwrap_or_default()
     }
 
     /// Fills in each block's `rank`, once the edges are there.
     pub fn rank_blocks(&mut self) {
-        let mut seen = vec![false; self.blocks.len()];
-        let (mut path, mut finished) = (vec![(0, 0)], Vec::new());
+        let mut seen = SecondaryMap::<BlockId, bool>::new();
+        let (mut path, mut finished) = (vec![(BlockId::new(0), 0)], Vec::new());
         while let Some((block, tried)) = path.pop() {
             seen[block] = true;
             match self.blocks[block].successors.get(tried) {
@@ -275,8 +283,12 @@ impl Function {
         }
     }
 
+    pub fn last_instruction(&self, block: BlockId) -> ValueId {
+        self.blocks[block].instructions.clone().next_back().expect("a block has a terminator")
+    }
+
     pub fn terminator(&self, block: BlockId) -> &Value {
-        &self.values[self.blocks[block].instructions.end - 1]
+        &self.values[self.last_instruction(block)]
     }
 
     /// The loops around `block`, innermost first.
@@ -293,7 +305,7 @@ impl Function {
     }
 
     pub fn has_pragma(&self) -> bool {
-        self.loops.iter().any(|own| own.pragma.is_some())
+        self.loops.values().any(|each| each.pragma.is_some())
     }
 
     pub fn defined_in_loop(&self, outer: LoopId, value: ValueId) -> bool {

@@ -30,11 +30,11 @@ pub struct Writer {
     pub builder: Builder<'static>,
 }
 
-/// A region that has been given a block of its own to start from.
+/// A region that has been given a preheader: a block that is its only way in.
 #[derive(Clone, Copy)]
 pub struct Entrance {
-    /// The only way in. Code that runs before the region goes just above it.
-    pub door: Instruction,
+    /// The jump that ends the preheader. Code that runs before the region goes just above it.
+    pub jump: Instruction,
 }
 
 impl Entrance {
@@ -48,9 +48,8 @@ impl Entrance {
                     .iter()
                     .filter(|&&from| !function.loop_contains(id, from));
                 // By their terminators, which stay with the edges when a block is split.
-                let sources = outside.map(|&from| {
-                    snapshot.instruction(function.blocks[from].instructions.end - 1).get_parent()
-                });
+                let sources =
+                    outside.map(|&from| snapshot.instruction(function.last_instruction(from)).get_parent());
                 split_edges(
                     snapshot.block(header),
                     &sources.collect::<Option<Vec<Block>>>().context("a branch has no block")?,
@@ -58,7 +57,7 @@ impl Entrance {
             }
             Region::Run { first, .. } => split_before(snapshot.instruction(first))?.0,
         };
-        Ok(Entrance { door: terminator(before)? })
+        Ok(Entrance { jump: terminator(before)? })
     }
 }
 
@@ -258,7 +257,9 @@ impl<'a> Evaluator<'a> {
             Term::Select(condition, a, b) => {
                 builder.build_select(self.int(condition)?, self.value(a)?, self.value(b)?, "")?
             }
-            Term::Merge(..) | Term::Drift(_) | Term::Opaque(_) => bail!("a guard uses a value that varies"),
+            Term::Merge(..) | Term::Recurrence(_) | Term::Opaque(_) => {
+                bail!("a guard uses a value that varies")
+            }
         };
         self.known.insert(id, value);
         Ok(value)

@@ -22,7 +22,7 @@ fn sheets(study: &Study) -> FunctionSheets {
     let (snapshot, function) = (&study.snapshot, &study.snapshot.function);
     let paths = Paths::of(function);
     let facts = |subject: &Subject| PointerFacts {
-        instructions: subject.values.map(|value| value as u32),
+        instructions: subject.values.map(|value| value.as_u32()),
         bytes: subject.bytes,
         conventional: snapshot.conventional_answer(subject.values, subject.bytes),
         paths: paths.relation(subject.values, subject.bytes),

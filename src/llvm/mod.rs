@@ -5,6 +5,7 @@
 //! `unsafe` blocks rest on that unless they say more.
 
 mod emit;
+mod explain;
 mod extract;
 mod host;
 mod pass;

@@ -6,7 +6,7 @@ use super::probes::Probes;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::watch::{self, Watch};
-use super::{extract, version};
+use super::{explain, extract, version};
 use crate::analysis::{MAX_DEPTH, Region, Site, Survey};
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
@@ -152,6 +152,7 @@ impl<'h> Pass<'h> {
 
     fn visit(&mut self, function: host::Function) -> Result<()> {
         let Some(study) = self.study(function) else { return Ok(()) };
+        explain::explain(&study.snapshot, &study.sites);
         let module = self.module_id();
         let ranges = study.graph(QueryKind::Range);
         let record = study.decide(
@@ -282,7 +283,7 @@ impl<'h> Pass<'h> {
 /// LLVM's whole pipeline is slow on deep nests too, and may copy a loop with its pragma.
 fn takes_thorough_clean_up(function: &Function) -> bool {
     function.instructions().len() <= THOROUGH_CLEAN_UP_INSTRUCTIONS
-        && function.loops.iter().all(|own| function.loops_around(own.header).count() <= MAX_DEPTH)
+        && function.loops.values().all(|own| function.loops_around(own.header).count() <= MAX_DEPTH)
         && !function.has_pragma()
 }
 

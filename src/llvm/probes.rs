@@ -54,7 +54,7 @@ impl<'h> Probes<'h> {
         entrance: Entrance,
         watch: Watch,
     ) -> Result<()> {
-        let resume = self.writer.open_before(entrance.door)?;
+        let resume = self.writer.open_before(entrance.jump)?;
         let countdown = self.when_sampled(resume)?;
         let mut evaluator = Evaluator::new(&self.writer, snapshot, &site.terms, resume);
         let known_on_entry = site.trip_count.as_ref().filter(|count| count.readable);
@@ -126,7 +126,7 @@ impl<'h> Probes<'h> {
         key: SlotKey,
         entrance: Entrance,
     ) -> Result<()> {
-        let resume = self.writer.open_before(entrance.door)?;
+        let resume = self.writer.open_before(entrance.jump)?;
         let countdown = self.when_sampled(resume)?;
         let mut evaluator = Evaluator::new(&self.writer, snapshot, &survey.terms, resume);
         for &cell in &survey.loads {
@@ -174,7 +174,9 @@ impl<'h> Probes<'h> {
             .enumerate()
             .collect();
         points.sort_by_key(|&(index, _)| pointers[index].value);
-        let first = (0..)
+        let first = snapshot
+            .function
+            .instructions()
             .find(|&id| !matches!(snapshot.function.values[id].op, Op::Alloca { .. }))
             .context("the function is empty")?;
         let activation = self.writer.variable(

@@ -51,6 +51,8 @@ unsafe extern "C" {
     pub fn paa_invalidate(host: HostRef, function: Value);
     pub fn paa_clean_up(host: HostRef, function: Value, thorough: bool);
     pub fn paa_remark(block: Block, location: Location, missed: bool, text: *const c_char);
+    pub fn paa_wants_analysis(function: Value) -> bool;
+    pub fn paa_analysis_remark(block: Block, location: Location, text: *const c_char);
 
     pub fn paa_function_traits(function: Value) -> Traits;
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);

@@ -4,6 +4,7 @@ use super::host::{self, Host};
 use super::shim::{self, CallKind};
 use crate::analysis::Region;
 use crate::ir::*;
+use cranelift_entity::PrimaryMap;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
@@ -20,10 +21,10 @@ pub struct Snapshot<'h> {
     host: &'h Host,
     pub function: Function,
     pub handle: host::Function,
-    values: Vec<LLVMValueRef>,
-    blocks: Vec<LLVMBasicBlockRef>,
+    values: PrimaryMap<ValueId, LLVMValueRef>,
+    blocks: PrimaryMap<BlockId, LLVMBasicBlockRef>,
     /// The source location of each loop, or null.
-    pub loop_starts: Vec<LLVMMetadataRef>,
+    pub loop_starts: PrimaryMap<LoopId, LLVMMetadataRef>,
     value_ids: FxHashMap<LLVMValueRef, ValueId>,
     block_ids: FxHashMap<LLVMBasicBlockRef, BlockId>,
     other_types: FxHashMap<LLVMTypeRef, u32>,
@@ -31,7 +32,7 @@ pub struct Snapshot<'h> {
 
 /// # Safety
 /// `value` must be live.
-unsafe fn name_of(value: LLVMValueRef) -> String {
+pub unsafe fn name_of(value: LLVMValueRef) -> String {
     let mut length = 0;
     // SAFETY: LLVM returns a pointer to `length` bytes.
     let name = unsafe { LLVMGetValueName2(value, &mut length) };
@@ -49,9 +50,9 @@ impl<'h> Snapshot<'h> {
             host,
             function: Function::default(),
             handle,
-            values: Vec::new(),
-            blocks: Vec::new(),
-            loop_starts: Vec::new(),
+            values: PrimaryMap::new(),
+            blocks: PrimaryMap::new(),
+            loop_starts: PrimaryMap::new(),
             value_ids: FxHashMap::default(),
             block_ids: FxHashMap::default(),
             other_types: FxHashMap::default(),
@@ -61,7 +62,7 @@ impl<'h> Snapshot<'h> {
             snapshot.function.name = name_of(handle.as_value_ref());
             snapshot.number_instructions();
             // Describing a value numbers its operands, which are then described in turn.
-            while let Some(&raw) = snapshot.values.get(snapshot.function.values.len()) {
+            while let Some(&raw) = snapshot.values.get(snapshot.function.values.next_key()) {
                 let value = snapshot.describe(raw);
                 snapshot.function.values.push(value);
             }
@@ -82,6 +83,10 @@ impl<'h> Snapshot<'h> {
         assert!(self.function.values[id].block.is_some(), "not an instruction");
         // SAFETY: checked above.
         unsafe { host::Instruction::new(self.values[id]) }
+    }
+
+    pub fn raw(&self, id: ValueId) -> LLVMValueRef {
+        self.values[id]
     }
 
     pub fn value(&self, id: ValueId) -> BasicValueEnum<'static> {
@@ -124,31 +129,28 @@ impl<'h> Snapshot<'h> {
     }
 
     fn id_of(&mut self, raw: LLVMValueRef) -> ValueId {
-        *self.value_ids.entry(raw).or_insert_with(|| {
-            self.values.push(raw);
-            self.values.len() - 1
-        })
+        *self.value_ids.entry(raw).or_insert_with(|| self.values.push(raw))
     }
 
     unsafe fn number_instructions(&mut self) {
         for block in self.handle.get_basic_block_iter().map(|block| block.as_mut_ptr()) {
-            let first = self.values.len();
+            let first = self.values.next_key();
             // SAFETY: walks a live block's list.
             let mut instruction = unsafe { LLVMGetFirstInstruction(block) };
             while !instruction.is_null() {
                 self.id_of(instruction);
                 instruction = unsafe { LLVMGetNextInstruction(instruction) };
             }
-            self.block_ids.insert(block, self.blocks.len());
-            self.blocks.push(block);
-            self.function.blocks.push(Block { instructions: first..self.values.len(), ..Block::default() });
+            self.block_ids.insert(block, self.blocks.push(block));
+            let instructions = Instructions::until(first, self.values.next_key());
+            self.function.blocks.push(Block { instructions, ..Block::default() });
         }
     }
 
     unsafe fn link_blocks(&mut self) {
-        let blocks = &mut self.function.blocks;
-        for from in 0..blocks.len() {
-            let terminator = self.values[blocks[from].instructions.end - 1];
+        for from in self.function.blocks.keys() {
+            let terminator = self.values[self.function.last_instruction(from)];
+            let blocks = &mut self.function.blocks;
             // SAFETY: a block ends with a terminator.
             for index in 0..unsafe { LLVMGetNumSuccessors(terminator) } {
                 let to = self.block_ids[&unsafe { LLVMGetSuccessor(terminator, index) }];
@@ -175,7 +177,9 @@ impl<'h> Snapshot<'h> {
         let blocks: Vec<BlockId> = blocks.iter().map(|block| snapshot.block_ids[block]).collect();
         let (function, header) = (&mut snapshot.function, blocks[0]);
         let parent = function.blocks[header].innermost_loop;
-        blocks.iter().for_each(|&block| function.blocks[block].innermost_loop = Some(function.loops.len()));
+        blocks
+            .iter()
+            .for_each(|&block| function.blocks[block].innermost_loop = Some(function.loops.next_key()));
         let pragma = [None, Some(Pragma::Unroll), Some(Pragma::Vectorise)][pragma as usize];
         function.loops.push(Loop { header, parent, blocks, must_progress, pragma });
         snapshot.loop_starts.push(start);

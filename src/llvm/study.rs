@@ -3,7 +3,7 @@
 use super::snapshot::Snapshot;
 use crate::analysis::{self, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, Graph, QueryKind, Subject, TrackedPointer};
-use crate::ir::{Barrier, Function, FunctionId, Op};
+use crate::ir::{Barrier, Function, FunctionId, Op, ValueId};
 use crate::plan::{self, Decision, Evidence};
 use crate::profile::{Profile, TallyIndex};
 use crate::request::{Prediction, Request};
@@ -34,7 +34,9 @@ impl<'h> Study<'h> {
         let sites = match (scope.sites, unusual_control) {
             (false, _) => Vec::new(),
             (true, false) => analysis::find_sites(function, &snapshot),
-            (true, true) => (0..function.loops.len())
+            (true, true) => function
+                .loops
+                .keys()
                 .map(|id| Site::refused(Region::Loop(id), Refusal::new(Obstacle::Barrier(Barrier::Unusual))))
                 .collect(),
         };
@@ -75,7 +77,7 @@ impl<'h> Study<'h> {
             pairs.map(|(index, (pair, _))| (TallyIndex::of_survey(survey.owner, index), pair))
         });
         let bytes =
-            |access: usize| self.snapshot.function.values[access].effect.access_bytes().unwrap_or(u64::MAX);
+            |access: ValueId| self.snapshot.function.values[access].effect.access_bytes().unwrap_or(u64::MAX);
         pairs
             .chain(surveyed)
             .map(|(tally, pair)| {

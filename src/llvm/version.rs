@@ -56,9 +56,9 @@ pub fn apply(
         Region::Loop(id) => {
             snapshot.function.loops[id].blocks.iter().map(|&block| snapshot.block(block)).collect()
         }
-        Region::Run { last, .. } => vec![split_before(snapshot.instruction(last + 1))?.0],
+        Region::Run { last, .. } => vec![split_before(snapshot.instruction(last.following()))?.0],
     };
-    let original = writer.open_before(entrance.door)?;
+    let original = writer.open_before(entrance.jump)?;
     region.insert(0, original);
     // Never so sure that LLVM would treat the original as dead and compile it badly.
     let odds = (pass_chance.clamp(0.5, 0.97) * 100.0) as u64;
@@ -77,7 +77,7 @@ pub fn apply(
         starts.push((evaluator.value(cell.address)?.into_pointer_value(), initial));
     }
     let counts =
-        rewrite.recounts.iter().map(|recount| evaluator.int(recount.repeats)).collect::<Result<_>>()?;
+        rewrite.counters.iter().map(|counter| evaluator.int(counter.repeats)).collect::<Result<_>>()?;
     let fork = rewrite.fork.as_ref().map(|fork| evaluator.int(fork.condition)).transpose()?;
     let laps = rewrite.unmasked().iter().map(|own| evaluator.int(own.laps)).collect::<Result<_>>()?;
     let copier = Copier {
@@ -118,7 +118,7 @@ struct Copier<'a> {
     region: Vec<Block>,
     /// The address and first value of each cell.
     starts: Vec<(PointerValue<'static>, Value)>,
-    /// The value of each recount.
+    /// The value of each counter.
     counts: Vec<Int>,
     /// What each unmasked index loses.
     laps: Vec<Int>,
@@ -163,13 +163,13 @@ impl Copier<'_> {
         for &latch in &rewrite.tight_latches {
             align_loop(terminator(copy_of_block(latch)?)?, FETCH_BYTES);
         }
-        for (recount, &repeats) in rewrite.recounts.iter().zip(&self.counts) {
-            let inside: Vec<Block> = snapshot.function.loops[recount.owner]
+        for (counter, &repeats) in rewrite.counters.iter().zip(&self.counts) {
+            let inside: Vec<Block> = snapshot.function.loops[counter.owner]
                 .blocks
                 .iter()
                 .map(|&block| copy_of_block(block))
                 .collect::<Result<_>>()?;
-            count_plainly(writer, &blocks, &inside, copy_of_block(recount.exit)?, repeats)?;
+            count_plainly(writer, &blocks, &inside, copy_of_block(counter.exit)?, repeats)?;
         }
         // A flag suits vectors. In scalar code LLVM would thread the exit's test of it into the loop,
         // and so split the loop in two. It cannot do that with a count of the stores.

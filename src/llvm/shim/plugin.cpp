@@ -111,4 +111,10 @@ void paa_remark(BasicBlock *block, DILocation *location, bool missed, const char
   else
     block->getContext().diagnose(OptimizationRemark("paa", "Speculated", DebugLoc(location), block) << text);
 }
+
+bool paa_wants_analysis(Function *function) { return function->getContext().getDiagHandlerPtr()->isAnalysisRemarkEnabled("paa"); }
+
+void paa_analysis_remark(BasicBlock *block, DILocation *location, const char *text) {
+  block->getContext().diagnose(OptimizationRemarkAnalysis("paa", "Analysis", DebugLoc(location), block) << text);
+}
 }

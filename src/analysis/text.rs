@@ -1,0 +1,213 @@
+//! Prints what the analysis found at a site. `-Rpass-analysis=paa` shows it.
+//!
+//! | Text | Term |
+//! |---|---|
+//! | `%n` | A value from before the region |
+//! | `[%v + 8]` | What a cell holds on entry |
+//! | `entering(%i)` | The first value of a phi |
+//! | `zext64(x)`, `umin(x, y)`, `x <u y` | LLVM's operations. Addresses count as integers. |
+//! | `t1` | A long term, defined in a `let` line before its first use |
+
+use super::site::{Fork, Guard, Keeping, Region, Rewrite, Site, Speculation};
+use super::term::{BOOL, Term, TermId, Terms};
+use crate::ir::{BlockId, Cast, Effect, Function, Names, Op, Predicate, ValueId};
+use rustc_hash::FxHashMap;
+
+/// A longer term gets a name. Terms share their parts, so writing each out could take for ever.
+const MAX_INLINE: usize = 48;
+
+pub fn describe(function: &Function, names: &dyn Names, site: &Site) -> String {
+    let mut printer = Printer {
+        function,
+        names,
+        terms: &site.terms,
+        known: FxHashMap::default(),
+        named: 0,
+        text: String::new(),
+    };
+    printer.text = match site.region {
+        Region::Loop(id) => format!("loop {}", names.block_name(function.loops[id].header)),
+        Region::Run { first, last } => format!("run from {}", printer.instructions(&[first, last], " to ")),
+    };
+    printer.text += &format!(" in {}", function.name);
+    if let Some(count) = &site.trip_count {
+        printer.line_with("iterations", count.iterations);
+    }
+    match &site.speculation {
+        Ok(Speculation { guard, rewrite, .. }) => {
+            printer.guard(guard);
+            printer.rewrite(rewrite);
+        }
+        Err(refusal) => {
+            printer.line("refused", refusal.obstacle.describe());
+            refusal.culprit.inspect(|&culprit| printer.line("culprit", printer.instruction(culprit)));
+        }
+    }
+    printer.text
+}
+
+struct Printer<'a> {
+    function: &'a Function,
+    names: &'a dyn Names,
+    terms: &'a Terms,
+    known: FxHashMap<TermId, String>,
+    named: usize,
+    text: String,
+}
+
+impl Printer<'_> {
+    fn line(&mut self, label: &str, text: String) {
+        self.text += &format!("\n  {label:<10} {text}");
+    }
+
+    fn line_with(&mut self, label: &str, term: TermId) {
+        let text = self.whole(term);
+        self.line(label, text);
+    }
+
+    fn guard(&mut self, guard: &Guard) {
+        for stage in &guard.stages {
+            stage.conditions.iter().for_each(|&condition| self.line_with("test", condition));
+            stage.loads.iter().for_each(|&cell| self.line_with("read", cell));
+        }
+        guard.needs.iter().for_each(|&need| self.line_with("test", need));
+        for pair in &guard.pairs {
+            let (accesses, test) =
+                (self.instructions(&[pair.first, pair.second], " misses "), self.whole(pair.misses));
+            self.line("test", format!("{test}  ; {accesses}"));
+        }
+    }
+
+    fn rewrite(&mut self, rewrite: &Rewrite) {
+        for cell in &rewrite.cells {
+            let mut text = self.whole(cell.contents);
+            if cell.initial != cell.contents {
+                text += &format!(" = {}", self.whole(cell.initial));
+            }
+            let label = match cell.keeping {
+                Keeping::Hoisted => "hoist",
+                Keeping::Promoted => "promote",
+                Keeping::WrittenThrough => "forward",
+            };
+            self.line(label, text);
+        }
+        rewrite.sunk.iter().for_each(|group| self.line("sink", self.instructions(group, ", ")));
+        for counter in &rewrite.counters {
+            let repeats = self.whole(counter.repeats);
+            self.line("count", format!("{} repeats {repeats}", self.names.block_name(counter.exit)));
+        }
+        if let Some(Fork { condition, blocks, unmasked }) = &rewrite.fork {
+            self.line_with("fork", *condition);
+            self.blocks("decide", blocks);
+            unmasked.iter().for_each(|mask| self.line("unmask", self.instruction(mask.and)));
+        }
+        self.blocks("rare", &rewrite.rare_blocks);
+        self.blocks("vectorise", &rewrite.tight_latches);
+        rewrite.untyped.iter().for_each(|&store| self.line("untype", self.instruction(store)));
+    }
+
+    fn blocks(&mut self, label: &str, blocks: &[BlockId]) {
+        blocks.iter().for_each(|&block| self.line(label, self.names.block_name(block)));
+    }
+
+    fn instructions(&self, ids: &[ValueId], separator: &str) -> String {
+        ids.iter().map(|&id| self.instruction(id)).collect::<Vec<_>>().join(separator)
+    }
+
+    fn instruction(&self, id: ValueId) -> String {
+        let value = &self.function.values[id];
+        match (value.effect, &value.op) {
+            (Effect::Load { .. }, _) => format!("load {}", self.names.value_name(value.operands[0])),
+            (Effect::Store { .. }, _) => format!("store {}", self.names.value_name(value.operands[0])),
+            (_, Op::Call(name)) => format!("call @{name}"),
+            _ => self.names.value_name(id),
+        }
+    }
+
+    /// The term as an operand: in brackets if it is infix, and by name if it is long.
+    fn operand(&mut self, id: TermId) -> String {
+        let is_infix = match self.terms.get(id) {
+            Term::Sum(_, parts) => !parts.is_empty(),
+            term => matches!(term, Term::Compare(..) | Term::Select(..)),
+        };
+        let text = self.argument(id);
+        if is_infix && text.contains(' ') { format!("({text})") } else { text }
+    }
+
+    fn argument(&mut self, id: TermId) -> String {
+        let text = self.whole(id);
+        if text.len() <= MAX_INLINE {
+            return text;
+        }
+        self.named += 1;
+        let name = format!("t{}", self.named);
+        self.line("let", format!("{name} = {text}"));
+        self.known.insert(id, name.clone());
+        name
+    }
+
+    fn whole(&mut self, id: TermId) -> String {
+        if let Some(known) = self.known.get(&id) {
+            return known.clone();
+        }
+        let lower = |name: &dyn std::fmt::Debug| format!("{name:?}").to_lowercase();
+        let text = match *self.terms.get(id) {
+            Term::Sum(constant, ref parts) => self.sum(id, constant, parts),
+            Term::Outside(value) | Term::Opaque(value) => self.names.value_name(value),
+            Term::Entering(phi) => format!("entering({})", self.names.value_name(phi)),
+            Term::Cell(address) => format!("[{}]", self.argument(address)),
+            Term::Binary(op, a, b) => format!("{}({}, {})", lower(&op), self.argument(a), self.argument(b)),
+            Term::Cast(Cast::PtrToInt, pointer) => self.operand(pointer),
+            Term::Cast(cast, from) => {
+                format!("{}{}({})", lower(&cast), self.terms.bits(id), self.argument(from))
+            }
+            Term::Compare(predicate, a, b) => {
+                format!("{} {} {}", self.argument(a), symbol(predicate), self.argument(b))
+            }
+            Term::Select(condition, a, b) => {
+                format!("{} ? {} : {}", self.operand(condition), self.argument(a), self.argument(b))
+            }
+            Term::Merge(_, ref arms) => {
+                format!("phi({})", arms.iter().map(|&arm| self.argument(arm)).collect::<Vec<_>>().join(", "))
+            }
+            Term::Recurrence(class) => class.to_string(),
+        };
+        self.known.insert(id, text.clone());
+        text
+    }
+
+    fn sum(&mut self, id: TermId, constant: i64, parts: &[(TermId, i64)]) -> String {
+        match (self.terms.ty(id), parts) {
+            (BOOL, []) => return (constant != 0).to_string(),
+            (BOOL, &[(negated, _)]) => return format!("!{}", self.operand(negated)),
+            _ => {}
+        }
+        let mut summands: Vec<(bool, String)> = Vec::new();
+        for &(part, factor) in parts {
+            let (part, size) = (self.operand(part), factor.unsigned_abs());
+            summands.push((factor < 0, if size == 1 { part } else { format!("{size}*{part}") }));
+        }
+        if constant != 0 || parts.is_empty() {
+            summands.push((constant < 0, constant.unsigned_abs().to_string()));
+        }
+        summands.sort_by_key(|&(negative, _)| negative);
+        let signed = summands.iter().enumerate().map(|(index, (negative, text))| match (index, negative) {
+            (0, false) => text.clone(),
+            (0, true) => format!("-{text}"),
+            (_, false) => format!(" + {text}"),
+            (_, true) => format!(" - {text}"),
+        });
+        signed.collect()
+    }
+}
+
+fn symbol(predicate: Predicate) -> &'static str {
+    match predicate {
+        Predicate::Equal => "==",
+        Predicate::NotEqual => "!=",
+        Predicate::Less { signed: true } => "<s",
+        Predicate::Less { signed: false } => "<u",
+        Predicate::LessOrEqual { signed: true } => "<=s",
+        Predicate::LessOrEqual { signed: false } => "<=u",
+    }
+}
