@@ -2,7 +2,13 @@
 
 use crate::program::Program;
 use crate::support::{Run, Sandbox};
+use std::collections::BTreeMap;
 use std::process::Output;
+
+/// LLVM may hoist a read through a reference above its condition although the object was freed, and
+/// then happen to sink it again. Any other use of the value keeps it there. These options show whether
+/// a fault was in the code before our pass saw it.
+const NO_SINKING: &str = "-mllvm -disable-cgp -mllvm -disable-machine-sink";
 
 pub enum Verdict {
     Same(Runs),
@@ -18,6 +24,17 @@ pub struct Runs {
     /// Clang's own build disagreed with the twin. LLVM too reads through a reference after its
     /// object is freed, and reorders stores by their types.
     pub wrong_with_clang: usize,
+    pub by_rare_calls: BTreeMap<String, usize>,
+}
+
+impl Runs {
+    pub fn add(&mut self, other: Runs) {
+        self.compared += other.compared;
+        self.wrong_with_clang += other.wrong_with_clang;
+        for (kind, count) in other.by_rare_calls {
+            *self.by_rare_calls.entry(kind).or_default() += count;
+        }
+    }
 }
 
 /// The command that runs one of our programs, from `PAA_TEST_PROGRAMS` if that is set.
@@ -28,7 +45,7 @@ pub fn under_test(name: &str) -> String {
 pub fn sandbox_with_harness() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.copy_in("driver-tests/generated/c");
-    let sources = "harness.c arena.c checks.c layout.c partner.c";
+    let sources = "harness.c arena.c checks.c layout.c partner.c rare.c";
     sandbox.sh(&format!("$CLANG -O2 -Wall -Wextra -Werror -fPIE -r {sources} -o harness.o")).succeed();
     sandbox
 }
@@ -38,7 +55,7 @@ pub fn compare(sandbox: &Sandbox, program: &Program) -> Verdict {
     sandbox.write("kernels.h", program.kernels_source());
     let build_and_run = |compiler: &str| {
         sandbox
-            .sh(&format!("{compiler} {}; ulimit -c 0 -t 10; exec ./program", program.arguments()))
+            .sh(&format!("ulimit -c 0 -t 20; {compiler} {}; exec ./program", program.arguments()))
             .attempt()
     };
     let expected = build_and_run("$CLANG");
@@ -46,12 +63,18 @@ pub fn compare(sandbox: &Sandbox, program: &Program) -> Verdict {
         return Verdict::Invalid(ending(&expected));
     }
     // An empty store keeps the counts of one program from deciding anything for the next.
-    let found =
-        build_and_run(&format!("rm -rf store; mkdir store; {} {}", program.settings, under_test("paa-cc")));
+    let mut ours = String::from("rm -rf store; mkdir store; ");
+    if program.is_profiled {
+        ours += &format!("{} {}; ./program >/dev/null; ", under_test("paa-cc"), program.arguments());
+    }
+    let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")));
     if (found.status, &found.stderr) != (expected.status, &expected.stderr) {
         return Verdict::Differs(ending(&found));
     }
-    compare_lines(&String::from_utf8_lossy(&expected.stdout), &String::from_utf8_lossy(&found.stdout))
+    match compare_lines(&expected, &found) {
+        Verdict::Differs(_) => compare_lines(&build_and_run(&format!("$CLANG {NO_SINKING}")), &found),
+        verdict => verdict,
+    }
 }
 
 fn ending(output: &Output) -> String {
@@ -59,19 +82,22 @@ fn ending(output: &Output) -> String {
 }
 
 /// `c/harness.c` says what a line holds.
-fn compare_lines(expected: &str, found: &str) -> Verdict {
+fn compare_lines(expected: &Output, found: &Output) -> Verdict {
+    let [expected, found] = [expected, found].map(|output| String::from_utf8_lossy(&output.stdout));
     if expected.lines().count() != found.lines().count() {
         return Verdict::Differs("the twins accepted different layouts".into());
     }
     let mut runs = Runs::default();
     for (expected, found) in expected.lines().zip(found.lines()) {
-        let [kernel, layout, of_twin, of_kernel] = expected.split(' ').collect::<Vec<_>>()[..] else {
+        let [kernel, layout, rare_calls, of_twin, of_kernel] = expected.split(' ').collect::<Vec<_>>()[..]
+        else {
             return Verdict::Invalid(format!("it printed `{expected}`"));
         };
         if of_twin != of_kernel {
             runs.wrong_with_clang += 1;
         } else if found == expected {
             runs.compared += 1;
+            *runs.by_rare_calls.entry(rare_calls.into()).or_default() += 1;
         } else {
             let symptom = if found.ends_with(" 0") { "faults" } else { "gives another result" };
             return Verdict::Differs(format!("kernel {kernel} {symptom} on layout {layout}"));

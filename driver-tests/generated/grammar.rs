@@ -24,13 +24,19 @@ pub enum Feature {
     Nests,
     /// Counters near the limits of their types.
     Limits,
+    /// Appends, and other paths with a call that few iterations take.
+    Rare,
+    /// An input that may be the output, or lie a few elements from it.
+    InPlace,
     /// Holds inside each `$?name`.
     Conditional,
 }
 
 impl Feature {
-    pub const OF_KERNELS: [Feature; 11] =
-        [Calls, Locks, Freeing, Sparing, Retyping, Rows, Switches, MixedSizes, Copies, Nests, Limits];
+    pub const OF_KERNELS: [Feature; 13] = [
+        Calls, Locks, Freeing, Sparing, Retyping, Rows, Switches, MixedSizes, Copies, Nests, Limits, Rare,
+        InPlace,
+    ];
 }
 
 /// Where all its `features` hold, a rule takes `percent` of what the rules before it leave.
@@ -56,7 +62,10 @@ const fn otherwise(symbol: &'static str, choices: &'static [&'static str]) -> Ru
 }
 
 pub fn rules_for(symbol: &str) -> impl Iterator<Item = &'static Rule> {
-    [CONTROL, STATEMENTS, EXPRESSIONS].into_iter().flatten().filter(move |rule| rule.symbol == symbol)
+    [CONTROL, STATEMENTS, RARE_PATHS, EXPRESSIONS]
+        .into_iter()
+        .flatten()
+        .filter(move |rule| rule.symbol == symbol)
 }
 
 #[rustfmt::skip]
@@ -67,6 +76,7 @@ const CONTROL: &[Rule] = &[
         "total += F(a, small);\nif (flag != 1) FREE(a);\n$nest",
         "$loop\nif (flag) FREE(a);\n$nest",
     ]),
+    with(&[Rare], 25, "kernel", &["KEEP_TOTAL\n$nest"]),
     otherwise("kernel", &["$nest", "$nest", "$nest", "do {\n$statement\n} while (0);\n$nest"]),
 
     with(&[Nests], 65, "nest", &[
@@ -102,6 +112,15 @@ const CONTROL: &[Rule] = &[
         "for (int i = 0; $condition && i < $?count; i++) $block",
         "for (int i = 0; is_below(i, n - 10) && i < $?count; i++) $block",
     ]),
+    // A container is appended to itself.
+    with(&[Rare], 20, "loop", &[
+        "for (long i = 0, j = DISTANCE(F(a, begin), F(a, cursor)); i < j; i++) $block",
+        "for (int i = 0; i < DISTANCE(F(a, begin), F(a, cursor)) && i < n; i++) $block",
+        "for (word i = 0, j = F(a, used); i < j; i++) $block",
+        "for (word i = 0; i < F(a, used) && i < F(a, size); i++) $block",
+    ]),
+    with(&[Rare], 40, "loop", &["for (int i = 0; i < n; i++) $block"]),
+    with(&[InPlace], 40, "loop", &["for (int i = 0; i < n; i++) $block"]),
     with(&[], 35, "loop", &["for (int i = 0; i < $count; i++) $block"]),
     otherwise("loop", &[
         "for (int i = 0; i < n; i++) $block",
@@ -124,6 +143,17 @@ const CONTROL: &[Rule] = &[
     ]),
     otherwise("block", &["{\nSTEP\n$body\n}"]),
 
+    with(&[Rare], 65, "body", &[
+        "$append",
+        "$append",
+        "$append\n$append",
+        "if ($condition) {\n$?append\n}",
+        "if ($condition) {\n$?append\n}\n$append",
+        "$append\n$statement",
+        "$alarm\n$append",
+    ]),
+    with(&[Rare], 95, "body", &["$alarm\n$write", "$update\n$alarm\n$write", "$statement\n$write\n$alarm"]),
+    with(&[InPlace], 90, "body", &["$transform", "$transform", "$transform\n$transform", "$transform\n$statement"]),
     with(&[Locks], 90, "body", &[
         "$update\n$write\n$handover",
         "$handover\n$statement\n$write",
@@ -204,6 +234,18 @@ const STATEMENTS: &[Rule] = &[
         "PUT($pointer, $index, $value);",
         "E($pointer, i) += (word)($value);",
     ]),
+    otherwise("transform", &[
+        "PUT(p, i, E(in, i) + 1u);",
+        "PUT(p, i, E(in, i) + (word)($value));",
+        "PUT(p, i, (word)E(in, i) + E(in, i + 1));",
+        "PUT(p, i + 1, E(in, i) ^ 5);",
+        "PUT(p, i, E(in, $index) * 3u);\ntotal += E(in, i);",
+        "if (E(in, i) > 2) PUT(p, i, E(in, i) - 1u);",
+        "PUT(F(a, data), i, E(F(a, source), i) + 1u);",
+        "PUT(F(a, data), $index, E(F(a, source), i) + 1u);",
+        "{\nT *to = p + 4L * i, *from = in + 4L * i;\n$lanes\n}",
+        "if (E(in, i) != 5) {\nPUT(walker, 0, E(in, i));\nwalker++;\n}",
+    ]),
     otherwise("update", &[
         "F($header, sum)++;",
         "F($header, sum) += $value;",
@@ -241,6 +283,66 @@ const STATEMENTS: &[Rule] = &[
     ]),
     with(&[Retyping], 80, "between", &["PUT(r, 0, total + 1);", "$retype"]),
     otherwise("between", &["", "", "$update"]),
+];
+
+#[rustfmt::skip]
+const RARE_PATHS: &[Rule] = &[
+    otherwise("append", &["{\nstruct header *h = $container;\nT item = $item;\n$push\n}"]),
+    otherwise("container", &["a", "a", "a", "a", "$header"]),
+    otherwise("item", &["i", "E(p, i)", "E(F(a, source), i)", "E(F(a, begin), i)", "E(F(a, data), i)", "$value"]),
+    otherwise("push", &[
+        "if ($full) $refill;\n$advance",
+        "if ($full) $refill;\n$advance",
+        "if (F(h, cursor) != F(h, end)) {\n$advance\n} else {\ngrow_and_append(h, item);\n}",
+        "if (F(h, cursor) != F(h, end)) {\n$advance\n} else {\ngrow_and_append(h, item);\n}",
+        "$advance\nif ($full) $refill;",
+        "if (DISTANCE(F(h, cursor), F(h, end)) < 3) $refill;\nT *to = F(h, cursor);\nPUT(to, 0, item);\nPUT(to, 1, 9);\nSET(h, cursor, to + $length);",
+        "if ($spent) {\n$enlarge\n}\nword at = F(h, used)++;\nPUT(F(h, data), at, item);",
+        "if ($spent) {\n$enlarge\n}\nPUT(F(h, data), F(h, used), item);\nF(h, used)++;",
+        // As `std::string` does.
+        "word at = F(h, used);\nif (at + 1 > F(h, capacity)) {\n$enlarge\n}\nPUT(F(h, data), at, item);\nSET(h, used, at + 1);\nPUT(F(h, data), at + 1, 0);",
+    ]),
+    otherwise("advance", &[
+        "PUT(F(h, cursor), 0, item);\nSET(h, cursor, AFTER(F(h, cursor)));",
+        "T *to = F(h, cursor);\nSET(h, cursor, to + 1);\nPUT(to, 0, item);",
+    ]),
+    otherwise("length", &["2", "1 + (item & 1)"]),
+    otherwise("full", &[
+        "F(h, cursor) == F(h, end)", "F(h, cursor) >= F(h, end)", "__builtin_expect(F(h, cursor) == F(h, end), 0)",
+    ]),
+    otherwise("spent", &[
+        "F(h, used) == F(h, capacity)", "F(h, used) >= F(h, capacity)", "__builtin_expect(F(h, used) + 1 > F(h, capacity), 0)",
+    ]),
+    otherwise("refill", &["flush(h)", "grow(h, 1)", "grow(h, 3)", "THROW"]),
+    otherwise("enlarge", &[
+        "flush(h);",
+        "SET(h, capacity, larger(F(h, capacity)));\nSET(h, data, (T *)reallocate(F(h, data), F(h, used)));",
+        "T *moved = (T *)reallocate(F(h, data), F(h, used));\nif (!moved) THROW;\nSET(h, data, moved);\nSET(h, capacity, 2 * F(h, capacity) + 1);",
+    ]),
+
+    otherwise("alarm", &[
+        "if ($seldom) complain(i);",
+        "if (__builtin_expect($seldom, 0)) {\n$?reaction\n}",
+        "if (__builtin_expect($seldom, 0)) {\n$?reaction\n}",
+        "if ($seldom) {\n$?reaction\n}",
+        "if (callback) callback(total);",
+    ]),
+    // First, last, in between, and by the layout always or never.
+    otherwise("seldom", &[
+        "i == 0", "i == n - 1", "i == N($header, count) - 1", "(i & 7) == 7", "flag == 2", "E($pointer, i) == 7", "E($pointer, i) == 0",
+    ]),
+    otherwise("reaction", &[
+        "note(i);",
+        "total += journal;\nnote(total);",
+        "complain($value);\ncontinue;",
+        "complain(i);\nreturn total;",
+        "meddle();",
+        "note(i);\n$statement",
+        "grow(a, 1);",
+        "SET(a, data, (T *)reallocate(F(a, data), 32));",
+        "THROW;",
+        "CATCHING(note(i), total += i + 1)",
+    ]),
 ];
 
 #[rustfmt::skip]

@@ -61,8 +61,7 @@ fn loops_over_overlapping_buffers_behave_as_with_clang() {
         let program = Program::generate(seed);
         match compare(&sandbox, &program) {
             Verdict::Same(own) => {
-                runs.compared += own.compared;
-                runs.wrong_with_clang += own.wrong_with_clang;
+                runs.add(own);
                 guards.add(&sandbox);
             }
             Verdict::Differs(how) => {
@@ -79,9 +78,10 @@ fn loops_over_overlapping_buffers_behave_as_with_clang() {
         panic!("seeds {failing:?} differ from clang. Seed {first} reduces to:\n{small}");
     }
     let programs = seeds.count();
-    // A few programs may happen to have no guard.
-    if programs >= 20 {
+    // A few programs may happen to have no guard, or no exception.
+    if programs >= 50 {
         assert!(runs.compared >= 200 * programs && runs.wrong_with_clang <= runs.compared / 50, "{runs:?}");
+        assert!(runs.by_rare_calls.keys().eq(["few", "left", "many", "none", "thrown"]), "{runs:?}");
         assert!(guards.made >= programs / 2 && guards.both >= programs / 8, "{guards:?}");
     }
 }

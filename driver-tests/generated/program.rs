@@ -24,10 +24,13 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// Assignments for the shell, before `paa-cc`.
     pub settings: String,
+    /// Whether a build with default settings runs first, and leaves a profile.
+    pub is_profiled: bool,
     /// `T`, `U` and `V`.
     types: [&'static str; 3],
     level: &'static str,
     is_cxx: bool,
+    has_exceptions: bool,
     strict_aliasing: bool,
     wraps: bool,
 }
@@ -37,10 +40,12 @@ pub struct Kernel {
     /// Names the kernel and chooses its layouts, which therefore stay the same while it is reduced.
     pub seed: u64,
     pub body: Tree,
+    has_rare_paths: bool,
 }
 
 fn features(random: &mut Rng) -> Vec<Feature> {
-    let main = random.choice(Feature::OF_KERNELS);
+    // Rare paths come in more shapes than any other feature.
+    let main = if random.u8(..7) == 0 { Some(Feature::Rare) } else { random.choice(Feature::OF_KERNELS) };
     let mut features: Vec<Feature> = Feature::OF_KERNELS
         .into_iter()
         .filter(|&feature| Some(feature) == main || random.u8(..16) == 0)
@@ -59,9 +64,11 @@ impl Program {
         let mut random = Rng::with_seed(seed);
         let kernels = (0..KERNELS).map(|number| {
             let features = features(&mut random);
-            Kernel { seed: seed * KERNELS + number, body: Tree::random_kernel(&mut random, &features) }
+            let body = Tree::random_kernel(&mut random, &features);
+            Kernel { seed: seed * KERNELS + number, body, has_rare_paths: features.contains(&Feature::Rare) }
         });
-        let kernels = kernels.collect();
+        let kernels: Vec<Kernel> = kernels.collect();
+        let may_throw = kernels.iter().any(|kernel| kernel.has_rare_paths);
         let (mode, policy) = SETTINGS[seed as usize % SETTINGS.len()];
         let policy = if policy.is_empty() { String::new() } else { format!(" PAA_POLICY={policy}") };
         let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
@@ -69,6 +76,7 @@ impl Program {
         Program {
             kernels,
             settings: format!("PAA_MODE={mode}{policy}"),
+            is_profiled: (mode, policy.as_str()) == ("use", ""),
             types: [
                 pick(&[byte, byte, byte, byte, byte, "unsigned short", "unsigned", "unsigned long"]),
                 pick(&["float", "double", "unsigned short", "unsigned long long"]),
@@ -76,17 +84,22 @@ impl Program {
             ],
             level: pick(&["-O0", "-O1", "-O2", "-O2", "-O2", "-O2", "-O2", "-O2", "-O3", "-O3"]),
             is_cxx: random.u8(..5) < 2,
+            has_exceptions: may_throw && random.u8(..4) > 0,
             strict_aliasing: random.u8(..3) < 2,
             wraps: random.u8(..3) == 0,
         }
     }
 
-    /// What follows the compiler's name. The program needs no C++ library.
+    /// What follows the compiler's name. Only exceptions need the C++ library, which is slow to link.
     pub fn arguments(&self) -> String {
-        let language = if self.is_cxx { "c++ -fno-exceptions" } else { "c" };
+        let language = match (self.is_cxx, self.has_exceptions) {
+            (false, _) => "c program.c",
+            (true, false) => "c++ -fno-exceptions program.c",
+            (true, true) => "c++ program.c -lstdc++",
+        };
         let aliasing = if self.strict_aliasing { "" } else { " -fno-strict-aliasing" };
         let overflow = if self.wraps { " -fwrapv" } else { "" };
-        format!("{}{aliasing}{overflow} -w -pthread harness.o -x {language} program.c -o program", self.level)
+        format!("{}{aliasing}{overflow} -w -pthread harness.o -x {language} -o program", self.level)
     }
 
     /// The text of `program.c`.
@@ -119,6 +132,9 @@ impl Program {
 
 impl std::fmt::Display for Program {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.is_profiled {
+            writeln!(out, "// paa-cc {}; ./program", self.arguments())?;
+        }
         writeln!(out, "// {} paa-cc {}", self.settings, self.arguments())?;
         write!(out, "// program.c\n{}// kernels.h\n{}", self.source(), self.kernels_source())
     }

@@ -43,7 +43,7 @@ void meddle(void) {
   struct header *all[] = {&shared, headers[0], headers[1], headers[2]};
   for (word index = 0; index <= HEADERS; index++) {
     struct header *h = all[index];
-    void *fields[] = {&h->count, &h->size, &h->at, &h->small, &h->sum, &h->mixed};
+    void *fields[] = {&h->count, &h->size, &h->at, &h->small, &h->sum, &h->mixed, &h->used};
     for (word field = 0; field < sizeof fields / sizeof *fields; field++)
       if (h == &shared || is_live((word)fields[field], 1)) *(unsigned char *)fields[field] ^= 1 + field % 3;
   }

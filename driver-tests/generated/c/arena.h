@@ -5,8 +5,9 @@
 struct header { FIELDS(char) };
 
 // Headers 0 and 1 each have two pages, so that they can be freed or partly protected. Then come a
-// page for header 2 and the tables of rows, and two for buffers.
-enum { HEADERS = 3, FREEABLE_HEADERS = 2, TABLES_PAGE = 4, BUFFERS_PAGE = 5, PAGES = 7, ARENA_BYTES = PAGES * PAGE };
+// page for header 2 and the tables of rows, two for buffers, and one for buffers that have grown.
+enum { HEADERS = 3, FREEABLE_HEADERS = 2 };
+enum { TABLES_PAGE = 4, BUFFERS_PAGE = 5, SPARE_PAGE = 7, PAGES = 8, ARENA_BYTES = PAGES * PAGE };
 // Fixed, since pointers are part of the digest. Everything around it faults.
 #define ARENA ((char *)0x200000000)
 
@@ -22,5 +23,10 @@ int is_live(word address, word size);
 
 struct arguments lay_out(const struct kernel *kernel, word layout);
 void begin_checks(enum typing typing);
+void begin_rare_calls(const struct kernel *kernel, struct habits habits);
+// One word for what they did in the last run.
+const char *rare_calls(void);
+// Ends the run as an exception would, in a program that has none.
+_Noreturn void leave_kernel(void);
 void arm_partner(void);
 void let_partner_run(void);

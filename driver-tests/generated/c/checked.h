@@ -7,6 +7,8 @@
 #undef PUT
 #undef LIMIT
 #undef ADD
+#undef AFTER
+#undef DISTANCE
 #undef FILL
 #undef COPY
 #undef MOVE
@@ -21,11 +23,13 @@
   _Generic(value, unsigned short: 1, int: 2, unsigned: 2, word: 3, unsigned long long: 4, float: 5,  \
            double: 6, T *: 7, T **: 8, struct header *: 9, default: 0)
 
-#define CHECKED(checker, address, like) (*(__typeof__(like) *)checker(address, sizeof(like), TYPE(like)))
+#define CHECKED(checker, address, like, TYPE) (*(__typeof__(like) *)checker(address, sizeof(like), TYPE(like)))
+// A field that is a byte is still a field: only an access through a pointer to bytes aliases anything.
+#define FIELD_TYPE(value) _Generic(value, unsigned char: 10, default: TYPE(value))
 #define FIELD(checker, h, field) \
-  CHECKED(checker, check_header(h) + __builtin_offsetof(struct header, field), shared.field)
+  CHECKED(checker, check_header(h) + __builtin_offsetof(struct header, field), shared.field, FIELD_TYPE)
 #define ELEMENT(checker, pointer, index) \
-  (*({ __auto_type base = (pointer); &CHECKED(checker, (word)base + (word)(index) * sizeof *base, *base); }))
+  (*({ __auto_type base = (pointer); &CHECKED(checker, (word)base + (word)(index) * sizeof *base, *base, TYPE); }))
 #define BYTES(pointer, count) check_bytes((word)(pointer), (count) * sizeof(T))
 
 #define F(h, field) FIELD(check_load, h, field)
@@ -38,6 +42,9 @@
 #define LIMIT check_number(E(limit, 0))
 #define ADD(signed_value, step) \
   ({ __auto_type sum = (signed_value); check(!__builtin_add_overflow(sum, step, &sum)); sum; })
+#define AFTER(pointer) ((T *)check_bytes((word)(pointer), sizeof(T)) + 1)
+#define DISTANCE(from, to) \
+  ({ long bytes = (word)(to) - (word)(from); check(bytes % sizeof(T) == 0); bytes / (long)sizeof(T); })
 #define FILL(to, value, count) __builtin_memset(BYTES(to, count), value, (count) * sizeof(T))
 #define MOVE(to, from, count) __builtin_memmove(BYTES(to, count), BYTES(from, count), (count) * sizeof(T))
 #define COPY(to, from, count)                                    \

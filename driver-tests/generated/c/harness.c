@@ -1,5 +1,6 @@
 // Runs a kernel and its twin on many layouts. Each run that is defined prints a line: the kernel, the
-// layout, and a digest of the result and all memory for the twin and then for the kernel.
+// layout, the twin's rare calls, and a digest of the result and all memory for the twin and then for
+// the kernel.
 #include "arena.h"
 
 #include <setjmp.h>
@@ -8,15 +9,18 @@
 #include <string.h>
 
 enum { LAYOUTS = 160, FAULTED = 0 };
-static jmp_buf abandoned;
+enum jump { ABANDONED = 1, LEFT };
+static jmp_buf ending;
 
 void check(int holds) {
-  if (!holds) longjmp(abandoned, 1);
+  if (!holds) longjmp(ending, ABANDONED);
 }
+
+void leave_kernel(void) { longjmp(ending, LEFT); }
 
 static void on_fault(int signal, siginfo_t *info, void *context) {
   (void)signal, (void)context;
-  if (info->si_addr != &lock.next) longjmp(abandoned, 1);
+  if (info->si_addr != &lock.next) longjmp(ending, ABANDONED);
   let_partner_run();
 }
 
@@ -28,13 +32,20 @@ static word absorbed(word digest, const void *memory, word bytes) {
   return digest;
 }
 
-static word digest_of_run(word (*function)(const struct arguments *), const struct arguments *arguments) {
-  arm_partner();
-  if (setjmp(abandoned)) return FAULTED;
-  word digest = absorbed(function(arguments), &shared, sizeof shared);
+static word digest_with_memory(word result) {
+  word digest = absorbed(absorbed(result, &journal, sizeof journal), &shared, sizeof shared);
   for (word page = 0; page < PAGES; page++)
     if (!(dead_pages >> page & 1)) digest = absorbed(digest, ARENA + page * PAGE, PAGE);
   return digest | 1;
+}
+
+static word digest_of_run(word (*function)(const struct arguments *), const struct arguments *arguments) {
+  arm_partner();
+  switch (setjmp(ending)) {
+  case ABANDONED: return FAULTED;
+  case LEFT: return digest_with_memory(LEFT);
+  default: return digest_with_memory(function(arguments));
+  }
 }
 
 void try_layouts(const struct kernel *kernel) {
@@ -48,12 +59,15 @@ void try_layouts(const struct kernel *kernel) {
     memcpy(before, ARENA, ARENA_BYTES);
 
     begin_checks(kernel->typing);
+    begin_rare_calls(kernel, arguments.habits);
     word expected = digest_of_run(kernel->checked, &arguments);
     if (expected == FAULTED) continue;
+    printf("%lu %lu %s %lx", kernel->seed, layout, rare_calls(), expected);
 
     memcpy(ARENA, before, ARENA_BYTES);
     shared = shared_before, dead_pages = dead_before;
     enforce_dead_pages();
-    printf("%lu %lu %lx %lx\n", kernel->seed, layout, expected, digest_of_run(kernel->real, &arguments));
+    begin_rare_calls(kernel, arguments.habits);
+    printf(" %lx\n", digest_of_run(kernel->real, &arguments));
   }
 }

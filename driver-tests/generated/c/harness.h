@@ -11,11 +11,13 @@ extern "C" {
 typedef unsigned long word;
 enum { PAGE = 4096 };
 
+// `begin`, `cursor` and `end` are one container, and `data`, `used` and `capacity` another.
 #define FIELDS(T)                                                                                   \
   T *data; int count; unsigned at; T **rows; int stride; unsigned mask;                             \
   union { word whole; unsigned halves[2]; unsigned short quarters[4]; unsigned char bytes[8]; } mixed; \
   struct header *next; T *cursor, *end; word size; unsigned char small;                             \
-  struct { unsigned low : 3, length : 9; int level : 20; } bits; word sum;
+  struct { unsigned low : 3, length : 9; int level : 20; } bits; word sum;                   \
+  T *begin, *source; word used, capacity;
 
 struct header;
 // The one header that alias analysis can tell from the lock.
@@ -25,11 +27,19 @@ extern struct header *global;
 // A ticket lock, which a kernel holds when it starts. See `partner.c` for why it spans two pages.
 extern struct lock { unsigned serving; _Alignas(PAGE) unsigned next; } lock;
 
+// How the callees on rare paths behave in one run. Calls are numbered from 1.
+struct habits {
+  // How much more room a container gets than it asked for. With none, it is always full.
+  word slack;
+  word meddling_call, throwing_call, has_callback;
+};
+
 struct arguments {
   struct header *a, *b;
   const int *limit;
-  void *p, *q, *r;
+  void *p, *in, *q, *r;
   int n, flag, step;
+  struct habits habits;
 };
 
 // What an access may do to memory that was last used as another type.
@@ -41,6 +51,8 @@ struct kernel {
   enum typing typing;
   // Whether `a`, `b` and `limit` become references, and so must be whole objects at the call.
   int binds_references;
+  // Throws an `int`. Null in a program without exceptions.
+  void (*raise)(void);
 };
 
 void try_layouts(const struct kernel *kernel);
@@ -51,6 +63,18 @@ __attribute__((pure)) word first_byte(const void *address);
 int is_below(int value, int limit);
 void meddle(void);
 void free(void *header);
+
+// The callees of `rare.c`. Sizes are in elements.
+extern word journal;
+extern void (*callback)(word value);
+void note(word value);
+__attribute__((cold)) void complain(word value);
+__attribute__((noreturn)) void fail(void);
+__attribute__((pure)) word larger(word capacity);
+void *reallocate(void *old, word count);
+void grow(struct header *h, word room);
+void grow_and_append(struct header *h, word item);
+void flush(struct header *h);
 
 // Each of these abandons the layout if the operation is undefined. Type 0 may alias anything.
 void *check_load(word address, word size, int type);

@@ -8,6 +8,7 @@
 enum { ROWS = 8 };
 static word state;
 static char *last_buffer;
+static int is_mostly_in_place;
 
 static word pick(word limit) {
   state = state * 6364136223846793005ul + 1442695040888963407ul;
@@ -29,6 +30,31 @@ static char *buffer(word element, int count, int hostile) {
   case 5: return pick(2) ? NULL : ARENA + ARENA_BYTES - count * element;
   default: return last_buffer = ARENA + BUFFERS_PAGE * PAGE + 8 * pick(600);
   }
+}
+
+// An input that is equal to its output, a few elements to either side, or apart.
+static char *input_for(char *output, word element, int count, int hostile) {
+  switch (is_mostly_in_place && pick(32) ? 0 : pick(3)) {
+  case 0: return output;
+  case 1: return (char *)((word)output + (pick(2) ? 1 : -1) * (1 + pick(pick(2) ? 2 : 17)) * element);
+  default: return buffer(element, count, hostile);
+  }
+}
+
+// A container fills up at the first of `n` appends, at the last, never, or somewhere between.
+static word room_for(word n) {
+  word appends = pick(3) ? n : n * (2 + pick(2));
+  const word rooms[] = {0, appends - (appends > 0), appends, 120, 1 + pick(8), 1 + pick(40)};
+  return rooms[pick(sizeof rooms / sizeof *rooms)];
+}
+
+static struct habits habits(void) {
+  const word slacks[] = {0, 3, 40};
+  struct habits chosen = {.slack = slacks[pick(3)]};
+  chosen.meddling_call = pick(3) ? 0 : 1 + pick(2);
+  chosen.throwing_call = pick(5) ? 0 : 1 + pick(3);
+  chosen.has_callback = pick(3) == 0;
+  return chosen;
 }
 
 // The first, the last or any element of `count` rows of one or four.
@@ -56,7 +82,11 @@ static void fill_header(struct header *h, char **rows, word element, int n, int 
   if (pick(4) == 0) h->mask &= ~2u;
   h->stride = pick(3) ? 1 + (int)pick(4) : (int)pick(9) - 4;
   h->data = buffer(element, length, hostile), h->cursor = buffer(element, length, hostile);
-  h->end = (char *)((word)h->cursor + length * element);
+  h->used = pick(2) ? (word)n : pick(3);
+  h->capacity = h->used + room_for(n);
+  h->begin = (char *)((word)h->cursor - h->used * element);
+  h->end = (char *)((word)h->begin + h->capacity * element);
+  h->source = input_for(is_mostly_in_place || pick(3) ? h->data : h->cursor, element, length, hostile);
   h->next = hostile && !pick(10) ? (struct header *)8 : headers[pick(HEADERS)];
   for (int row = 0; row < ROWS; row++) rows[row] = buffer(element, length, hostile && !pick(3));
   h->rows = !hostile || pick(8) ? rows : pick(3) ? &headers[pick(HEADERS)]->data : NULL;
@@ -75,6 +105,7 @@ static void place_headers(int may_protect) {
 struct arguments lay_out(const struct kernel *kernel, word layout) {
   state = (kernel->seed << 16 | layout) * 0x9e3779b97f4a7c15ul;
   last_buffer = ARENA + BUFFERS_PAGE * PAGE;
+  is_mostly_in_place = kernel->seed % 3 == 0;
   int hostile = layout % 3, n = pick(30);
   fill_with_noise(kernel->p_size);
   place_headers(!kernel->binds_references && layout % 4 == 0);
@@ -88,8 +119,10 @@ struct arguments lay_out(const struct kernel *kernel, word layout) {
   given.step = pick(3) ? 1 + (int)pick(4) : (int)pick(9) - 4;
   given.limit = &headers[pick(2) ? 0 : pick(HEADERS)]->count;
   given.p = buffer(kernel->p_size, n, hostile);
+  given.in = input_for(given.p, kernel->p_size, n, hostile);
   given.q = buffer(kernel->q_size, n, hostile);
   given.r = buffer(kernel->r_size, n, hostile);
   if (pick(2)) given.r = rounded(element_of(given.q, kernel->q_size, n), kernel->r_size);
+  given.habits = habits();
   return given;
 }

@@ -1,8 +1,8 @@
 // The words that kernels are written in, as ordinary C or C++. `T`, `U` and `V` are already defined.
 #include "harness.h"
 
-#define PARAMETERS T *p, U *q, V *r, int n, int flag, int step
-#define ARGUMENTS (T *)given->p, (U *)given->q, (V *)given->r, given->n, given->flag, given->step
+#define PARAMETERS T *p, T *in, U *q, V *r, int n, int flag, int step
+#define ARGUMENTS (T *)given->p, (T *)given->in, (U *)given->q, (V *)given->r, given->n, given->flag, given->step
 #define VARIABLES T *walker = p; word total = 0; int i = 0, y = 0, z = 0;
 #define UNTOUCHED __attribute__((noinline, optnone, no_profile_instrument_function))
 
@@ -26,13 +26,28 @@ struct header { FIELDS(T) };
 #define IS_CXX 0
 #endif
 
+#ifdef __cpp_exceptions
+#define THROW throw 1
+#define CATCHING(statement, handler) try { statement; } catch (int) { handler; }
+#define RAISE [] { THROW; }
+#else
+#define THROW fail()
+#define CATCHING(statement, handler) statement;
+#define RAISE 0
+#endif
+// Gives each call a landing pad that uses a value of the loop, as a destructor would.
+static inline void keep_in_journal(word **kept) { journal += **kept; }
+#define KEEP_TOTAL __attribute__((cleanup(keep_in_journal))) word *kept = &total;
+
 #define KERNEL(seed)                                                                        \
   BODY(seed);                                                                               \
-  UNTOUCHED word NAME(kernel##seed)(const struct arguments *given) { return CALL(seed); }   \
+  UNTOUCHED word NAME(kernel##seed)(const struct arguments *given) {                        \
+    CATCHING(return CALL(seed), return -1)                                                  \
+  }                                                                                         \
   BODY(seed)
 #define TRY(seed, typing)                                                                                    \
   static const struct kernel described##seed = {                                                             \
-      kernel##seed, kernel##seed##_checked, seed, sizeof(T), sizeof(U), sizeof(V), typing, IS_CXX};          \
+      kernel##seed, kernel##seed##_checked, seed, sizeof(T), sizeof(U), sizeof(V), typing, IS_CXX, RAISE};   \
   try_layouts(&described##seed);
 
 // Callees of which the compiler infers that they return, and touch only what their argument points to.
@@ -54,6 +69,8 @@ CALLEE void bump(T *element) { ++*element; }
 #define PUT(pointer, index, value) (pointer)[index] = (value)
 #define LIMIT (*limit)
 #define ADD(signed_value, step) ((signed_value) + (step))
+#define AFTER(pointer) ((pointer) + 1)
+#define DISTANCE(from, to) ((to) - (from))
 #define FILL(to, value, count) __builtin_memset(to, value, (count) * sizeof(T))
 #define COPY(to, from, count) __builtin_memcpy(to, from, (count) * sizeof(T))
 #define MOVE(to, from, count) __builtin_memmove(to, from, (count) * sizeof(T))
