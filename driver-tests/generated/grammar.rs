@@ -159,7 +159,14 @@ const CONTROL: &[Rule] = &[
         "$handover\n$statement\n$write",
         "$statement\nif ($condition) {\n$handover\n}\n$update",
     ]),
-    with(&[Rows], 80, "body", &["$row", "$statement\n$row", "$row\n$statement"]),
+    with(&[Rows], 80, "body", &["$row", "$row", "$statement\n$row", "$row\n$statement"]),
+    // A write of bytes is what makes the others worth a guard.
+    with(&[Retyping], 55, "body", &[
+        "PUT(r, 0, i);\nPUT(p, i, $value);\nPUT(q, i, i + 2);",
+        "PUT(r, 0, i);\nif (E(p, i)++ $test) PUT(q, 0, i + 3);",
+        "PUT(q, 0, i + 3);\nPUT(r, 0, i);\nif (E(p, i)++ $test) PUT(q, 0, i + 4);",
+        "PUT(r, 0, i);\nPUT(q, 0, i + 3);\n$write\nif (E(in, i) $test) PUT(r, 0, $?value);",
+    ]),
     with(&[Retyping], 80, "body", &[
         "$retype\n$write\n$retype",
         "$write\n$retype\n$retype",
@@ -272,7 +279,8 @@ const STATEMENTS: &[Rule] = &[
 
     with(&[Retyping], 80, "row", &[
         "{\nU *to = q + 4L * i;\nT *from = $pointer + 4L * i;\n$lanes\n}",
-        "{\nU *to = q + 4L * i;\nT *from = walker;\nwalker += 4;\nV carried = E(r, 0);\ntotal += $lookup;\n$write\n$lanes\n}",
+        "{\nU *to = q + 4L * i;\nT *from = in + 4L * i;\ntotal += E(r, 0) + $lookup;\n$lanes\nPUT(p, i, 1);\n}",
+        "{\nU *to = q + 4L * i;\nT *from = walker;\nwalker += 4;\ntotal += E(r, 0) + $lookup;\n$lanes\n$write\n}",
     ]),
     otherwise("row", &[
         "{\nT *to = $pointer + 4L * i, *from = walker;\nwalker += 4;\n$lanes\n}",
@@ -361,6 +369,8 @@ const EXPRESSIONS: &[Rule] = &[
 
     with(&[MixedSizes], 40, "count", &["(int)PART($header, bits).length", "(PART($header, mixed).quarters[0] & 1023)"]),
     with(&[Sparing, Conditional], 30, "count", &["LIMIT"]),
+    // The last fields of the header, so that those before them may be protected.
+    with(&[Sparing], 50, "count", &["F($header, small)", "(int)(F($header, size) & 1023)"]),
     otherwise("count", &[
         "n",
         "N($header, count)",
@@ -419,6 +429,7 @@ const EXPRESSIONS: &[Rule] = &[
     ]),
     // A read whose range is not known on entry.
     otherwise("lookup", &["E(p, scramble(i))"]),
+    otherwise("test", &["> 2", "& 1", "!= 5"]),
     otherwise("size", &["unsigned char", "unsigned short", "unsigned", "word"]),
 
     with(&[Sparing], 70, "condition", &["E(p, i) > 2", "E($pointer, i) == 5"]),

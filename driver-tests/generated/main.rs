@@ -56,7 +56,7 @@ impl Guards {
 fn loops_over_overlapping_buffers_behave_as_with_clang() {
     let sandbox = sandbox_with_harness();
     let (mut guards, mut runs, mut failing) = (Guards::default(), Runs::default(), Vec::new());
-    let seeds = seeds(0..72);
+    let seeds = seeds(0..100);
     for seed in seeds.clone() {
         let program = Program::generate(seed);
         match compare(&sandbox, &program) {

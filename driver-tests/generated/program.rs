@@ -4,7 +4,8 @@ use crate::grammar::Feature;
 use crate::tree::Tree;
 use fastrand::Rng;
 
-const KERNELS: u64 = 4;
+const KERNELS: u64 = 6;
+const BYTE: &str = "unsigned char";
 
 /// Modes and policies, which seeds take in turn. An empty policy is the default one.
 const SETTINGS: [(&str, &str); 9] = [
@@ -40,54 +41,60 @@ pub struct Kernel {
     /// Names the kernel and chooses its layouts, which therefore stay the same while it is reduced.
     pub seed: u64,
     pub body: Tree,
-    has_rare_paths: bool,
-}
-
-fn features(random: &mut Rng) -> Vec<Feature> {
-    // Rare paths come in more shapes than any other feature.
-    let main = if random.u8(..7) == 0 { Some(Feature::Rare) } else { random.choice(Feature::OF_KERNELS) };
-    let mut features: Vec<Feature> = Feature::OF_KERNELS
-        .into_iter()
-        .filter(|&feature| Some(feature) == main || random.u8(..16) == 0)
-        .collect();
-    // These mean little alone: freed memory must be left untouched, and a type needs a store to move.
-    match main {
-        Some(Feature::Freeing) => features.push(Feature::Sparing),
-        Some(Feature::Rows) if random.bool() => features.push(Feature::Retyping),
-        _ => {}
-    }
-    features
 }
 
 impl Program {
     pub fn generate(seed: u64) -> Program {
         let mut random = Rng::with_seed(seed);
-        let kernels = (0..KERNELS).map(|number| {
-            let features = features(&mut random);
-            let body = Tree::random_kernel(&mut random, &features);
-            Kernel { seed: seed * KERNELS + number, body, has_rare_paths: features.contains(&Feature::Rare) }
-        });
-        let kernels: Vec<Kernel> = kernels.collect();
-        let may_throw = kernels.iter().any(|kernel| kernel.has_rare_paths);
         let (mode, policy) = SETTINGS[seed as usize % SETTINGS.len()];
-        let policy = if policy.is_empty() { String::new() } else { format!(" PAA_POLICY={policy}") };
+        let assignment = if policy.is_empty() { String::new() } else { format!(" PAA_POLICY={policy}") };
         let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
-        let byte = "unsigned char";
-        Program {
-            kernels,
-            settings: format!("PAA_MODE={mode}{policy}"),
-            is_profiled: (mode, policy.as_str()) == ("use", ""),
+        let mut program = Program {
+            kernels: Vec::new(),
+            settings: format!("PAA_MODE={mode}{assignment}"),
+            is_profiled: (mode, policy) == ("use", ""),
             types: [
-                pick(&[byte, byte, byte, byte, byte, "unsigned short", "unsigned", "unsigned long"]),
+                pick(&[BYTE, BYTE, BYTE, BYTE, BYTE, "unsigned short", "unsigned", "unsigned long"]),
                 pick(&["float", "double", "unsigned short", "unsigned long long"]),
                 pick(&["unsigned", "unsigned long"]),
             ],
             level: pick(&["-O0", "-O1", "-O2", "-O2", "-O2", "-O2", "-O2", "-O2", "-O3", "-O3"]),
             is_cxx: random.u8(..5) < 2,
-            has_exceptions: may_throw && random.u8(..4) > 0,
-            strict_aliasing: random.u8(..3) < 2,
+            has_exceptions: false,
+            strict_aliasing: random.u8(..4) < 3,
             wraps: random.u8(..3) == 0,
+        };
+        for number in 0..KERNELS {
+            let features = program.features(&mut random);
+            program.has_exceptions |= features.contains(&Feature::Rare) && random.u8(..4) > 0;
+            let body = Tree::random_kernel(&mut random, &features);
+            program.kernels.push(Kernel { seed: seed * KERNELS + number, body });
         }
+        program
+    }
+
+    /// Those of one kernel: a main one, and now and then others.
+    fn features(&self, random: &mut Rng) -> Vec<Feature> {
+        use Feature::*;
+        // Some faults can arise in only one kind of program, so that kind has more of their features.
+        let (favoured, percent): (&[Feature], u8) = match (self.is_cxx, self.strict_aliasing, self.types[0]) {
+            (true, ..) => (&[Freeing, Rare], 45),
+            (false, true, BYTE) => (&[Retyping, Retyping, Rows, Sparing], 60),
+            (false, ..) => (&[Sparing, Rare], 30),
+        };
+        let mains = if random.u8(..100) < percent { favoured } else { &Feature::OF_KERNELS };
+        let main = mains[random.usize(..mains.len())];
+        let mut features: Vec<Feature> = Feature::OF_KERNELS
+            .into_iter()
+            .filter(|&feature| feature == main || random.u8(..20) == 0)
+            .collect();
+        // These mean little alone: freed memory must be left untouched, and a type needs a store to move.
+        match main {
+            Freeing => features.push(Sparing),
+            Rows if favoured.contains(&Rows) && random.u8(..4) > 0 => features.push(Retyping),
+            _ => {}
+        }
+        features
     }
 
     /// What follows the compiler's name. Only exceptions need the C++ library, which is slow to link.

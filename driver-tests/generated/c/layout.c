@@ -59,15 +59,15 @@ static struct habits habits(void) {
 
 // The first, the last or any element of `count` rows of one or four.
 static char *element_of(char *array, word element, int count) {
-  word width = pick(3) ? 1 : 4, row = count < 1 || !pick(4) ? 0 : pick(4) ? (word)count - 1 : pick(count);
+  word width = pick(2) ? 1 : 4, row = count < 1 || !pick(3) ? 0 : pick(4) ? (word)count - 1 : pick(count);
   return (char *)((word)array + (row * width + pick(width)) * element);
 }
 
 // Small elements, or all zeros so that a test of the data never holds.
-static void fill_with_noise(word element) {
+static void fill_with_noise(word element, int is_zero) {
   word mask = 0;
   for (word at = 0; at < sizeof mask; at += element) mask |= 7ul << 8 * at;
-  if (pick(3) == 0) mask = 0;
+  if (is_zero) mask = 0;
   for (word at = 0; at < ARENA_BYTES; at += sizeof mask) {
     word noise = pick(1 << 30) * 0x9e3779b97f4a7c15ul & mask;
     memcpy(ARENA + at, &noise, sizeof noise);
@@ -107,8 +107,9 @@ struct arguments lay_out(const struct kernel *kernel, word layout) {
   last_buffer = ARENA + BUFFERS_PAGE * PAGE;
   is_mostly_in_place = kernel->seed % 3 == 0;
   int hostile = layout % 3, n = pick(30);
-  fill_with_noise(kernel->p_size);
-  place_headers(!kernel->binds_references && layout % 4 == 0);
+  int may_protect = !kernel->binds_references && layout % 4 == 0;
+  fill_with_noise(kernel->p_size, pick(4) < (may_protect ? 3 : 1));
+  place_headers(may_protect);
   shared = (struct header){0};
   for (word index = 0; index <= HEADERS; index++)
     fill_header(index < HEADERS ? headers[index] : &shared, table(index), kernel->p_size, n, hostile);
