@@ -9,6 +9,11 @@
 //! | `SPECULATES` | A function that must get a guard under `always`, which must pass and, with the argument, fail. |
 //! | `PASSES` | The same, but its guard need not fail. |
 //! | `REFUSES` | `function: reason`. Nothing in it may be speculated, and a loop must give this reason. |
+//! | `VECTORISES` | Part of the symbol of a function that must have more vector loops than under clang. |
+//! | `PACKS` | The same for vector stores that the SLP vectoriser makes. |
+//!
+//! Each file in `analysis/` is LLVM IR, followed by what the analysis must print for it in lines that
+//! start with `;;`. `PAA_TEST_BLESS=1` rewrites those lines.
 
 mod support;
 
@@ -23,6 +28,8 @@ struct Directives<'a> {
     /// With whether the guard must also fail.
     speculates: Vec<(&'a str, bool)>,
     refuses: Vec<(&'a str, &'a str)>,
+    vectorises: Vec<&'a str>,
+    packs: Vec<&'a str>,
 }
 
 fn directives(source: &str) -> Directives<'_> {
@@ -34,6 +41,8 @@ fn directives(source: &str) -> Directives<'_> {
             "ARGUMENT" => found.argument = value,
             "SPECULATES" | "PASSES" => found.speculates.push((value, name == "SPECULATES")),
             "REFUSES" => found.refuses.push(value.split_once(": ").expect("REFUSES: function: reason")),
+            "VECTORISES" => found.vectorises.push(value),
+            "PACKS" => found.packs.push(value),
             _ => panic!("unknown directive {name}"),
         }
     }
@@ -83,7 +92,31 @@ fn check(path: &Path, wanted: &Directives, flags: &str, is_brief: bool) -> Sandb
             && loops.iter().any(|row| row["reason"].as_str().unwrap().contains(reason));
         assert!(refused, "{function} with {flags}: {loops:#?}");
     }
+    // A benchmark has to gain from its profile alone.
+    let ours = format!("PAA_MODE=use {} {ours}", if is_brief { "PAA_POLICY=always" } else { "" });
+    for (functions, only, sign) in
+        [(&wanted.vectorises, "", "\nvector.body"), (&wanted.packs, "-fno-vectorize", "store <")]
+    {
+        if functions.is_empty() {
+            continue;
+        }
+        let options = format!("{flags} {only} -w -S -emit-llvm -fno-discard-value-names {name} -o -");
+        let modules =
+            [theirs, &ours].map(|compiler| sandbox.sh(&format!("{compiler} {options}")).stdout_text());
+        for function in functions {
+            let [before, after] = modules.each_ref().map(|module| count_in(module, function, sign));
+            assert!(after > before, "{function} with {flags}: {after} of {sign:?}, and clang has {before}");
+        }
+    }
     sandbox
+}
+
+/// How often `text` occurs in the functions whose symbols hold `symbol`.
+fn count_in(module: &str, symbol: &str, text: &str) -> usize {
+    let bodies = module.split("\ndefine ").skip(1).filter_map(|rest| rest.split("\n}\n").next());
+    let is_named =
+        |body: &&str| body.split(['@', '\n']).nth(1).unwrap().split('(').next().unwrap().contains(symbol);
+    bodies.filter(is_named).map(|body| body.matches(text).count()).sum()
 }
 
 fn correctness(path: &Path) {
@@ -99,14 +132,41 @@ fn correctness(path: &Path) {
 /// With its profile, every benchmark is speculated but the one that has nothing to gain.
 fn benchmark(path: &Path) {
     let name = path.file_name().unwrap().to_str().unwrap();
-    let speculates = check(path, &Directives::default(), "-O2", false)
+    let source = std::fs::read_to_string(path).unwrap();
+    let speculates = check(path, &directives(&source), "-O2", false)
         .speculates(&format!("PAA_MODE=use paa-cc -O2 -c {name}"));
     assert_eq!(speculates, name != "always_overlaps.c");
 }
 
+fn analysis(path: &Path) {
+    let text = std::fs::read_to_string(path).unwrap();
+    let input: String = text.split_inclusive('\n').take_while(|line| !line.starts_with(";;")).collect();
+    let sandbox = Sandbox::new();
+    sandbox.write("case.ll", &input);
+    // The wrapper acts only where there is a source file. The limit turns off every pass but ours.
+    sandbox.write("empty.c", "");
+    let options = "-O2 -w -fno-discard-value-names -mllvm -opt-bisect-limit=0 -Rpass-analysis=paa";
+    let remarks = sandbox.sh(&format!("PAA_MODE=use paa-cc {options} -c case.ll empty.c")).stderr_text();
+    let sites = remarks.split("remark: ").filter_map(|rest| Some(rest.split_once(" [-Rpass-analysis")?.0));
+    let printed: String = sites
+        .flat_map(str::lines)
+        .map(|line| format!(";; {}\n", line.trim_start_matches("<unknown>:0:0: ")))
+        .collect();
+    assert!(!printed.is_empty(), "nothing was analysed");
+    if std::env::var_os("PAA_TEST_BLESS").is_some() {
+        std::fs::write(path, input + &printed).unwrap();
+    } else {
+        assert!(text[input.len()..] == printed, "the analysis now prints:\n{printed}");
+    }
+}
+
 fn main() {
     let mut trials = Vec::new();
-    for (folder, test) in [("driver-tests/cases", correctness as fn(&Path)), ("bench/cases", benchmark)] {
+    for (folder, test) in [
+        ("driver-tests/cases", correctness as fn(&Path)),
+        ("bench/cases", benchmark),
+        ("driver-tests/analysis", analysis),
+    ] {
         for path in std::fs::read_dir(in_repository(folder)).unwrap().map(|entry| entry.unwrap().path()) {
             trials.push(Trial::test(
                 format!("{folder}/{}", path.file_name().unwrap().display()),

@@ -2,6 +2,8 @@
 // ARGUMENT: overlap
 // SPECULATES: step_block
 // SPECULATES: expand
+// PACKS: step_block
+// VECTORISES: expand
 #include <stdio.h>
 struct span { unsigned char *data; int length; };
 __attribute__((noinline)) void step_block(unsigned char *out, const unsigned char *in) {

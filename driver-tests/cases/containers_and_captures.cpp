@@ -5,6 +5,11 @@
 // PASSES: add_rows
 // PASSES: fill_through
 // PASSES: void call<
+// VECTORISES: invert
+// VECTORISES: shout
+// VECTORISES: add_rows
+// VECTORISES: fill_through
+// VECTORISES: call
 #include <cstdio>
 #include <memory>
 #include <string>

@@ -2,6 +2,7 @@
 // PASSES: bounce
 // Each run of the inner loop has disjoint buffers, yet one run reads what the last one wrote.
 // No-alias facts must not outlive the guard that proved them.
+// VECTORISES: bounce
 #include <stdio.h>
 #include <stdlib.h>
 struct size { int width; };

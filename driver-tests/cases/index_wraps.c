@@ -1,6 +1,7 @@
 // With an argument the index wraps, and the stores reach the bound from the other side.
 // ARGUMENT: wrap
 // SPECULATES: fill
+// VECTORISES: fill
 #include <stdio.h>
 #include <stdlib.h>
 __attribute__((noinline)) void fill(char *base, unsigned short start, int *count) {

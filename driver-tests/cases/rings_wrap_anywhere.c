@@ -4,6 +4,9 @@
 // PASSES: push
 // PASSES: pop_backwards
 // PASSES: pass_on
+// VECTORISES: push
+// VECTORISES: pop_backwards
+// VECTORISES: pass_on
 #include <stdio.h>
 struct ring { unsigned char *slot; unsigned mask, head; unsigned long tail; };
 __attribute__((noinline)) void push(struct ring *r, const unsigned char *in, int count) {

@@ -1,6 +1,7 @@
 // ARGUMENT: overlap
 // SPECULATES: fill
 // Usually disjoint. With an argument, the loop overwrites its own bound half way.
+// VECTORISES: fill
 #include <stdio.h>
 #include <stdlib.h>
 struct job { int cell[64]; int count; int spare[64]; };

@@ -2,6 +2,8 @@
 // SPECULATES: one_cell
 // SPECULATES: two_cells
 // A later store may give allocated memory another type, and then it is the one that counts.
+// VECTORISES: one_cell
+// VECTORISES: two_cells
 #include <stdio.h>
 #include <stdlib.h>
 #define KEEP __attribute__((noinline))

@@ -1,9 +1,9 @@
 //! Static estimates of what a guarded copy saves and what it costs, in instructions.
 
-use super::block;
-use super::cells::{Candidate, cells_in};
+use super::cells::Candidate;
 use super::loadable::known_readable;
 use super::range::Ranges;
+use super::rows;
 use super::site::{Benefit, Guard, Keeping, Region, Rewrite, TripCount};
 use super::term::{Term, Terms};
 use super::trips::Trips;
@@ -47,7 +47,7 @@ pub fn trip_count(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<TripCou
         fewest = Some(fewest.map_or(bound, |other| ranges.terms.binary(Binary::UMin, other, bound)));
     }
     let iterations = ranges.terms.offset(fewest?, 1);
-    let loads = cells_in(ranges.terms, [iterations]);
+    let loads = ranges.terms.cells_in([iterations]);
     let readable = loads.iter().all(|&cell| known_readable(ranges, facts, cell, &[]));
     Some(TripCount { loads, readable, iterations })
 }
@@ -101,7 +101,7 @@ pub fn of_loop(
         }
     }
     for block in rewrite.sunk.iter().map(|stores| function.block_of(stores[0])) {
-        saved += block::lanes(function, block).map_or(0.0, |_| PACKED_SHARE * work_of(block));
+        saved += rows::lanes(function, block).map_or(0.0, |_| PACKED_SHARE * work_of(block));
     }
     let vector_blocks = vector_loops.iter().flat_map(|&inner| &function.loops[inner].blocks);
     let saved_by_vectors = VECTOR_SHARE * vector_blocks.map(|&block| work_of(block)).sum::<f32>();

@@ -16,7 +16,7 @@ pub fn type_limits(bits: u8, signed: bool) -> (i128, i128) {
 
 impl Terms {
     /// The least and greatest value that a term can have, read as signed.
-    pub fn limits(&self, id: TermId) -> (i128, i128) {
+    pub(super) fn limits(&self, id: TermId) -> (i128, i128) {
         self.limits_within(id, true, LIMITS_DEPTH)
     }
 
@@ -60,7 +60,7 @@ impl Terms {
         }
     }
 
-    pub fn binary(&mut self, op: Binary, a: TermId, b: TermId) -> TermId {
+    pub(super) fn binary(&mut self, op: Binary, a: TermId, b: TermId) -> TermId {
         let (ty, bits) = (self.ty(a), self.bits(a));
         match (op, self.as_constant(a), self.as_constant(b)) {
             (Binary::Add, ..) => self.add(a, b),
@@ -116,7 +116,7 @@ impl Terms {
     }
 
     /// Converts an integer or an address to `bits`, extending it as `signed` says.
-    pub fn resize(&mut self, id: TermId, bits: u8, signed: bool) -> TermId {
+    pub(super) fn resize(&mut self, id: TermId, bits: u8, signed: bool) -> TermId {
         let id = self.integer(id);
         let (from, ty) = (self.bits(id), Type::Int(bits));
         match *self.get(id) {
@@ -140,7 +140,7 @@ impl Terms {
         }
     }
 
-    pub fn compare(&mut self, predicate: Predicate, a: TermId, b: TermId) -> TermId {
+    pub(super) fn compare(&mut self, predicate: Predicate, a: TermId, b: TermId) -> TermId {
         let (a, b) = (self.integer(a), self.integer(b));
         let known = match predicate {
             Predicate::Equal | Predicate::NotEqual => {
@@ -160,21 +160,21 @@ impl Terms {
     }
 
     /// The condition `low <= id <= high`, as one unsigned comparison.
-    pub fn within(&mut self, id: TermId, low: i64, high: i64) -> TermId {
+    pub(super) fn within(&mut self, id: TermId, low: i64, high: i64) -> TermId {
         let above = self.offset(id, low.wrapping_neg());
         let span = self.constant(high.wrapping_sub(low), self.ty(id));
         self.compare(Predicate::LessOrEqual { signed: false }, above, span)
     }
 
-    pub fn negate(&mut self, condition: TermId) -> TermId {
+    pub(super) fn negate(&mut self, condition: TermId) -> TermId {
         self.offset(condition, 1)
     }
 
-    pub fn is_true(&self, condition: TermId) -> bool {
+    pub(super) fn is_true(&self, condition: TermId) -> bool {
         self.as_constant(condition).is_some_and(|value| value != 0)
     }
 
-    pub fn is_false(&self, condition: TermId) -> bool {
+    pub(super) fn is_false(&self, condition: TermId) -> bool {
         self.as_constant(condition) == Some(0)
     }
 }

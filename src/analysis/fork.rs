@@ -76,7 +76,7 @@ fn unmask(ranges: &mut Ranges, and: ValueId, conditions: &mut Vec<TermId>) -> Op
     let function = ranges.nest.function;
     let operands =
         [0, 1].map(|side| ranges.iteration.term(function, ranges.terms, function.values[and].operands[side]));
-    let operand = operands.iter().position(|&own| !ranges.terms.is_invariant(own))?;
+    let operand = operands.iter().position(|&term| !ranges.terms.is_invariant(term))?;
     let (index, mask) = (operands[operand], operands[1 - operand]);
     let is_ring = ranges.terms.is_invariant(mask)
         && ranges

@@ -67,12 +67,12 @@ pub fn known_readable(
 /// object, whose other pages may be protected.
 fn proved_by(
     function: &Function,
-    (own_base, at): (TermId, i64),
+    (accessed_base, at): (TermId, i64),
     access: ValueId,
     base: TermId,
 ) -> Option<std::ops::Range<i64>> {
     let bytes = i64::try_from(function.values[access].effect.access_bytes()?).ok()?;
-    (own_base == base).then(|| at..at.saturating_add(bytes))
+    (accessed_base == base).then(|| at..at.saturating_add(bytes))
 }
 
 /// Walks back from the loop's entry. Every path must meet a proof before it meets something that

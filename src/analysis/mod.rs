@@ -28,9 +28,11 @@ mod fold;
 mod fork;
 mod iteration;
 mod loadable;
+mod loops;
 mod nest;
 mod order;
 mod range;
+mod rows;
 mod sinking;
 mod site;
 mod staging;
@@ -47,9 +49,9 @@ use crate::ir::{AliasFacts, BlockId, EntityRef, Function, LoopId};
 use budget::Budget;
 
 /// Loops and blocks with more instructions are skipped.
-pub const MAX_REGION_INSTRUCTIONS: usize = 2000;
+const MAX_REGION_INSTRUCTIONS: usize = 2000;
 /// Loops with more loads and stores are skipped: their pairs grow as the square.
-pub const MAX_ACCESSES: usize = 256;
+const MAX_ACCESSES: usize = 256;
 /// A nest with more levels is guarded further in, if at all.
 pub const MAX_DEPTH: usize = 8;
 /// The most range pairs that one guard may test.
@@ -88,14 +90,14 @@ fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId, budg
         .flat_map(|inner| sites_of_nest(function, facts, inner, budget))
         .collect();
     let mut outer = if root.index() < MAX_LOOPS {
-        Site { number: Some(root.index() as u8), ..cells::site(function, facts, root, budget) }
+        Site { number: Some(root.index() as u8), ..loops::site(function, facts, root, budget) }
     } else {
         Site::refused(Region::Loop(root), Refusal::new(Obstacle::TooManySites))
     };
     if let Ok(speculation) = &outer.speculation {
         let inner: Vec<&Speculation> =
             sites.iter().filter_map(|site| site.speculation.as_ref().ok()).collect();
-        let covered = |access| speculation.rewrite.moved_accesses().any(|own| own == access);
+        let covered = |access| speculation.rewrite.moved_accesses().any(|moved| moved == access);
         if inner.is_empty()
             || (speculation.benefit.regular
                 && inner.iter().all(|inner| inner.rewrite.moved_accesses().all(covered)))

@@ -46,7 +46,7 @@ pub struct Ranges<'a> {
     pub iteration: &'a Iteration,
     pub terms: &'a mut Terms,
     /// Loops of which only the first iteration counts.
-    pub first_only: Vec<LoopId>,
+    first_only: Vec<LoopId>,
     pub trips: FxHashMap<LoopId, Option<Trips>>,
     known: FxHashMap<TermId, Option<Range>>,
 }
@@ -161,7 +161,7 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    pub fn between(&mut self, bounds: Bounds, bits: u8) -> Range {
+    fn between(&mut self, bounds: Bounds, bits: u8) -> Range {
         let start = self.terms.resize(bounds.low, bits, false);
         let extent = self.terms.subtract(bounds.high, bounds.low);
         Range { start, extent, limit: bounds.greatest.abs_diff(bounds.least), needs: bounds.needs }
@@ -268,8 +268,8 @@ impl<'a> Ranges<'a> {
         let [initial, current, next] =
             [recurrence.initial, recurrence.current, recurrence.next].map(|id| self.terms.integer(id));
         let step = self.terms.subtract(next, current);
-        let own = self.terms.intern(Term::Recurrence(class), Type::Int(bits));
-        if self.terms.linear(step).1.iter().any(|part| part.0 == own) {
+        let itself = self.terms.intern(Term::Recurrence(class), Type::Int(bits));
+        if self.terms.linear(step).1.iter().any(|part| part.0 == itself) {
             // Not a walk: each iteration starts afresh, as in `at = (at + 1) & mask`.
             let moved = self.terms.subtract(next, initial);
             let zero = self.terms.constant(0, Type::Int(bits));

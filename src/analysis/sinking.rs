@@ -11,7 +11,7 @@ use super::nest::Nest;
 use super::range::Ranges;
 use super::site::Keeping;
 use super::term::TermId;
-use super::{MAX_PAIRS, block, order};
+use super::{MAX_PAIRS, order, rows};
 use crate::ir::{AliasFacts, BlockId, Effect, ValueId};
 
 fn innermost_blocks(nest: &Nest) -> impl Iterator<Item = BlockId> {
@@ -20,7 +20,7 @@ fn innermost_blocks(nest: &Nest) -> impl Iterator<Item = BlockId> {
 
 /// Whether the loop has stores that could be packed, which is worth a guard even with no cell.
 pub fn has_row(nest: &Nest) -> bool {
-    innermost_blocks(nest).any(|block| block::lanes(nest.function, block).is_some())
+    innermost_blocks(nest).any(|block| rows::lanes(nest.function, block).is_some())
 }
 
 /// The stores to sink, by block. Adds what that rests on to `checks`, while there is room.
@@ -81,7 +81,7 @@ fn group(
                 && address(ranges, earlier) == address(ranges, load)
         })
     };
-    if block::lanes(function, block).is_none() && !between.iter().any(|&load| is_repeated(ranges, load)) {
+    if rows::lanes(function, block).is_none() && !between.iter().any(|&load| is_repeated(ranges, load)) {
         return None;
     }
     for &store in &stores {

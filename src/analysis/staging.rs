@@ -5,7 +5,7 @@
 //! follows. So the guard first tests the earlier stores of the first iteration against the earlier
 //! loads, and only then follows the pointer.
 
-use super::cells::{Candidate, Rejection, cells_in};
+use super::cells::{Candidate, Rejection};
 use super::checks::{Checks, Span};
 use super::iteration::CellId;
 use super::loadable::known_readable;
@@ -19,6 +19,15 @@ use crate::ir::{AliasFacts, BlockId, Op, Predicate, ValueId};
 struct Certainty<'c> {
     accesses: &'c [ValueId],
     entered: Vec<EmptyLoopTest>,
+}
+
+/// Loads that need no new test go first, so that stages are few.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Adding to the last stage whatever it already allows.
+    Filling,
+    /// Nothing more fits there, so the next load may open a stage with new tests.
+    Opening,
 }
 
 struct Stager<'a, 'r> {
@@ -51,20 +60,24 @@ pub fn stage_loads(
     };
     let mut waiting: Vec<(&Candidate, Option<Certainty>)> =
         candidates.iter().map(|found| (found, certainty(nest, &found.cell.accesses, &tests))).collect();
-    // Loads that need no new test go first, so that stages are few.
-    let mut may_test = false;
+    let mut phase = Phase::Filling;
     while !waiting.is_empty() {
         let before = waiting.len();
         waiting.retain(|(candidate, certainty)| {
-            let loaded = stager.try_load(facts, candidate, certainty.as_ref(), may_test);
-            may_test &= !loaded;
+            let loaded = stager.try_load(facts, candidate, certainty.as_ref(), phase);
+            if loaded {
+                phase = Phase::Filling;
+            }
             !loaded
         });
-        if waiting.len() == before && std::mem::replace(&mut may_test, true) {
-            return Err(waiting
-                .iter()
-                .map(|(found, _)| found.rejected(Obstacle::UncertainLoad, Some(found.cell.accesses[0])))
-                .collect());
+        match phase {
+            _ if waiting.len() < before => {}
+            Phase::Filling => phase = Phase::Opening,
+            Phase::Opening => {
+                let uncertain =
+                    |found: &Candidate| found.rejected(Obstacle::UncertainLoad, Some(found.cell.accesses[0]));
+                return Err(waiting.iter().map(|&(found, _)| uncertain(found)).collect());
+            }
         }
     }
     let agreements: Vec<TermId> = candidates.iter().filter_map(|found| stager.agreement(found)).collect();
@@ -126,7 +139,7 @@ fn follows_a_load(nest: &Nest, access: ValueId) -> bool {
 
 impl Stager<'_, '_> {
     fn is_computable(&self, terms: impl IntoIterator<Item = TermId>) -> bool {
-        cells_in(self.ranges.terms, terms).iter().all(|cell| self.loaded.contains(cell))
+        self.ranges.terms.cells_in(terms).iter().all(|cell| self.loaded.contains(cell))
     }
 
     fn agreement(&mut self, candidate: &Candidate) -> Option<TermId> {
@@ -139,7 +152,7 @@ impl Stager<'_, '_> {
         facts: &dyn AliasFacts,
         candidate: &Candidate,
         certainty: Option<&Certainty>,
-        may_test: bool,
+        phase: Phase,
     ) -> bool {
         if !self.is_computable([candidate.cell.address]) {
             return false;
@@ -148,7 +161,7 @@ impl Stager<'_, '_> {
         if conditions.as_ref().is_some_and(Vec::is_empty) {
             self.certain.extend(certainty.and_then(only_access));
         } else if !known_readable(self.ranges, facts, candidate.id, &self.certain) {
-            let Some(conditions) = conditions.filter(|_| may_test) else { return false };
+            let Some(conditions) = conditions.filter(|_| phase == Phase::Opening) else { return false };
             self.stages.push(Stage { conditions, loads: Vec::new() });
             self.certain.extend(certainty.and_then(only_access));
         }

@@ -4,10 +4,10 @@
 //! arrays that LLVM cannot tell apart, and those overlap far more often.
 
 use super::budget::Budget;
-use super::cells::{cells_in, out_of_reach};
 use super::checks::{Operand, Span};
 use super::iteration::{Assumptions, CellId, Iteration};
 use super::loadable::known_readable;
+use super::loops::out_of_reach;
 use super::nest::Nest;
 use super::range::Ranges;
 use super::site::RangePair;
@@ -52,7 +52,7 @@ fn survey(function: &Function, facts: &dyn AliasFacts, owner: LoopId, budget: &B
         let valid = needs.fold(always, |all, &need| terms.binary(Binary::And, all, need));
         pairs.push((first.paired_with(second, &mut terms), valid));
     }
-    let loads = cells_in(&terms, pairs.iter().flat_map(|(pair, valid)| [pair.misses, *valid]));
+    let loads = terms.cells_in(pairs.iter().flat_map(|(pair, valid)| [pair.misses, *valid]));
     (!pairs.is_empty()).then_some(Survey { owner, terms, loads, pairs })
 }
 
@@ -65,7 +65,7 @@ fn measurable_spans(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Vec<Span> {
     let mut spans: Vec<Span> = Vec::new();
     for instruction in accesses {
         let Some(span) = Span::of(ranges, Operand { instruction, index: 0 }) else { continue };
-        let cells = cells_in(ranges.terms, span.terms());
+        let cells = ranges.terms.cells_in(span.terms());
         if !spans.iter().any(|known| known.is_same(&span))
             && cells.into_iter().all(|cell| is_readable(ranges, facts, cell))
         {
@@ -76,8 +76,8 @@ fn measurable_spans(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Vec<Span> {
 }
 
 fn is_readable(ranges: &mut Ranges, facts: &dyn AliasFacts, cell: CellId) -> bool {
-    let own = ranges.iteration.cell_accesses.iter().filter(|access| access.1 == cell);
-    let accesses: Vec<ValueId> = own.map(|access| access.0).collect();
+    let of_cell = ranges.iteration.cell_accesses.iter().filter(|access| access.1 == cell);
+    let accesses: Vec<ValueId> = of_cell.map(|access| access.0).collect();
     staging::is_read_at_once(ranges.nest, &accesses) || known_readable(ranges, facts, cell, &[])
 }
 

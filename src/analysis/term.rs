@@ -27,10 +27,10 @@ pub enum Join {
     Latches(BlockId),
 }
 
-pub type Parts = SmallVec<[(TermId, i64); 3]>;
+type Parts = SmallVec<[(TermId, i64); 3]>;
 
-pub const BOOL: Type = Type::Int(1);
-pub const WORD: Type = Type::Int(64);
+pub(super) const BOOL: Type = Type::Int(1);
+pub(super) const WORD: Type = Type::Int(64);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
@@ -70,13 +70,13 @@ pub struct Terms {
 }
 
 /// Sign-extends the low `bits` of `value`: the form in which constants are kept.
-pub fn wrap(value: i64, bits: u8) -> i64 {
+pub(super) fn wrap(value: i64, bits: u8) -> i64 {
     let spare = 64 - u32::from(bits);
     (value << spare) >> spare
 }
 
 impl Term {
-    pub fn operands(&self) -> SmallVec<[TermId; 4]> {
+    pub(super) fn operands(&self) -> SmallVec<[TermId; 4]> {
         match *self {
             Term::Sum(_, ref parts) => parts.iter().map(|part| part.0).collect(),
             Term::Cell(a) | Term::Cast(_, a) => smallvec![a],
@@ -93,7 +93,7 @@ impl Terms {
         Terms { budget: budget.clone(), ..Terms::default() }
     }
 
-    pub fn intern(&mut self, term: Term, ty: Type) -> TermId {
+    pub(super) fn intern(&mut self, term: Term, ty: Type) -> TermId {
         self.budget.spend(1);
         let key = (term, ty);
         if let Some(&id) = self.ids.get(&key) {
@@ -126,33 +126,33 @@ impl Terms {
     }
 
     /// Whether the term has one value throughout the region, and can be computed at its entry.
-    pub fn is_invariant(&self, id: TermId) -> bool {
+    pub(super) fn is_invariant(&self, id: TermId) -> bool {
         self.entries[id].invariant
     }
 
-    pub fn constant(&mut self, value: i64, ty: Type) -> TermId {
+    pub(super) fn constant(&mut self, value: i64, ty: Type) -> TermId {
         self.sum(value, Parts::new(), ty)
     }
 
-    pub fn word(&mut self, value: i64) -> TermId {
+    pub(super) fn word(&mut self, value: i64) -> TermId {
         self.constant(value, WORD)
     }
 
-    pub fn as_constant(&self, id: TermId) -> Option<i64> {
+    pub(super) fn as_constant(&self, id: TermId) -> Option<i64> {
         match self.get(id) {
             Term::Sum(constant, parts) if parts.is_empty() => Some(*constant),
             _ => None,
         }
     }
 
-    pub fn linear(&self, id: TermId) -> (i64, Parts) {
+    pub(super) fn linear(&self, id: TermId) -> (i64, Parts) {
         match self.get(id) {
             Term::Sum(constant, parts) => (*constant, parts.clone()),
             _ => (0, smallvec![(id, 1)]),
         }
     }
 
-    pub fn sum(&mut self, constant: i64, mut parts: Parts, ty: Type) -> TermId {
+    pub(super) fn sum(&mut self, constant: i64, mut parts: Parts, ty: Type) -> TermId {
         let bits = ty.bits().expect("a sum is an integer or a pointer");
         parts.sort_unstable_by_key(|part| part.0);
         parts.dedup_by(|later, kept| {
@@ -172,39 +172,39 @@ impl Terms {
     }
 
     /// `a + b * factor`, with the type of `a`.
-    pub fn add_scaled(&mut self, a: TermId, b: TermId, factor: i64) -> TermId {
+    pub(super) fn add_scaled(&mut self, a: TermId, b: TermId, factor: i64) -> TermId {
         let (constant, mut parts) = self.linear(a);
         let (other, other_parts) = self.linear(b);
-        parts.extend(other_parts.iter().map(|&(part, own)| (part, own.wrapping_mul(factor))));
+        parts.extend(other_parts.iter().map(|&(part, scale)| (part, scale.wrapping_mul(factor))));
         self.sum(constant.wrapping_add(other.wrapping_mul(factor)), parts, self.ty(a))
     }
 
-    pub fn add(&mut self, a: TermId, b: TermId) -> TermId {
+    pub(super) fn add(&mut self, a: TermId, b: TermId) -> TermId {
         self.add_scaled(a, b, 1)
     }
 
-    pub fn subtract(&mut self, a: TermId, b: TermId) -> TermId {
+    pub(super) fn subtract(&mut self, a: TermId, b: TermId) -> TermId {
         self.add_scaled(a, b, -1)
     }
 
-    pub fn offset(&mut self, a: TermId, by: i64) -> TermId {
+    pub(super) fn offset(&mut self, a: TermId, by: i64) -> TermId {
         let (constant, parts) = self.linear(a);
         self.sum(constant.wrapping_add(by), parts, self.ty(a))
     }
 
-    pub fn scale(&mut self, a: TermId, factor: i64) -> TermId {
+    pub(super) fn scale(&mut self, a: TermId, factor: i64) -> TermId {
         let zero = self.constant(0, self.ty(a));
         self.add_scaled(zero, a, factor)
     }
 
     /// Splits a term into its symbolic part and its constant.
-    pub fn split_constant(&mut self, id: TermId) -> (TermId, i64) {
+    pub(super) fn split_constant(&mut self, id: TermId) -> (TermId, i64) {
         let (constant, parts) = self.linear(id);
         (self.sum(0, parts, self.ty(id)), constant)
     }
 
     /// The term with a pointer turned into its address.
-    pub fn integer(&mut self, id: TermId) -> TermId {
+    pub(super) fn integer(&mut self, id: TermId) -> TermId {
         if self.ty(id) != Type::Pointer {
             return id;
         }
@@ -219,7 +219,7 @@ impl Terms {
 
     /// A choice among `arms`, with what they share moved outside it, so that a cursor that
     /// advances on some paths is still the cursor plus a step.
-    pub fn choice(&mut self, arms: &[TermId], make: impl FnOnce(Vec<TermId>) -> Term) -> TermId {
+    pub(super) fn choice(&mut self, arms: &[TermId], make: impl FnOnce(Vec<TermId>) -> Term) -> TermId {
         let ty = self.ty(arms[0]);
         if arms.iter().all(|&arm| arm == arms[0]) {
             return arms[0];
@@ -242,8 +242,16 @@ impl Terms {
         self.sum(0, shared, ty)
     }
 
+    /// The cells whose contents on entry these terms use, each after those that its address uses.
+    pub(super) fn cells_in(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
+        let mut cells = self.reachable(roots);
+        cells.retain(|&id| matches!(self.get(id), Term::Cell(_)));
+        cells.sort_unstable();
+        cells
+    }
+
     /// Every term that `roots` are built from, each once, the roots included.
-    pub fn reachable(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
+    pub(super) fn reachable(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
         let mut seen = rustc_hash::FxHashSet::default();
         let mut found: Vec<TermId> = roots.into_iter().filter(|&root| seen.insert(root)).collect();
         let mut next = 0;

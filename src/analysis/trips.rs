@@ -1,4 +1,21 @@
 //! Bounds how often a loop repeats, from an exit test that every iteration makes.
+//!
+//! Say that the loop goes on while `a < b`, or while `a <= b`, for which `slack` is 1 and not 0. Let
+//! `gap` be `b - a` at the first test, and let each iteration narrow it by `closing`. If neither side
+//! wraps, the test holds in iteration `k` exactly when `k * closing < gap + slack`, so
+//!
+//! ```text
+//! repeats = ceil((gap + slack) / closing) = (gap + closing + slack - 1) / closing
+//! ```
+//!
+//! A side that rises by `step` is at most `b - 1 + slack` when the test last holds, and then takes one
+//! more step. It cannot wrap if `b <= greatest - (step + slack - 1)`, which becomes a need.
+//!
+//! For `unsigned char i = 0; do ...; while ((i += 3) < n);` the first test sees 3. With `n` = 10 the gap
+//! is 7, and `(7 + 3 - 1) / 3` = 3 back edges are taken, at 3, 6 and 9. The need is `n <= 253`: with
+//! 254 or 255, a counter that stood at 253 would wrap to 0 and go on.
+//!
+//! For `a != b` wrapping does no harm, but `closing` must divide the gap, or the counter steps over it.
 
 use super::fold::type_limits;
 use super::range::{MAX_NUMBER, Range, Ranges, joined};

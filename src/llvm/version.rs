@@ -79,7 +79,7 @@ pub fn apply(
     let counts =
         rewrite.counters.iter().map(|counter| evaluator.int(counter.repeats)).collect::<Result<_>>()?;
     let fork = rewrite.fork.as_ref().map(|fork| evaluator.int(fork.condition)).transpose()?;
-    let laps = rewrite.unmasked().iter().map(|own| evaluator.int(own.laps)).collect::<Result<_>>()?;
+    let laps = rewrite.unmasked().iter().map(|mask| evaluator.int(mask.laps)).collect::<Result<_>>()?;
     let copier = Copier {
         writer,
         snapshot,
@@ -129,7 +129,7 @@ impl Copier<'_> {
     fn copy(&self, fork_holds: bool) -> Result<Block> {
         let Copier { writer, snapshot, rewrite, .. } = *self;
         let changed = || {
-            let masks = rewrite.unmasked().iter().map(|own| own.and);
+            let masks = rewrite.unmasked().iter().map(|mask| mask.and);
             rewrite.moved_accesses().chain(masks).chain(rewrite.untyped.iter().copied())
         };
         let originals: Vec<Instruction> = changed().map(|id| snapshot.instruction(id)).collect();
@@ -155,7 +155,7 @@ impl Copier<'_> {
         }
         for (unmasked, &laps) in rewrite.unmasked().iter().zip(&self.laps).filter(|_| fork_holds) {
             let and = copy_of[&unmasked.and];
-            let index = and.get_operand(unmasked.operand as u32).and_then(|own| own.value());
+            let index = and.get_operand(unmasked.operand as u32).and_then(|operand| operand.value());
             writer.builder.position_before(&and);
             let index = index.context("an `and` has two operands")?.into_int_value();
             replace(and, writer.builder.build_int_sub(index, laps, "")?.into());
@@ -260,11 +260,12 @@ impl Shadow {
     ) -> Result<Self> {
         let ty = initial.get_type();
         let contents = writer.variable(snapshot, ty)?;
-        let dirty = dirty_type.map(|own| writer.variable(snapshot, own.into())).transpose()?.zip(dirty_type);
+        let dirty =
+            dirty_type.map(|flag| writer.variable(snapshot, flag.into())).transpose()?.zip(dirty_type);
         writer.builder.position_before(&terminator(preheader)?);
         writer.builder.build_store(contents, initial)?;
-        if let Some((variable, own)) = dirty {
-            writer.builder.build_store(variable, own.const_zero())?;
+        if let Some((variable, flag)) = dirty {
+            writer.builder.build_store(variable, flag.const_zero())?;
         }
         Ok(Shadow { address, ty, contents, dirty })
     }

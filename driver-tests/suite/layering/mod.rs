@@ -11,15 +11,6 @@ use std::path::Path;
 const RECURSIVE: &[&[&str]] = &[
     // A range needs the trip counts of inner loops, and a trip count needs the ranges of its bounds.
     &["analysis::range", "analysis::trips"],
-    // Temporary: the ring around `cells`.
-    &[
-        "analysis::benefit",
-        "analysis::block",
-        "analysis::cells",
-        "analysis::fork",
-        "analysis::sinking",
-        "analysis::staging",
-    ],
 ];
 
 fn module_path(file: &Path) -> Vec<String> {
