@@ -24,6 +24,8 @@ mod block;
 mod budget;
 mod cells;
 mod checks;
+#[cfg(test)]
+mod exhaustive;
 mod fold;
 mod fork;
 mod iteration;
