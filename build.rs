@@ -1,11 +1,12 @@
 //! Builds the C++ shim and the C runtime, and links `paa-pass` as a shared object.
 
+use object::{Object, ObjectSection};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn main() {
-    for file in ["src/llvm/shim", "src/runtime/runtime.c"] {
+    for file in ["src/llvm/shim", "src/runtime"] {
         println!("cargo:rerun-if-changed={file}");
     }
     let (major, prefix_variable) = match (cfg!(feature = "llvm22"), cfg!(feature = "llvm19")) {
@@ -22,7 +23,7 @@ fn main() {
     // A newer compiler's new warning must not fail a user's install, so only CI asks for this.
     let strict = setting("PAA_DENY_WARNINGS").is_some();
     build_shim(&llvm_config, &clang, strict);
-    build_runtime(&clang, strict);
+    ["attach", "pointers"].into_iter().for_each(|name| build_routine(name, &clang, strict));
     if cfg!(feature = "train") {
         link_trainer();
     }
@@ -69,7 +70,8 @@ fn build_shim(llvm_config: &Path, clang: &Path, strict: bool) {
         }
     }
     build.warnings(true).extra_warnings(true).warnings_into_errors(strict);
-    build.files(["plugin", "facts", "edit"].map(|name| format!("src/llvm/shim/{name}.cpp")));
+    build
+        .files(["plugin", "facts", "edit", "loops", "trial"].map(|name| format!("src/llvm/shim/{name}.cpp")));
     let objects = build.compile_intermediates();
     let flags = [
         "-shared",
@@ -82,23 +84,24 @@ fn build_shim(llvm_config: &Path, clang: &Path, strict: bool) {
     }
 }
 
-fn build_runtime(clang: &Path, strict: bool) {
-    let bitcode = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("runtime.bc");
+/// Compiles one file of the runtime to bare machine code.
+fn build_routine(name: &str, clang: &Path, strict: bool) {
+    let object = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(format!("{name}.o"));
     output(
         Command::new(clang)
-            .args([
-                "--target=x86_64-linux-gnu",
-                "-std=gnu11",
-                "-Os",
-                "-fPIC",
-                "-ffreestanding",
-                "-mgeneral-regs-only",
-            ])
-            .args(["-fno-stack-protector", "-Wall", "-Wextra", "-Wconversion"])
+            .args(["--target=x86_64-linux-gnu", "-std=gnu11", "-Os", "-fPIC", "-ffreestanding"])
+            .args(["-mgeneral-regs-only", "-fno-stack-protector", "-fno-jump-tables"])
+            .args(["-Wall", "-Wextra", "-Wconversion"])
             .args(strict.then_some("-Werror"))
-            .args(["-emit-llvm", "-c", "src/runtime/runtime.c", "-o"])
-            .arg(bitcode),
+            .args(["-c", &format!("src/runtime/{name}.c"), "-o"])
+            .arg(&object),
     );
+    let bytes = std::fs::read(&object).expect("clang wrote the object");
+    let file = object::File::parse(&*bytes).expect("clang writes ELF");
+    let text = file.section_by_name(".text").expect("the runtime has code");
+    assert!(text.relocations().next().is_none(), "{name}.c refers to something outside its own code");
+    std::fs::write(object.with_extension("bin"), text.data().expect("the code is in the file"))
+        .expect("OUT_DIR can be written");
 }
 
 /// Records where libtorch is in the trainer alone, so that it needs no environment variable.

@@ -27,6 +27,15 @@ survey: false
 # Use only this file from `paa export`. The mode then defaults to `use`.
 # feedback: release.paa
 
+# Fail a compile whose feedback is missing, damaged or stale. For CI.
+strict: false
+
+# Counts are kept by project: by default, the repository or .paa.yaml around the build folder.
+# project: my-library
+
+# Files and functions that get neither guards nor probes.
+# exclude: [third_party/*, "*_constant_time"]
+
 # A project's .paa.yaml may not set the keys below.
 
 # The real compiler. By default, the clang that paa-cc was built against.

@@ -5,6 +5,7 @@ use crate::config::{Mode, Policy, Settings};
 use crate::graph::QueryKind;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
+use std::path::Path;
 use wildmatch::WildMatch;
 
 pub const VARIABLE: &str = "PAA_PLUGIN_REQUEST";
@@ -24,6 +25,9 @@ pub struct Request {
     #[serde(default)]
     pub survey: bool,
     pub extraction: Option<Extraction>,
+    pub project: u64,
+    pub exclude: Vec<String>,
+    pub strict: bool,
 }
 
 /// Asks for what `paa dataset build` keeps of a module.
@@ -37,6 +41,9 @@ pub struct Extraction {
 
 /// Whether a pattern matches. A C++ function goes by its symbol, or by its name without the parameters.
 pub fn names_function(patterns: &[String], symbol: &str) -> bool {
+    if patterns.is_empty() {
+        return false;
+    }
     let bare = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let name = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
     let name = name.and_then(|name| name.demangle_with_options(&bare).ok());
@@ -44,6 +51,21 @@ pub fn names_function(patterns: &[String], symbol: &str) -> bool {
         .iter()
         .map(|pattern| WildMatch::new(pattern))
         .any(|pattern| pattern.matches(symbol) || name.as_ref().is_some_and(|name| pattern.matches(name)))
+}
+
+/// Whether a pattern matches the end of the file's whole path, or of a folder around it.
+pub fn names_file(patterns: &[String], file: &Path) -> bool {
+    let whole = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    patterns.iter().any(|pattern| {
+        // A pattern with neither a slash nor a dot is for functions, and must not catch a folder by chance.
+        let is_for_files = pattern.contains(['/', '.']);
+        let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+        let start = if pattern.starts_with('/') { "" } else { "*/" };
+        is_for_files
+            && ["", "/*"].iter().any(|end| {
+                WildMatch::new(&format!("{start}{pattern}{end}")).matches(&whole.to_string_lossy())
+            })
+    })
 }
 
 /// One entry of `paa predict --json`.
@@ -67,7 +89,16 @@ impl Request {
             predictions: None,
             survey: settings.mode == Mode::Collect || (settings.mode == Mode::Auto && settings.survey),
             extraction: None,
+            project: settings.project_id(),
+            exclude: settings.exclude.clone(),
+            strict: settings.strict,
         }
+    }
+
+    /// A build that records makes its own profile, and so may start without one.
+    pub fn relies_on_feedback(&self) -> bool {
+        matches!(self.policy, Policy::Both | Policy::Profile)
+            && (self.feedback.is_some() || self.mode == Mode::Use)
     }
 
     pub fn encode(&self) -> String {

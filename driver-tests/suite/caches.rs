@@ -33,6 +33,21 @@ fn ccache_gives_no_stale_object() {
 }
 
 #[test]
+fn ccache_sees_an_export_that_is_named_by_a_flag() {
+    let sandbox = Sandbox::new();
+    let object_after = |action: &str| {
+        let compile = "ccache paa-cc --paa-policy=profile --paa-feedback=team.paa -O2 -c main.c";
+        sandbox
+            .sh(&format!(
+                "{action}; paa export team.paa; CCACHE_COMPILERCHECK='%compiler% --paa-fingerprint' {compile}"
+            ))
+            .succeed();
+        sandbox.read("main.o")
+    };
+    assert!(object_after("true") != object_after("paa-cc -O2 main.c; ./a.out"));
+}
+
+#[test]
 fn sccache_gives_no_stale_object() {
     struct Server<'a>(&'a Sandbox, &'a str);
     impl Drop for Server<'_> {

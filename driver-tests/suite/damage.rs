@@ -54,6 +54,24 @@ fn each_kind_of_damage_to_each_file_is_survived_named_and_cleared() {
 }
 
 #[test]
+fn a_damaged_run_file_or_projects_counts_are_survived_named_and_cleared() {
+    for (folder, fold) in [("runs", ""), ("projects", "paa status;")] {
+        let sandbox = Sandbox::profiled();
+        sandbox.sh(&format!("{fold} truncate -s 100 store/{folder}/*; ./main")).succeed();
+        assert!(sandbox.speculates("paa-cc -O2 -c main.c"));
+        assert!(
+            sandbox
+                .sh("PAA_CLANG=/bin/false paa doctor")
+                .failure_text()
+                .contains(&format!("store/{folder}/"))
+        );
+        sandbox.sh("paa gc").succeed();
+        assert!(sandbox.store().damaged_files().is_empty());
+        assert_eq!(sandbox.loops_in("brighten")[0]["entries"], 2000);
+    }
+}
+
+#[test]
 fn a_file_from_a_newer_release_is_named_and_kept() {
     let sandbox = fixture_store();
     let mut bytes = sandbox.read("store/model.paa");

@@ -11,9 +11,9 @@ use paa_cc::research::experiment::{run::Run as StoredRun, task::Task};
 use paa_cc::research::regalloc::machine;
 use paa_cc::store::activity::{Activity, Failure};
 use paa_cc::store::compilers::Compilers;
-use paa_cc::store::export::{Export, Origins};
 use paa_cc::store::generations::{History, Ledger};
-use paa_cc::store::records::{GraphRecord, Unit};
+use paa_cc::store::{export::Export, origins::Origins, projects::ProjectCounts};
+use paa_cc::store::{records::GraphRecord, units::Unit};
 use paa_cc::{profile::Profile, store::files_in, store::table::Table};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -134,6 +134,31 @@ fn no_machine_ir_crashes_its_reader_or_liveness() {
         }
     }
     assert!(refused > 0 && edges > rounds(), "{refused} refused, {edges} edges");
+}
+
+#[test]
+fn no_run_file_or_projects_counts_crash_their_reader() {
+    use paa_cc::profile::layout::{Layout, read_run};
+    let sandbox = Sandbox::new();
+    sandbox.sh("PAA_MODE=collect paa-cc -O2 main.c; ./a.out").succeed();
+    let original = std::fs::read(&sandbox.store().run_files()[0].path).unwrap();
+    let mut random = Rng::with_seed(4);
+    let read = (0..rounds()).filter(|_| read_run(&mutated(&mut random, &original)).is_ok()).count();
+    assert!(read > 0 && read < rounds());
+
+    let [at, length] = [2, 3].map(|word| u64::from_le_bytes(original.as_chunks().0[word]) as usize);
+    sandbox.write("layout", &original[at..][..length]);
+    fuzz(&sandbox.path("layout"), |layout: Layout| {
+        let mut area = [&original[..at], &layout.encode()].concat();
+        let sizes = [area.len(), at, area.len() - at].map(|own| (own as u64).to_le_bytes());
+        area[8..32].copy_from_slice(sizes.as_flattened());
+        area[64..at].fill_with(|| random.u8(..));
+        assert!(read_run(&area).is_ok());
+    });
+    sandbox.store().projects();
+    fuzz(&sandbox.store().project_paths()[0], |mut project: ProjectCounts| {
+        project.origin.follow_with(&project.origin.clone())
+    });
 }
 
 #[test]

@@ -23,6 +23,7 @@ fn any_linker_and_any_way_of_linking_works() {
         "$CLANG -fuse-ld=lld -Wl,--gc-sections,--icf=all shift.o main.o use.o",
         "gcc -Wl,--gc-sections -s shift.o main.o use.o",
         "ld -r shift.o main.o -o both.o; gcc both.o use.o",
+        "ld -r shift.o -o own.o; objcopy --localize-hidden own.o; gcc main.o own.o use.o",
         "ar rc libs.a shift.o main.o; gcc use.o libs.a",
         "gcc -shared -Wl,--no-undefined,--version-script=exports shift.o main.o -o libshift.so; gcc use.o ./libshift.so",
     ] {

@@ -3,6 +3,7 @@
 mod builds;
 mod caches;
 mod command_line;
+mod counting;
 mod damage;
 mod dataset;
 mod documentation;
@@ -13,14 +14,15 @@ mod fuzz;
 mod layering;
 mod linking;
 mod predictions;
+mod projects;
 mod regalloc;
 mod report;
-mod resting;
 mod running;
 mod settings;
 mod sharing;
 mod status;
 mod stress;
+mod strict;
 #[path = "../support/mod.rs"]
 mod support;
 mod the_loop;

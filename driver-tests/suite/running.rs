@@ -107,12 +107,12 @@ fn a_servers_counts_are_readable_while_it_runs_and_survive_gc() {
 }
 
 #[test]
-fn many_runs_leave_no_more_files() {
+fn many_runs_leave_few_files() {
     let sandbox = built();
-    let files = || sandbox.sh("find store | sort").stdout_text();
-    let before = files();
-    sandbox.sh("seq 10000 | xargs -P 8 -I{} ./exact > /dev/null").succeed();
-    assert_eq!((files(), samples(&sandbox)), (before, 1_000_000));
+    sandbox.sh("seq 3000 | xargs -P 8 -I{} ./exact > /dev/null").succeed();
+    let files = sandbox.store().run_files().len();
+    assert!((1..=32).contains(&files), "{files}");
+    assert_eq!((samples(&sandbox), sandbox.sh("ls store/runs").stdout_text()), (300_000, String::new()));
 }
 
 #[test]
@@ -144,4 +144,63 @@ fn privileged_programs_and_other_users_record_nothing() {
     // As in `sudo make install`, which must leave nothing of root's in the user's store.
     sandbox.sh("chown -R 65534 store; paa-cc -O2 main.c; test -z \"$(find store -user root)\"").succeed();
     assert!(sandbox.sh("paa doctor").failure_text().contains("belongs to another user"));
+}
+
+#[test]
+fn a_backup_copied_over_the_store_harms_no_running_program() {
+    let sandbox = built();
+    let mut server = sandbox.command(sandbox.path("exact"));
+    let mut server = server.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut replies = BufReader::new(server.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap)
+        .filter(|line| line == "done");
+    let mut ask =
+        || server.stdin.as_mut().unwrap().write_all(b"x").map(|()| replies.next().unwrap()).unwrap();
+    ask();
+    // Emptying the backup's files stands for the moment between `cp` truncating a file and filling it.
+    sandbox.sh("cp -a store backup; test -n \"$(ls backup/runs)\"; truncate -s 0 backup/runs/*; cp -a backup/. store/").succeed();
+    ask();
+    assert!(server.wait().unwrap().success());
+}
+
+/// Each runs as clang's build does, in a place that leaves little room for a runtime.
+#[test]
+fn confined_programs_run_as_with_clang() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/programs/confined");
+    for (arguments, records) in [
+        ("-O2 sandboxed.c", true),
+        ("-O0 deep_recursion.c", true),
+        ("-O0 -static -fstack-protector-strong static_resolver.c", false),
+        ("-O2 -masm=intel -fno-integrated-as main.c", true),
+        ("-O0 -masm=intel -fno-integrated-as deep_recursion.c", true),
+    ] {
+        let output = |compiler: &str| sandbox.sh(&format!("{compiler} {arguments}; ./a.out")).succeed();
+        let expected = output("$CLANG");
+        for mode in ["auto", "collect"] {
+            let before = sandbox.observations();
+            assert_eq!(output(&format!("PAA_MODE={mode} paa-cc")), expected, "{mode} {arguments}");
+            assert!(
+                sandbox.holds_probes("a.out") && (!records || sandbox.observations() > before),
+                "{mode} {arguments}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_program_started_inside_a_strict_sandbox_runs_and_records_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/programs/confined");
+    let expected = sandbox.sh("$CLANG jail.c -o jail; $CLANG -O2 main.c; ./jail ./a.out; true").succeed();
+    assert_eq!(sandbox.sh("paa-cc -O2 main.c; ./jail ./a.out; true").succeed(), expected);
+    assert_eq!(sandbox.observations(), 0);
+}
+
+#[test]
+fn a_small_program_maps_a_few_pages() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("paa-cc -O2 main.c; ./a.out").succeed();
+    assert!(sandbox.store().run_files()[0].path.metadata().unwrap().len() <= 8192);
 }

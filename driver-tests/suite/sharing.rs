@@ -56,7 +56,7 @@ fn imports_add_up_in_any_order_and_only_once() {
 }
 
 fn fill_with_old_graphs(sandbox: &Sandbox) {
-    for id in 1..=40 {
+    for id in 1..=100 {
         sandbox.write(sandbox.store().graph_path(FunctionId(id), paa_cc::graph::QueryKind::Range), {
             use paa_cc::format::Document;
             let graph =
@@ -97,18 +97,63 @@ fn compiles_keep_the_limit_by_themselves() {
 }
 
 #[test]
-fn gc_frees_a_crowded_table_of_code_that_is_no_longer_built() {
+fn gc_frees_an_old_releases_crowded_table_of_code_that_is_no_longer_built() {
     let sandbox = Sandbox::profiled();
-    let store = sandbox.store();
-    let mut counts: Counts = store.origins().unwrap().total();
-    store.write_table(&store.counts_path(), &counts, 1, 6).unwrap();
-    // Runs of other programs fill it, each through the runtime.
-    for other in 0..24 {
-        sandbox.sh(&format!("paa-cc -O2 -Dbrighten=other{other} main.c -o other; ./other")).succeed();
+    let (store, mut counts) = (sandbox.store(), Counts::default());
+    let built = store.units().next().unwrap().functions[0].identity.ir_hash;
+    store.write_table(&store.counts_path(), &counts, 1, 4).unwrap();
+    let mut table = sandbox.read("store/counts.paa");
+    for (slot, function) in (1..=20).map(FunctionId).chain([built]).enumerate() {
+        let words = [SlotKey::of_site(function, 0).0, 1, 1].map(|word| (word * 251).to_le_bytes());
+        table[64 * (slot + 1)..][..24].copy_from_slice(words.as_flattened());
     }
-    sandbox.sh("paa-cc -O2 -c main.c").succeed();
-    assert!(sandbox.sh("paa gc --json").json()["freed_slots"].as_u64() > Some(0));
-    counts.slots.retain(|key, _| !key.is_module());
-    let kept: Vec<SlotKey> = store.origins().unwrap().total().slots.into_keys().collect();
-    assert!(kept.len() <= 32 && counts.slots.keys().all(|key| kept.contains(key)));
+    sandbox.write("store/counts.paa", table);
+    assert_eq!(sandbox.sh("paa gc --json").json()["freed_slots"], 13);
+    counts = store.table().unwrap().unwrap().scan().unwrap().counts;
+    assert!(counts.slots.contains_key(&SlotKey::of_site(built, 0)));
+}
+
+#[test]
+fn copies_of_one_store_merge_without_loss() {
+    let sandbox = Sandbox::profiled();
+    let shared = sandbox.observations();
+    let own = |copy: &str| {
+        let script =
+            format!("cp -a store {copy}; export PAA_STORE={copy}; ./main >&2; paa export {copy}.paa --json");
+        sandbox.sh(&script).json()["observations"].as_u64().unwrap() - shared
+    };
+    let added = own("one") + own("two");
+    let imported = |store: &str| {
+        sandbox.sh(&format!("PAA_STORE={store} paa import one.paa two.paa --json")).json()["new_observations"]
+            .take()
+    };
+    assert_eq!(["store", "new", "new"].map(imported), [added, shared + added, 0]);
+}
+
+#[test]
+fn an_import_that_cannot_be_indexed_or_has_no_room_changes_nothing() {
+    use paa_cc::format::Document;
+    use paa_cc::store::{export::Export, origins::Origin};
+    let sandbox = Sandbox::profiled();
+    let write = |name: &str, keys: Vec<u64>| {
+        let mut export: Export = sandbox.store().export().unwrap();
+        let counts =
+            Counts { observations: 1, slots: keys.into_iter().map(|key| (SlotKey(key), [1; 7])).collect() };
+        export.origins.0.push(Origin::of_table(1, counts));
+        sandbox.write(name, export.encode());
+    };
+    // Multiples of the inverse of the table's multiplier all hash to its first slot.
+    let crowded =
+        (1..20_000u64).map(|index| index.wrapping_mul(0xf1de_83e1_9937_733d)).filter(|key| key >> 56 == 0);
+    write("crowded.paa", crowded.collect());
+    write("large.paa", (1..100_000).collect());
+    let contents = || sandbox.sh("find store -type f -size +0 -exec cksum {} + | sort").stdout_text();
+    let before = contents();
+    for (file, cause) in [("crowded.paa", "do not fit a table"), ("large.paa", "raise store_limit_mb")] {
+        let said = sandbox.sh(&format!("PAA_STORE_LIMIT_MB=20 paa import {file}")).failure_text();
+        assert!(
+            said.contains(cause) && said.contains("nothing was imported") && contents() == before,
+            "{said}"
+        );
+    }
 }

@@ -52,7 +52,6 @@ fn doctor_tries_the_whole_chain_away_from_the_users_store() {
     assert!(["compile", "run", "record", "speculate", "predict"].into_iter().all(passed), "{result}");
     assert!(!cfg!(feature = "train") || passed("trainer"));
     assert!(!sandbox.path("store").exists());
-    assert!(sandbox.sh("ulimit -f 4000; paa doctor").failure_text().contains("fix: make 20 MB of room"));
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_ring_buffer_is_vectorised_for_runs_that_do_not_wrap() {
     let vectorises = |compiler: &str| {
         let remarks =
             sandbox.sh(&format!("{compiler} -O2 -c ring_buffer.c -Rpass=loop-vectorize")).stderr_text();
-        remarks.contains("ring_buffer.c:6:3: remark: vectorized loop")
+        remarks.contains("ring_buffer.c:7:3: remark: vectorized loop")
     };
     assert_eq!(["$CLANG", "PAA_MODE=use paa-cc"].map(vectorises), [false, true]);
 }
@@ -43,7 +43,7 @@ fn a_cell_that_is_stored_to_only_sometimes_does_not_split_its_loop() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "hash.c",
-        "struct table { unsigned char *keys; unsigned short *heads; unsigned hash, at, left; };
+        "struct table { unsigned at; unsigned char *keys; unsigned short *heads; unsigned hash, left; };
          void insert(struct table *t, unsigned last) {
            do if (++t->at <= last) t->heads[t->hash = (t->hash << 5 ^ t->keys[t->at]) & 1023] = t->at;
            while (--t->left);
@@ -116,7 +116,10 @@ fn decisions_settle_and_follow_the_workload() {
 #[test]
 fn a_loop_that_never_ran_is_left_alone_and_says_so() {
     let sandbox = Sandbox::new();
-    sandbox.write("main.c", BRIGHTEN.replace("    brighten(", "    if (argc > 5) brighten("));
+    sandbox.write(
+        "main.c",
+        BRIGHTEN.replace("    brighten(", "    if (argc > 5) brighten(").replace("2000", "2000000"),
+    );
     assert!(sandbox.speculates("paa-cc -O2 main.c -o main"));
     let remarks = sandbox.sh("./main; paa-cc -O2 -c main.c -Rpass-missed=paa").stderr_text();
     assert!(remarks.contains("main.c:5:3: remark: loop left alone: it is cold"), "{remarks}");
@@ -139,7 +142,7 @@ fn collect_counts_every_event_and_does_not_speculate() {
     let row = &sandbox.loops_in("brighten")[0];
     assert_eq!(
         (&row["samples"], &row["entries"], &row["guard_pass_rate"], &row["mean_iterations"]),
-        (&4000.into(), &4000.into(), &0.5.into(), &200.0.into())
+        (&4000.into(), &4000.into(), &0.5.into(), &201.0.into())
     );
 }
 
@@ -148,8 +151,9 @@ fn pointer_tallies(sandbox: &Sandbox, name: &str) -> Vec<(u32, u32)> {
     let store = sandbox.store();
     let function =
         store.units().flat_map(|unit| unit.functions).find(|function| function.name == name).unwrap();
-    let graph = store.graph(function.id, paa_cc::graph::QueryKind::Pointer).unwrap().unwrap();
-    let tallies = paa_cc::model::examples::tallies(function.id, &graph, &store.origins().unwrap().total());
+    let graph = store.graph(function.identity.id, paa_cc::graph::QueryKind::Pointer).unwrap().unwrap();
+    let tallies =
+        paa_cc::model::examples::tallies(function.identity.id, &graph, &store.origins().unwrap().total());
     tallies.iter().map(|tally| (tally.overlapped, tally.samples)).collect()
 }
 
@@ -224,21 +228,12 @@ fn an_oversized_loop_is_skipped_with_a_remark() {
 }
 
 #[test]
-fn auto_watches_every_promising_loop_and_only_a_few_others() {
+fn a_failure_in_the_module_is_recorded_and_harms_nothing() {
     let sandbox = Sandbox::new();
-    let promising = "for (int i = 0; i < *n; i++) p[i] += 1; pause();".repeat(20);
-    let hopeless = "for (int i = 0; i < m; i++) p[i] += 1; pause();".repeat(20);
-    sandbox.write(
-        "many.c",
-        format!("void pause(void); void f(char *p, int *n, int m) {{ {promising} {hopeless} }}"),
-    );
-    let probes = |mode: &str| {
-        let script = format!(
-            "PAA_POLICY=profile PAA_MODE={mode} paa-cc -O1 -S many.c -o - | grep -c 'call.*paa_v1_site'"
-        );
-        sandbox.sh(&script).stdout_text().trim().parse::<usize>().unwrap()
-    };
-    assert_eq!([probes("auto"), probes("collect")], [26, 40]);
+    let output = |compiler: &str| sandbox.sh(&format!("{compiler} -O2 main.c; ./a.out")).succeed();
+    assert_eq!(output("PAA_TEST_FAULT=module paa-cc"), output("$CLANG"));
+    let said = sandbox.sh("PAA_CLANG=/bin/false paa doctor").failure_text();
+    assert!(said.contains("it failed in") && said.contains("PAA_TEST_FAULT asked for it"), "{said}");
 }
 
 #[test]

@@ -50,6 +50,9 @@ pub use text::describe;
 use crate::ir::{AliasFacts, BlockId, EntityRef, Function, LoopId};
 use budget::Budget;
 
+/// Counts are kept under this. Raise it when a release changes which loops are guarded, or which pairs
+/// their guards test.
+pub const VERSION: u64 = 2;
 /// Loops and blocks with more instructions are skipped.
 const MAX_REGION_INSTRUCTIONS: usize = 2000;
 /// Loops with more loads and stores are skipped: their pairs grow as the square.

@@ -2,7 +2,6 @@
 
 use super::term::{TermId, Terms};
 use crate::ir::{Barrier, BlockId, Function, Instructions, LoopId, ValueId};
-use serde::{Deserialize, Serialize};
 
 #[derive(Debug)]
 pub struct Site {
@@ -142,7 +141,7 @@ pub enum Keeping {
 }
 
 /// Static estimates, in instructions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Benefit {
     pub work_per_iteration: f32,
     pub saved_per_iteration: f32,
@@ -171,8 +170,7 @@ pub struct Refusal {
     pub reloaded: Option<ValueId>,
 }
 
-/// Stored in records by position: add new ones at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     NothingReloaded,
     InnerLoopsGuarded,

@@ -7,7 +7,15 @@ use std::ffi::c_void;
 /// # Safety
 /// Only the shim calls this, as `paa_cc::llvm::run` requires.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn paa_run(host: *mut c_void, module: *mut c_void, optimising: bool) -> bool {
+pub unsafe extern "C" fn paa_run(host: *mut c_void, module: *mut c_void, level: u32) -> bool {
     // SAFETY: passed on from the caller.
-    unsafe { paa_cc::llvm::run(host, module, optimising) }
+    unsafe { paa_cc::llvm::run(host, module, level) }
+}
+
+/// # Safety
+/// Only the shim calls this, as `paa_cc::llvm::start` requires.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn paa_start(host: *mut c_void, module: *mut c_void) {
+    // SAFETY: passed on from the caller.
+    unsafe { paa_cc::llvm::start(host, module) }
 }

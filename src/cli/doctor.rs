@@ -162,7 +162,7 @@ fn try_chain(chosen: Option<&Path>, findings: &mut Findings) -> Result<()> {
         && findings.check(
             "record",
             trial.recorded(),
-            "make 20 MB of room in TMPDIR, and raise any `ulimit -f` or `ulimit -v`",
+            "make room in TMPDIR, raise any `ulimit -f`, and run it outside any seccomp sandbox",
         )
         && findings.check("speculate", trial.speculate(), REINSTALL)
         && findings.check("predict", trial.predict(), REINSTALL);
@@ -202,12 +202,12 @@ fn holds_probes(path: &Path) -> Result<bool> {
     ensure!(path.metadata()?.is_file(), "it is not a file");
     let (mut file, mut window) = (std::fs::File::open(path)?, Vec::new());
     // Bitcode for LTO packs its data, but spells out its symbols.
-    let signs = [runtime::MARKER, runtime::ATTACH.as_bytes()];
+    let signs = runtime::MARKERS;
     while (&mut file).take(CHUNK).read_to_end(&mut window)? > 0 {
         if signs.iter().any(|sign| window.windows(sign.len()).any(|bytes| bytes == *sign)) {
             return Ok(true);
         }
-        window.drain(..window.len().saturating_sub(runtime::MARKER.len().max(runtime::ATTACH.len())));
+        window.drain(..window.len().saturating_sub(signs.iter().map(|sign| sign.len()).max().unwrap_or(0)));
     }
     Ok(false)
 }

@@ -10,6 +10,7 @@ pub mod output;
 mod predict;
 mod regalloc;
 mod report;
+mod reset;
 mod setup;
 mod share;
 mod status;
@@ -58,15 +59,17 @@ enum Command {
     /// Continue training on what is new in the store
     Train(train::Options),
     /// Write the model and profiles to one frozen file, for PAA_FEEDBACK or `paa import`
-    Export {
-        /// The file to write
-        file: PathBuf,
-    },
+    Export(share::ExportOptions),
     /// Merge the profiles of exports into the store
     Import {
         /// Files from `paa export`
         #[arg(required = true)]
         files: Vec<PathBuf>,
+    },
+    /// Forget one project's counts and records
+    Reset {
+        /// A folder of the project; by default, the current one
+        path: Option<PathBuf>,
     },
     /// Bring the store under its size limit, and remove damaged files
     Gc,
@@ -129,7 +132,8 @@ pub fn main() -> ExitCode {
         Command::Config => config::run(&context),
         Command::Predict(options) => predict::run(&context, &options),
         Command::Train(options) => train::run(&context, &options),
-        Command::Export { file } => share::export(&context, &file),
+        Command::Export(options) => share::export(&context, &options),
+        Command::Reset { path } => reset::run(&context, path.as_deref()),
         Command::Import { files } => share::import(&context, &files),
         Command::Gc => gc::run(&context),
         Command::Dataset(command) => dataset::run(&context, &command),

@@ -1,8 +1,8 @@
 //! `paa report`.
 
 use super::{Context, output};
-use crate::report::{Report, html, project, text};
-use crate::store::replace_file;
+use crate::report::{Report, html, text};
+use crate::store::{replace_file, scope::Scope};
 use anyhow::{Context as _, Result};
 use std::path::PathBuf;
 
@@ -20,15 +20,18 @@ pub struct Options {
 
 pub fn run(context: &Context, options: &Options) -> Result<()> {
     let store = context.store()?;
-    let scope = match &options.path {
-        None => project::around(&std::env::current_dir()?),
-        // The store may know a build folder that is gone.
-        Some(path) => path
-            .canonicalize()
-            .or_else(|_| std::path::absolute(path))
-            .with_context(|| format!("cannot use {}", path.display()))?,
+    let report = match &options.path {
+        None => {
+            let scope = Scope::new(context.settings()?, None)?;
+            Report::build(&store, &scope.root, |unit| scope.shows(unit))?
+        }
+        Some(path) => {
+            // The store may know a build folder that is gone.
+            let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
+            let whole = whole.with_context(|| format!("cannot use {}", path.display()))?;
+            Report::build(&store, &whole, |unit| unit.belongs_to(&whole))?
+        }
     };
-    let report = Report::build(&store, &scope)?;
     if let (Some(path), 0) = (&options.path, report.sources) {
         path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
     }

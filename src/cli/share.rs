@@ -2,14 +2,29 @@
 
 use super::{Context, output};
 use crate::format::Document;
-use crate::store::export::{Export, Origins};
-use crate::store::replace_file;
+use crate::store::{export::Export, origins::Origins, replace_file, scope::Scope};
 use anyhow::{Result, anyhow};
 use serde_json::json;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-pub fn export(context: &Context, file: &Path) -> Result<()> {
-    let export = context.store()?.export()?;
+#[derive(clap::Args)]
+pub struct ExportOptions {
+    /// The file to write
+    file: PathBuf,
+    /// Export one project's counts: the current one's, or that around PATH
+    #[arg(long, value_name = "PATH", num_args = 0..=1)]
+    project: Option<Option<PathBuf>>,
+}
+
+pub fn export(context: &Context, options: &ExportOptions) -> Result<()> {
+    let (store, settings, file) = (context.store()?, context.settings()?, &options.file);
+    let export = match &options.project {
+        None if settings.project.is_none() => store.export()?,
+        chosen => {
+            let scope = Scope::new(settings, chosen.as_ref().and_then(Option::as_deref))?;
+            Export { model: store.model()?, origins: store.origins_of(&scope)? }
+        }
+    };
     replace_file(file, &export.encode())?;
     let (counts, generation) = (export.origins.total(), export.model.generation);
     let functions = counts.functions().len() as u64;
@@ -30,7 +45,10 @@ pub fn import(context: &Context, files: &[PathBuf]) -> Result<()> {
         incoming
             .merge(Export::read(file).map_err(|damaged| anyhow!("{damaged}; nothing was imported"))?.origins);
     }
-    let added = context.store()?.import(incoming)?;
+    let added = context
+        .store()?
+        .import(incoming, context.settings()?.store_limit_mb << 20)
+        .map_err(|error| anyhow!("{error:#}; nothing was imported"))?;
     let text = format!("Imported {}.\nNext: rebuild to use them.", output::counted(added, "new observation"));
     output::show_either(&text, &json!({ "files": files.len(), "new_observations": added }), context.json)
 }

@@ -2,11 +2,12 @@
 
 use super::output::{self, counted};
 use super::{Context, train::HOW_TO_ADD_TRAINER};
-use crate::config::Mode;
+use crate::config::{Mode, NO_PROJECT};
 use crate::driver::installation::sibling;
 use crate::report::project::{self, Summary};
+use crate::report::text::percent;
 use crate::store::activity::Reason;
-use crate::store::{Store, feedback::Feedback};
+use crate::store::{Store, feedback::Feedback, origins::Origins, scope::Scope, table::Table};
 use anyhow::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -35,8 +36,17 @@ struct Status {
 pub fn run(context: &Context) -> Result<()> {
     let (settings, store) = (context.settings()?, context.store()?);
     let mut problems = quick_problems(&store);
+    let (mut own, mut runs) = (Origins::default(), 0u64);
+    for project in store
+        .projects()
+        .all()
+        .filter_map(|read| read.map_err(|damaged| problems.push(damaged.to_string())).ok())
+    {
+        runs = runs.saturating_add(project.starts);
+        own.0.push(project.origin);
+    }
     let activity = store.activity().unwrap_or_default();
-    let live = Feedback::live(Some(&store));
+    let live = Feedback::live(Some(&store), NO_PROJECT);
     let frozen = settings.feedback.as_deref().and_then(|export| {
         Feedback::frozen(export).map_err(|damaged| problems.push(damaged.to_string())).ok()
     });
@@ -45,17 +55,13 @@ pub fn run(context: &Context) -> Result<()> {
         mode: settings.mode.name(),
         policy: settings.policy.name(),
         feedback: settings.feedback.as_ref().map(|export| export.display().to_string()),
-        observations: live.observations(),
-        runs: store.table().ok().flatten().map_or(0, |table| table.runs),
+        observations: own.observations().saturating_add(live.shared_observations()),
+        runs: runs.saturating_add(store.table().ok().flatten().map_or(0, |table| table.runs)),
         model_generation: live.model().map_or(0, |model| model.generation),
         trainer_installed: sibling("paa-train").is_some(),
         compiled: activity.compiled,
         stood_aside: activity.stood_aside(),
-        project: project::summarise(
-            &store,
-            frozen.as_ref().unwrap_or(&live),
-            &project::around(&std::env::current_dir()?),
-        ),
+        project: project::summarise(&store, frozen.as_ref(), &Scope::new(settings, None)?),
         problems,
         next_step: String::new(),
     };
@@ -69,6 +75,13 @@ fn quick_problems(store: &Store) -> Vec<String> {
         [store.table().err(), store.imported_table().err(), store.model().err(), store.activity().err()];
     let mut problems: Vec<String> =
         damaged.into_iter().flatten().map(|damaged| damaged.to_string()).collect();
+    let is_full = |table: &Table| {
+        table.dropped > 0 && table.scan().is_ok_and(|scan| table.is_crowded(scan.positions.len()))
+    };
+    if store.table().is_ok_and(|table| table.is_some_and(|table| is_full(&table))) {
+        problems
+            .push("the table of programs built by release 0.3 is full; rebuild them, or run `paa gc`".into());
+    }
     problems.extend(store.why_unwritable().map(|error| format!("the store cannot be written: {error}")));
     problems
 }
@@ -90,6 +103,10 @@ impl Status {
             _ if project.sources == 0 => "build this project with `make CC=paa-cc CXX=paa-c++`.".into(),
             _ if project.optimised_sources == 0 => {
                 "everything was built at -O0, where nothing is speculated; build with -O2.".into()
+            }
+            _ if project.stale_share > 0.0 => {
+                "some hot loops have changed; build with PAA_MODE=auto and run a typical workload again."
+                    .into()
             }
             _ if project.candidates == 0 => {
                 "there are no candidate loops, so nothing to gain here; `paa report` says why for each loop."
@@ -151,6 +168,17 @@ impl fmt::Display for Status {
                 counted(project.candidates, "candidate loop")
             ),
         )?;
+        if let Some(first) = project.stale_functions.first() {
+            let others = project.stale_functions.len() - 1;
+            let more = if others > 0 { format!(" and {others} more") } else { String::new() };
+            row(
+                "Stale",
+                format!(
+                    "{} of the hot code has lost its profile: {first}{more}",
+                    percent(project.stale_share)
+                ),
+            )?;
+        }
         let mut reasons: Vec<_> = self.stood_aside.iter().collect();
         reasons.sort_by_key(|(reason, count)| (reason.is_routine(), std::cmp::Reverse(**count)));
         let reasons = reasons

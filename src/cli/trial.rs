@@ -3,7 +3,7 @@
 use super::predict::predict;
 use crate::config::Settings;
 use crate::driver::installation::sibling;
-use crate::store::{Store, feedback::Feedback};
+use crate::store::Store;
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -79,7 +79,7 @@ impl Trial {
     }
 
     pub fn recorded(&self) -> Result<String> {
-        let observations = Feedback::live(Some(&self.store())).observations();
+        let observations = self.store().origins()?.observations();
         ensure!(observations > 0, "the run left nothing in the scratch store");
         Ok(format!("{observations} observations reached the scratch store"))
     }

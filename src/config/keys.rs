@@ -41,6 +41,15 @@ pub const KEYS: &[Key] = &[
         show: |from| from.depfile_stamp.into(),
     },
     Key {
+        name: "exclude",
+        for_projects: true,
+        set: |to, value, _| {
+            to.exclude = patterns(value);
+            Ok(())
+        },
+        show: |from| from.exclude.join(",").into(),
+    },
+    Key {
         name: "feedback",
         for_projects: true,
         set: |to, value, base| path(value, base).map(|path| to.feedback = Some(path)),
@@ -59,6 +68,12 @@ pub const KEYS: &[Key] = &[
         show: |from| from.policy.name().into(),
     },
     Key {
+        name: "project",
+        for_projects: true,
+        set: |to, value, _| name(value).map(|name| to.project = Some(name)),
+        show: |from| from.project.clone().into(),
+    },
+    Key {
         name: "store",
         for_projects: false,
         set: |to, value, base| path(value, base).map(|path| to.store = Some(path)),
@@ -69,6 +84,12 @@ pub const KEYS: &[Key] = &[
         for_projects: false,
         set: |to, value, _| number(value, 20).map(|limit| to.store_limit_mb = limit),
         show: |from| from.store_limit_mb.into(),
+    },
+    Key {
+        name: "strict",
+        for_projects: true,
+        set: |to, value, _| switch(value).map(|on| to.strict = on),
+        show: |from| from.strict.into(),
     },
     Key {
         name: "survey",
@@ -95,6 +116,10 @@ impl Key {
         KEYS.iter().find(|key| key.name == name)
     }
 
+    pub fn takes_a_list(&self) -> bool {
+        self.name == "exclude"
+    }
+
     pub fn variable(&self) -> String {
         format!("PAA_{}", self.name.to_uppercase())
     }
@@ -117,6 +142,18 @@ impl Key {
 
 fn word(value: &OsStr) -> String {
     value.to_string_lossy().trim().to_lowercase()
+}
+
+fn name(value: &OsStr) -> Result<String, Allowed> {
+    Some(value.to_string_lossy().trim().to_owned())
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| "a name".into())
+}
+
+/// Commas, semicolons and spaces all separate them. A colon cannot, being part of C++ names.
+fn patterns(value: &OsStr) -> Vec<String> {
+    let text = value.to_string_lossy();
+    text.split([',', ';', ' ', '\t', '\n']).filter(|pattern| !pattern.is_empty()).map(String::from).collect()
 }
 
 fn choice<T: Copy>(value: &OsStr, names: &[(&str, T)]) -> Result<T, Allowed> {
@@ -184,7 +221,9 @@ mod tests {
         let file = include_str!("../../configs/paa.yaml");
         for key in KEYS.iter().filter(|key| key.name != "config") {
             let expected = match (key.show)(&defaults) {
-                _ if ["store", "clang", "feedback"].contains(&key.name) => format!("\n# {}: ", key.name),
+                _ if ["store", "clang", "feedback", "project", "exclude"].contains(&key.name) => {
+                    format!("\n# {}: ", key.name)
+                }
                 shown => format!("\n{}: {}\n", key.name, shown.to_string().trim_matches('"')),
             };
             assert!(file.contains(&expected), "{expected}");

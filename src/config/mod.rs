@@ -2,9 +2,11 @@
 
 mod expansion;
 mod keys;
+mod project;
 pub(crate) mod yaml;
 
 pub use keys::{KEYS, Key};
+pub use project::{NO_PROJECT, marked_root, project_at, root_around};
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -47,6 +49,10 @@ pub struct Settings {
     pub store_limit_mb: u64,
     pub depfile_stamp: bool,
     pub survey: bool,
+    pub project: Option<String>,
+    /// Patterns with `*` and `?`, for files and functions.
+    pub exclude: Vec<String>,
+    pub strict: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,6 +120,9 @@ impl Default for Settings {
             store_limit_mb: 512,
             depfile_stamp: false,
             survey: false,
+            project: None,
+            exclude: Vec::new(),
+            strict: false,
         }
     }
 }
@@ -181,7 +190,7 @@ impl Configuration {
     }
 
     fn apply_file(&mut self, file: &Path, source: &Source) {
-        match yaml::read_pairs(file) {
+        match yaml::read_pairs(file, |name| Key::named(name).is_some_and(Key::takes_a_list)) {
             Ok(pairs) => {
                 for (name, value) in pairs {
                     self.apply(&name, value.as_ref(), source, file.parent().unwrap_or(file));

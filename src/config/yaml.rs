@@ -8,9 +8,9 @@ use std::path::Path;
 /// Far more than any real file, and little enough to parse at once whatever it holds.
 const MAX_BYTES: u64 = 16 * 1024;
 
-/// The file's keys with their values as text. A key with no value is left out.
-pub fn read_pairs(file: &Path) -> Result<Vec<(String, String)>, String> {
-    parse_pairs(&read_text(file)?)
+/// The file's keys with their values as text. A key with no value is left out, and a list is joined by commas.
+pub fn read_pairs(file: &Path, takes_a_list: fn(&str) -> bool) -> Result<Vec<(String, String)>, String> {
+    parse_pairs(&read_text(file)?, takes_a_list)
 }
 
 pub fn read_text(file: &Path) -> Result<String, String> {
@@ -40,7 +40,7 @@ pub fn parse(text: &str) -> Result<Value, String> {
     serde_yaml::from_str(text).map_err(|error| format!("is not valid YAML: {error}"))
 }
 
-fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, String> {
+fn parse_pairs(text: &str, takes_a_list: fn(&str) -> bool) -> Result<Vec<(String, String)>, String> {
     let scalar = |value: &Value| match value {
         Value::String(text) => Some(text.clone()),
         Value::Bool(on) => Some(on.to_string()),
@@ -54,7 +54,12 @@ fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, String> {
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| {
                 let key = scalar(key).ok_or("has a key that is not a name")?;
-                let value = scalar(value)
+                let items = value.as_sequence().filter(|_| takes_a_list(&key));
+                let value = items
+                    .map_or_else(
+                        || scalar(value),
+                        |items| Some(items.iter().map(scalar).collect::<Option<Vec<_>>>()?.join(",")),
+                    )
                     .ok_or_else(|| format!("`{key}` must be a single value, not a list or a mapping"))?;
                 Ok((key, value))
             })
@@ -66,6 +71,10 @@ fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse_pairs(text: &str) -> Result<Vec<(String, String)>, String> {
+        super::parse_pairs(text, |key| key == "exclude")
+    }
 
     #[test]
     fn every_common_encoding_reads_alike() {
@@ -91,6 +100,7 @@ mod tests {
     fn an_empty_file_sets_nothing_and_a_list_is_named() {
         assert_eq!(parse_pairs("").unwrap(), []);
         assert_eq!(parse_pairs("---\n# nothing\n").unwrap(), []);
+        assert_eq!(parse_pairs("exclude:\n- a.c\n- f*").unwrap()[0].1, "a.c,f*");
         assert!(parse_pairs("mode: [use]").unwrap_err().contains("`mode`"));
     }
 }

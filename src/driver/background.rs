@@ -1,7 +1,7 @@
 //! Starts training and upkeep when they are due, without delaying the compile.
 
 use super::installation::sibling;
-use crate::config::Settings;
+use crate::config::{NO_PROJECT, Settings};
 use crate::store::activity::Activity;
 use crate::store::{self, Store, feedback::Feedback};
 use std::os::unix::process::CommandExt;
@@ -23,12 +23,16 @@ pub fn start_if_due(store: &Store, settings: &Settings) {
         && settings.mode == crate::config::Mode::Auto
         && settings.feedback.is_none()
         && sibling("paa-train").is_some();
-    let observations = Feedback::live(Some(store)).observations();
+    // Folds the runs that have ended, which may make training due.
+    store.projects();
+    let observations = Feedback::live(Some(store), NO_PROJECT).shared_observations();
     let due = |activity: &Activity| Due {
         // A distance, since both restart when the table is replaced or the clock is set back.
         training: trains
-            && observations > 0
-            && observations.abs_diff(activity.observations_at_training) >= settings.train_after
+            && activity
+                .untrained_observations
+                .saturating_add(observations.abs_diff(activity.observations_at_training))
+                >= settings.train_after
             && store::now().abs_diff(activity.time_of_training) >= SECONDS_BETWEEN_TRAININGS,
         upkeep: activity.bytes_since_upkeep >= (settings.store_limit_mb << 20) / UPKEEP_SHARE,
     };
@@ -40,6 +44,7 @@ pub fn start_if_due(store: &Store, settings: &Settings) {
         let due = due(activity);
         if due.training {
             (activity.observations_at_training, activity.time_of_training) = (observations, store::now());
+            activity.untrained_observations = 0;
         }
         if due.upkeep {
             activity.bytes_since_upkeep = 0;

@@ -5,6 +5,7 @@
 mod background;
 pub mod classify;
 mod config_files;
+mod fingerprint;
 pub(crate) mod installation;
 mod options;
 mod overrides;
@@ -12,8 +13,8 @@ mod response;
 
 use crate::config::{Configuration, FLAG_PREFIX, Mode, Settings};
 use crate::request::{self, Request};
+use crate::store::Store;
 use crate::store::activity::Reason;
-use crate::store::{Store, feedback::Feedback, table};
 use classify::Compile;
 use installation::Clang;
 use overrides::Overrides;
@@ -46,6 +47,9 @@ pub fn main(language: Language) -> ExitCode {
     installation::make_links();
     let (mut ours, theirs) = split_flags(arguments);
     let wants_fingerprint = ours.extract_if(.., |flag| flag == FINGERPRINT_FLAG).count() > 0;
+    if wants_fingerprint {
+        ours.splice(..0, fingerprint::flags_of_cached_command());
+    }
     let mut configuration = Configuration::load(&ours);
     if std::env::var_os(NESTED_VARIABLE).is_some() {
         (configuration.settings.mode, configuration.settings.clang) = (Mode::Off, None);
@@ -55,19 +59,44 @@ pub fn main(language: Language) -> ExitCode {
         Err(error) => return fail(&error.to_string()),
     };
     if wants_fingerprint {
-        return writeln!(std::io::stdout(), "{}", fingerprint(&configuration, &clang))
+        return writeln!(std::io::stdout(), "{}", fingerprint::of(&configuration, &clang))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     let language = if called_as_cxx { Language::Cxx } else { language };
     let mut command = clang.command(language);
     if configuration.settings.mode != Mode::Off {
-        match engage(&configuration, &clang, language, &theirs) {
+        let engaged = engage(&configuration, &clang, language, &theirs);
+        if let Some(cause) = strict_complaint(&configuration.settings, engaged.as_ref().err().copied()) {
+            warn(&format!("error: {cause} (PAA_STRICT is set)"));
+            return ExitCode::FAILURE;
+        }
+        match engaged {
             Ok(with_plugin) => command = with_plugin,
             Err(reason) => count(reason, &configuration.settings),
         }
     }
     let error = command.args(theirs).env(NESTED_VARIABLE, "1").exec();
     fail(&format!("cannot run {}: {error}", clang.path.display()))
+}
+
+/// What `strict` refuses before clang runs. The plugin judges whether the profile fits the code.
+fn strict_complaint(settings: &Settings, stood_aside: Option<Reason>) -> Option<String> {
+    match stood_aside {
+        _ if !settings.strict => None,
+        Some(reason @ (Reason::OtherClang | Reason::PluginMissing | Reason::BadSetting)) => {
+            Some(format!("no feedback can be used, since {}", reason.describe()))
+        }
+        Some(_) => None,
+        None => match &settings.feedback {
+            Some(export) => export
+                .metadata()
+                .err()
+                .map(|error| format!("the feedback file {} cannot be read: {error}", export.display())),
+            None => {
+                Some(Store::at(settings.store.as_ref()?).damaged_feedback(settings.project_id())?.to_string())
+            }
+        },
+    }
 }
 
 fn count(reason: Reason, settings: &Settings) {
@@ -154,36 +183,10 @@ fn add_stamp(command: &mut Command, settings: &Settings, store: Option<&Store>, 
     if !settings.depfile_stamp || !compile.writes_depfile {
         return;
     }
-    let in_store =
-        || store.filter(|store| store.ensure_table(table::DEFAULT_SLOT_BITS).is_ok()).map(Store::counts_path);
+    let in_store = || store?.stamp().ok();
     if let Some(stamp) = settings.feedback.clone().or_else(in_store).filter(|stamp| stamp.exists()) {
         let mut flag = OsString::from("-fdepfile-entry=");
         flag.push(stamp);
         command.arg("-Xclang").arg(flag);
     }
-}
-
-fn fingerprint(configuration: &Configuration, clang: &Clang) -> String {
-    let settings = &configuration.settings;
-    let feedback = match (&settings.feedback, settings.store.as_ref().map(Store::at)) {
-        _ if settings.mode == Mode::Off => String::new(),
-        (Some(export), _) => {
-            format!("{:?}", std::fs::read(export).map(|bytes| xxhash_rust::xxh3::xxh3_64(&bytes)).ok())
-        }
-        (None, store) => {
-            let table =
-                store.as_ref().and_then(|store| store.table().ok().flatten()).filter(|table| table.runs > 0);
-            let live = Feedback::live(store.as_ref());
-            format!(
-                "{store:?} {:?} {} {:?}",
-                table.map(|table| (table.origin, table.runs)),
-                live.observations(),
-                live.model().map(|model| model.generation)
-            )
-        }
-    };
-    let chosen =
-        (settings.mode, settings.policy, settings.depfile_stamp, settings.survey, configuration.is_usable());
-    let text = format!("{} {} {chosen:?} {feedback}", env!("CARGO_PKG_VERSION"), clang.identity());
-    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(text.as_bytes()))
 }

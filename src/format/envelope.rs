@@ -23,6 +23,7 @@ pub const MAX_BYTES: u64 = 256 << 20;
 #[repr(u8)]
 pub enum Kind {
     Activity = b'A',
+    Layout = b'B',
     Compilers = b'C',
     Dataset = b'D',
     Examples = b'E',
@@ -30,6 +31,7 @@ pub enum Kind {
     Graph = b'G',
     History = b'H',
     Imports = b'I',
+    Project = b'J',
     Ledger = b'L',
     Model = b'M',
     Allocator = b'O',

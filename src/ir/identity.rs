@@ -3,7 +3,7 @@
 use super::{EntityRef, Function, Op, ValueId};
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 /// A hash of a function's name and IR that ignores paths, line numbers and debug info.
 ///
@@ -49,6 +49,15 @@ impl FunctionId {
         let mut hasher = Xxh3Default::new();
         functions.for_each(|function| hasher.write_u64(function.0));
         Self::from_hash(hasher.digest())
+    }
+
+    pub fn of_words<const COUNT: usize>(words: [u64; COUNT]) -> Self {
+        Self::from_hash(xxh3_64(words.map(u64::to_le_bytes).as_flattened()))
+    }
+
+    /// Names a function whatever its text. The file's name tells one `main` from another.
+    pub fn of_name(file: &str, function: &str) -> Self {
+        Self::from_hash(xxh3_64(format!("{file}:{function}").as_bytes()))
     }
 
     /// Zero is kept for empty slots.

@@ -173,7 +173,7 @@ pub enum Effect {
     Barrier(Barrier),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Barrier {
     /// It may throw, exit, free memory or synchronise.
     Call,

@@ -8,17 +8,12 @@ use crate::request::Extraction;
 use crate::store::extract::{BaseIr, Extract, FunctionSheets, PointerFacts, Sheet};
 use anyhow::Result;
 
-pub fn write<'h>(
-    host: &Host,
-    extraction: &Extraction,
-    studies: impl Iterator<Item = Study<'h>>,
-) -> Result<()> {
+pub fn write(host: &Host, extraction: &Extraction, functions: Vec<FunctionSheets>) -> Result<()> {
     let base_ir = BaseIr::compress(host.module.print_to_string().to_bytes());
-    let extract = Extract { base_ir, functions: studies.map(|study| sheets(&study)).collect() };
-    Ok(std::fs::write(&extraction.file, extract.encode())?)
+    Ok(std::fs::write(&extraction.file, Extract { base_ir, functions }.encode())?)
 }
 
-fn sheets(study: &Study) -> FunctionSheets {
+pub fn sheets(study: &Study) -> FunctionSheets {
     let (snapshot, function) = (&study.snapshot, &study.snapshot.function);
     let paths = Paths::of(function);
     let facts = |subject: &Subject| PointerFacts {
@@ -36,7 +31,7 @@ fn sheets(study: &Study) -> FunctionSheets {
         })
     });
     FunctionSheets {
-        id: study.id,
+        id: study.identity.id,
         name: function.name.clone(),
         tokens: crate::ir::instruction_tokens(function),
         sheets: sheets.collect(),

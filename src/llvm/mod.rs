@@ -4,18 +4,22 @@
 //! while that call lasts, and is not used after its function has been cleaned up or restored. The
 //! `unsafe` blocks rest on that unless they say more.
 
+mod change;
 mod emit;
 mod explain;
 mod extract;
+mod fault;
 mod host;
 mod pass;
 mod places;
 mod probes;
+mod record;
 mod shim;
 mod snapshot;
 mod study;
+mod tags;
+mod trial;
 mod version;
-mod watch;
 
 use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use std::ffi::c_void;
@@ -24,8 +28,17 @@ use std::ffi::c_void;
 ///
 /// # Safety
 /// Only the shim may call this, with its own host and the module being compiled.
-pub unsafe fn run(host: *mut c_void, module: *mut c_void, optimising: bool) -> bool {
+pub unsafe fn run(host: *mut c_void, module: *mut c_void, level: u32) -> bool {
     // SAFETY: passed on from the caller.
     let host = unsafe { host::Host::new(host, module as LLVMModuleRef) };
-    pass::run(&host, optimising)
+    pass::run(&host, level.min(2) as u8)
+}
+
+/// Tags the module's loops, before any pass has run.
+///
+/// # Safety
+/// As for `run`.
+pub unsafe fn start(host: *mut c_void, module: *mut c_void) {
+    // SAFETY: passed on from the caller.
+    pass::start(&unsafe { host::Host::new(host, module as LLVMModuleRef) });
 }

@@ -1,299 +1,259 @@
-//! The pass: study each function, decide, change it, and record what was done.
+//! The pass: study the whole module, plan each function, carry out the plans, and record what was done.
 
-use super::emit::{Entrance, Writer};
 use super::host::{self, Host, guarded};
 use super::probes::Probes;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
-use super::watch::{self, Watch};
-use super::{explain, extract, version};
-use crate::analysis::{MAX_DEPTH, Region, Site, Survey};
+use super::trial::Bench;
+use super::{change, explain, extract, record, shim, tags};
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
-use crate::ir::{Function, FunctionId};
-use crate::profile::{Profile, SlotKey};
-use crate::request::{Request, names_function};
+use crate::ir::FunctionId;
+use crate::plan::{Findings, Plan, Probing};
+use crate::profile::Identity;
+use crate::request::{Request, names_file, names_function};
 use crate::runtime;
-use crate::store::feedback::Feedback;
+use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::recorder::Recorder;
-use crate::store::records::{FunctionRecord, Outcome, SiteRecord};
-use crate::store::{Store, activity::Reason};
+use crate::store::units::FunctionRecord;
+use crate::store::{Store, activity::Reason, strict};
 use anyhow::{Context as _, Result};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
-
-/// Larger functions get a brief clean-up, since LLVM's whole pipeline would double their cost.
-const THOROUGH_CLEAN_UP_INSTRUCTIONS: usize = 4000;
-/// Tests set this to `panic` or `invalid` to see a half-finished change undone.
-const FAULT_VARIABLE: &str = "PAA_TEST_FAULT";
+use std::path::Path;
 
 struct Pass<'h> {
     host: &'h Host,
     request: &'h Request,
-    optimising: bool,
-    feedback: Feedback,
+    /// As in `Unit`.
+    level: u8,
+    feedback: &'h Feedback,
     recorder: Recorder,
-    probes: Probes<'h>,
-    module: Option<FunctionId>,
-    changed: bool,
+    /// The hash of each function that was looked at.
+    hashes: Vec<FunctionId>,
 }
 
-/// What is to be done at one site. It is speculated if it has a `pass_chance`.
-struct Work<'s> {
-    site: &'s Site,
-    watch: Watch,
-    pass_chance: Option<f32>,
+/// A study, with the model's answers for its guards.
+type Studied<'h> = (Study<'h>, Vec<f32>);
+
+pub fn start(host: &Host) {
+    let Some(request) = Request::from_environment() else { return };
+    if names_file(&request.exclude, source(host).as_ref()) {
+        return;
+    }
+    for function in host.module.get_functions().filter(|function| function.count_basic_blocks() > 1) {
+        tags::add(function, names_function(&request.exclude, &function.get_name().to_string_lossy()));
+    }
 }
 
-pub fn run(host: &Host, optimising: bool) -> bool {
+pub fn run(host: &Host, level: u8) -> bool {
     let Some(request) = Request::from_environment() else { return false };
     // A failure of ours is recorded in the store, and must not reach the build's output.
     std::panic::set_hook(Box::new(|_| {}));
-    let changed = guarded(|| run_requested(host, &request, optimising)).unwrap_or_else(|error| {
-        let source = host.module.get_source_file_name().to_string_lossy();
-        Recorder::new(request.store.as_ref().map(Store::at), &source, &request, optimising)
+    let changed = guarded(|| run_requested(host, &request, level)).unwrap_or_else(|error| {
+        Recorder::new(request.store.as_ref().map(Store::at), &source(host), &request, level)
             .note_failure(&format!("{error:#}"));
         true
     });
     changed | (request.strip_locations && host.strip_locations())
 }
 
-fn run_requested(host: &Host, request: &Request, optimising: bool) -> Result<bool> {
+fn source(host: &Host) -> String {
+    host.module.get_source_file_name().to_string_lossy().into_owned()
+}
+
+fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
     let store = request.store.as_ref().map(Store::at);
-    if let Some(reason) = reason_to_stand_aside(host) {
-        store.map(|store| store.count_reason(reason)).transpose()?;
-        return Ok(false);
-    }
-    let feedback = match request.feedback.as_ref().map(|export| Feedback::frozen(export.as_ref())) {
-        None => Feedback::live(store.as_ref()),
-        Some(Ok(frozen)) => frozen,
-        Some(Err(damaged)) => {
-            writeln!(std::io::stderr(), "paa-cc: the feedback file {damaged}; compiling as plain clang")?;
-            store.map(|store| store.count_reason(Reason::BadSetting)).transpose()?;
+    let feedback = match load_feedback(host, request, store.as_ref()) {
+        Ok(feedback) => feedback,
+        Err(reason) => {
+            // A store that cannot be written is no failure of the pass.
+            let _ = store.map(|store| store.count_reason(reason));
             return Ok(false);
         }
     };
-    let source = host.module.get_source_file_name().to_string_lossy();
     let recorder =
-        Recorder::new(store.filter(|_| request.predictions.is_none()), &source, request, optimising);
-    let probes = Probes::new(host, request.mode == Mode::Auto);
-    let mut pass =
-        Pass { host, request, optimising, feedback, recorder, probes, module: None, changed: false };
+        Recorder::new(store.filter(|_| request.predictions.is_none()), &source(host), request, level);
+    let mut pass = Pass { host, request, level, feedback: &feedback, recorder, hashes: Vec::new() };
     if let Some(file) = &request.predictions {
         return pass.write_predictions(file.as_ref()).map(|()| false);
     }
-    if let Some(extraction) = &request.extraction {
-        extract::write(host, extraction, pass.studies())?;
-    }
-    for function in pass.functions() {
-        if let Err(error) = guarded(|| pass.visit(function)) {
-            pass.recorder.note_failure(&format!("{}: {error:#}", function.get_name().to_string_lossy()));
-        }
-    }
-    pass.finish()
+    let studies = pass.study_module()?;
+    let module =
+        (!studies.is_empty()).then(|| Identity::of(FunctionId::of_module(pass.hashes.iter().copied())));
+    let changed = module.map_or(Ok(false), |module| pass.plan_and_change(&studies, module))?;
+    pass.recorder.finish(module);
+    Ok(changed)
 }
 
-fn reason_to_stand_aside(host: &Host) -> Option<Reason> {
+fn load_feedback(host: &Host, request: &Request, store: Option<&Store>) -> Result<Feedback, Reason> {
     if !runtime::supports(&host.module.get_triple().as_str().to_string_lossy()) {
-        Some(Reason::ForeignTarget)
-    } else {
-        // Fat LTO objects go through the pipeline twice.
-        host.module.get_function(runtime::ATTACH).map(|_| Reason::UnusualCommand)
+        return Err(Reason::ForeignTarget);
     }
+    if names_file(&request.exclude, source(host).as_ref()) {
+        return Err(Reason::Excluded);
+    }
+    // Fat LTO objects go through the pipeline twice.
+    if host.module.get_function(runtime::ATTACH.name).is_some() {
+        return Err(Reason::UnusualCommand);
+    }
+    let Some(export) = &request.feedback else { return Ok(Feedback::live(store, request.project)) };
+    Feedback::frozen(export.as_ref()).map_err(|damaged| {
+        if request.strict {
+            fail_strictly(host, &format!("the feedback file {damaged}"));
+        } else {
+            let _ =
+                writeln!(std::io::stderr(), "paa-cc: the feedback file {damaged}; compiling as plain clang");
+        }
+        Reason::BadSetting
+    })
+}
+
+fn fail_strictly(host: &Host, cause: &str) {
+    let text = std::ffi::CString::new(strict::message(cause)).unwrap_or_default();
+    // SAFETY: a live module, and a C string.
+    unsafe { shim::paa_error(host.module.as_mut_ptr(), text.as_ptr()) }
 }
 
 impl<'h> Pass<'h> {
     fn functions(&self) -> Vec<host::Function> {
-        let is_ignored = |function: host::Function| {
-            let extraction = self.request.extraction.as_ref();
-            extraction.is_some_and(|own| names_function(&own.ignored, &function.get_name().to_string_lossy()))
+        let ignored = self.request.extraction.as_ref().map_or(&[][..], |extraction| &extraction.ignored);
+        let is_left_out = |function: host::Function| {
+            let name = function.get_name().to_string_lossy();
+            names_function(ignored, &name) || names_function(&self.request.exclude, &name)
         };
         let all = self.host.module.get_functions();
-        all.filter(|&function| !self.host.traits(function).untouchable() && !is_ignored(function)).collect()
+        all.filter(|&function| !self.host.traits(function).untouchable() && !is_left_out(function)).collect()
     }
 
-    fn study(&self, function: host::Function) -> Option<Study<'h>> {
+    /// `None` after a failure, which is recorded.
+    fn attempt<T>(
+        &mut self,
+        function: host::Function,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Option<T> {
+        let result = guarded(|| work(self));
+        // What LLVM has cached for us describes one function.
+        // SAFETY: a live host.
+        unsafe { shim::paa_forget_function(self.host.raw) };
+        let name = function.get_name().to_string_lossy();
+        result.map_err(|error| self.recorder.note_failure(&format!("{name}: {error:#}"))).ok()
+    }
+
+    fn probing(&self, function: host::Function) -> Probing {
+        match self.request.mode.records() && !self.host.traits(function).no_probes() {
+            false => Probing::None,
+            true if self.request.survey => Probing::All,
+            true => Probing::Chosen,
+        }
+    }
+
+    fn study(&mut self, function: host::Function) -> Option<Study<'h>> {
         let traits = self.host.traits(function);
         let pointers = match self.request.mode {
             _ if self.request.predictions.is_some() => SAMPLED_POINTERS,
             _ if traits.no_probes() => 0,
             Mode::Collect => ALL_POINTERS,
-            Mode::Auto if !self.optimising => SAMPLED_POINTERS,
+            Mode::Auto if self.level == 0 => SAMPLED_POINTERS,
+            _ if self.level == 0 => return None,
             _ => 0,
         };
-        let surveys = self.request.survey && !traits.no_probes();
-        let pointee_sizes =
-            self.request.extraction.as_ref().is_some_and(|extraction| extraction.pointee_sizes);
-        let scope =
-            Scope { sites: self.optimising && !traits.keep_small(), surveys, pointers, pointee_sizes };
-        (scope.sites || pointers > 0)
-            .then(|| Study::of(Snapshot::take(self.host, function, true), &scope, traits.unusual_control()))?
+        let scope = Scope {
+            sites: self.level > 0 && !traits.keep_small(),
+            surveys: self.request.survey && !traits.no_probes(),
+            pointers,
+            pointee_sizes: self
+                .request
+                .extraction
+                .as_ref()
+                .is_some_and(|extraction| extraction.pointee_sizes),
+        };
+        let snapshot = Snapshot::take(self.host, function, scope.sites || pointers > 0);
+        let hash = FunctionId::of(&snapshot.function);
+        self.hashes.push(hash);
+        Study::of(snapshot, hash, &scope, traits.unusual_control())
     }
 
-    fn studies(&self) -> impl Iterator<Item = Study<'h>> {
-        self.functions().into_iter().filter_map(|function| self.study(function))
+    fn write_predictions(&mut self, file: &Path) -> Result<()> {
+        let model = self.feedback.model().context("there is no model")?;
+        let each = self
+            .functions()
+            .into_iter()
+            .filter_map(|function| Some(self.study(function)?.predictions(model)));
+        Ok(std::fs::write(file, serde_json::to_vec(&each.flatten().collect::<Vec<_>>())?)?)
     }
 
-    fn write_predictions(&self, file: &std::path::Path) -> Result<()> {
-        let mut predictions = Vec::new();
-        for study in self.studies() {
-            predictions.extend(study.predictions(&self.feedback)?);
+    /// A probe changes what LLVM knows of a function, and so what its callers' studies would find.
+    fn study_module(&mut self) -> Result<Vec<Studied<'h>>> {
+        let (mut studies, mut sheets) = (Vec::new(), Vec::new());
+        for function in self.functions() {
+            let studied = self.attempt(function, |pass| {
+                let Some(study) = pass.study(function) else { return Ok(None) };
+                explain::explain(&study.snapshot, &study.sites);
+                sheets.extend(pass.request.extraction.as_ref().map(|_| extract::sheets(&study)));
+                let predicted = pass.ask_model(&study)?;
+                Ok(Some((study, predicted)))
+            });
+            studies.extend(studied.flatten());
         }
-        Ok(std::fs::write(file, serde_json::to_vec(&predictions)?)?)
+        if let Some(extraction) = &self.request.extraction {
+            extract::write(self.host, extraction, sheets)?;
+        }
+        Ok(studies)
     }
 
-    /// First asked for before any function has changed.
-    fn module_id(&mut self) -> FunctionId {
-        let identify = |function| FunctionId::of(&Snapshot::take(self.host, function, false).function);
-        let id =
-            self.module.unwrap_or_else(|| FunctionId::of_module(self.functions().into_iter().map(identify)));
-        *self.module.insert(id)
-    }
-
-    fn visit(&mut self, function: host::Function) -> Result<()> {
-        let Some(study) = self.study(function) else { return Ok(()) };
-        explain::explain(&study.snapshot, &study.sites);
-        let module = self.module_id();
+    /// Also keeps the graphs, for training on what the probes will count.
+    fn ask_model(&mut self, study: &Study) -> Result<Vec<f32>> {
         let ranges = study.graph(QueryKind::Range);
-        let record = study.decide(
-            ranges.as_ref(),
-            self.request,
-            &self.feedback,
-            ranges.is_some() && self.feedback.module_ran(module),
-        )?;
-        for (site, decided) in study.sites.iter().zip(&record.sites) {
-            let (subject, speculated) =
-                (if decided.is_loop { "loop" } else { "block" }, decided.outcome.is_speculated());
-            let verb = if speculated { "speculated" } else { "left alone" };
-            study.snapshot.remark(
-                site.region,
-                !speculated,
-                &format!("{subject} {verb}: {}", decided.outcome.describe()),
-            );
-        }
-        let probing = self.request.mode.records() && !self.host.traits(function).no_probes();
-        if probing {
-            self.recorder.keep_graph(study.id, QueryKind::Range, || ranges);
-            self.recorder.keep_graph(study.id, QueryKind::Pointer, || study.graph(QueryKind::Pointer));
-        }
-        let watches = if probing {
-            self.watches(&study, &record, module)
-        } else {
-            vec![Watch::Never; study.sites.len()]
+        let predicted = match &ranges {
+            Some(graph) => self.feedback.model().context("there is no model")?.predict(graph),
+            None => Vec::new(),
         };
-        self.change(&study, &record, &watches)?;
-        // The runtime goes on counting starts, by which a resting probe comes back.
-        self.probes.used |= watches.contains(&Watch::Resting);
-        self.recorder.add(record);
-        Ok(())
+        if self.probing(study.snapshot.handle) != Probing::None {
+            self.recorder.keep_graph(study.identity.id, QueryKind::Range, || ranges);
+            self.recorder
+                .keep_graph(study.identity.id, QueryKind::Pointer, || study.graph(QueryKind::Pointer));
+        }
+        Ok(predicted)
     }
 
-    fn watches(&self, study: &Study, record: &FunctionRecord, module: FunctionId) -> Vec<Watch> {
-        let chosen = watch::chosen(&study.snapshot.function, &study.sites, self.request.survey);
-        let may_rest = !self.request.survey && watch::may_rest(self.feedback.module_starts(module));
-        let watch = |((site, decided), chosen): ((&Site, &SiteRecord), bool)| {
-            // A guard must be watched, so that it can be withdrawn.
-            if !(chosen || decided.outcome.is_speculated()) || !study.snapshot.can_enter(site.region) {
-                return Watch::Never;
-            }
-            let counts =
-                site.number.filter(|_| may_rest).and_then(|number| self.feedback.site(study.id, number));
-            counts.map_or(Watch::Entries, |counts| watch::once_measured(decided, &counts))
-        };
-        study.sites.iter().zip(&record.sites).zip(chosen).map(watch).collect()
+    fn plan(&self, (study, predicted): &Studied, known: &ModuleFeedback) -> (Plan, FunctionRecord) {
+        let Study { snapshot, identity, sites, tags, .. } = study;
+        let findings = Findings { function: &snapshot.function, identity: *identity, sites, tags, predicted };
+        let bench = Bench { host: self.host, function: snapshot.handle, sites };
+        let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(snapshot.handle));
+        let source = source(self.host);
+        let record = record::of(study, &plan, source.rsplit('/').next().unwrap_or_default());
+        (plan, record)
     }
 
-    fn change(&mut self, study: &Study, record: &FunctionRecord, watches: &[Watch]) -> Result<()> {
-        let Study { snapshot, .. } = study;
-        let mut work: Vec<Work> = Vec::new();
-        for ((site, decided), &watch) in study.sites.iter().zip(&record.sites).zip(watches) {
-            let pass_chance = match decided.outcome {
-                Outcome::Candidate { verdict, .. } if decided.outcome.is_speculated() => {
-                    Some(verdict.pass_chance)
-                }
-                _ => None,
-            };
-            let has_work = watch == Watch::Entries || pass_chance.is_some();
-            work.extend(has_work.then_some(Work { site, watch, pass_chance }));
+    /// Returns whether the module changed.
+    fn plan_and_change(&mut self, studies: &[Studied<'h>], module: Identity) -> Result<bool> {
+        let known = self.feedback.of_module(module);
+        let plans: Vec<_> = studies
+            .iter()
+            .filter_map(|own| {
+                Some((&own.0, self.attempt(own.0.snapshot.handle, |pass| Ok(pass.plan(own, &known)))?))
+            })
+            .collect();
+        if self.request.strict && self.request.relies_on_feedback() {
+            let complaint = strict::complaint(&known, plans.iter().map(|(_, (_, record))| record));
+            complaint.inspect(|cause| fail_strictly(self.host, cause));
         }
-        let surveys: Vec<&Survey> =
-            study.surveys.iter().filter(|survey| snapshot.can_enter(Region::Loop(survey.owner))).collect();
-        if work.is_empty() && surveys.is_empty() && study.pointers.is_empty() {
-            return Ok(());
+        let most_pointers = studies.iter().map(|own| own.0.pointers.len()).max().unwrap_or(0);
+        let (mut probes, mut changed) =
+            (Probes::new(self.host, self.request.mode == Mode::Auto, most_pointers), false);
+        for (study, (plan, record)) in plans {
+            let carry_out =
+                |pass: &mut Self| change::carry_out(pass.host, &mut probes, study, &plan, record.name_hash);
+            let outcome = self.attempt(study.snapshot.handle, carry_out);
+            // A function that was restored is made of new instructions.
+            changed |= outcome != Some(false);
+            outcome.inspect(|_| self.recorder.add(record));
         }
-        // Last first: a later guard may use an earlier region's values, and must be there to be
-        // updated when that region is copied.
-        work.sort_by_key(|Work { site, .. }| {
-            std::cmp::Reverse(snapshot.function.blocks[site.region.entry(&snapshot.function)].rank)
-        });
-        self.changed = true;
-        let writer = Writer::new(self.host);
-        self.host.transact(snapshot.handle, || {
-            let entrances: Vec<Entrance> =
-                work.iter().map(|job| Entrance::open(snapshot, job.site.region)).collect::<Result<_>>()?;
-            for survey in &surveys {
-                let region = Region::Loop(survey.owner);
-                let opened = work.iter().position(|job| job.site.region == region).map(|job| entrances[job]);
-                let entrance = opened.map_or_else(|| Entrance::open(snapshot, region), Ok)?;
-                self.probes.record_survey(
-                    snapshot,
-                    survey,
-                    SlotKey::of_survey(study.id, survey.owner),
-                    entrance,
-                )?;
-            }
-            let probe = |probes: &mut Probes, job: &Work, entrance, when| match job.site.number {
-                Some(number) if job.watch == when => {
-                    probes.record_site(snapshot, job.site, SlotKey::of_site(study.id, number), entrance, when)
-                }
-                _ => Ok(()),
-            };
-            for (job, &entrance) in work.iter().zip(&entrances) {
-                probe(&mut self.probes, job, entrance, Watch::Entries)?;
-            }
-            if !study.pointers.is_empty() {
-                self.probes.record_pointers(snapshot, study.id, &study.pointers)?;
-            }
-            for (job, &entrance) in work.iter().zip(&entrances) {
-                if let (Some(pass_chance), Ok(speculation)) = (job.pass_chance, &job.site.speculation) {
-                    version::apply(&writer, snapshot, job.site, speculation, entrance, pass_chance)?;
-                    // The entrance now leads only to the original.
-                    probe(&mut self.probes, job, entrance, Watch::Failures)?;
-                }
-            }
-            inject_fault(snapshot.handle)
-        })?;
-        if work.iter().any(|job| job.pass_chance.is_some()) {
-            self.host.clean_up(snapshot.handle, takes_thorough_clean_up(&snapshot.function));
+        if self.request.mode.records() {
+            self.recorder.expect_runs();
+            probes.link(self.request, module.id)?;
         }
-        Ok(())
+        Ok(changed || self.request.mode.records())
     }
-
-    fn finish(self) -> Result<bool> {
-        if let (true, Some(module)) = (self.probes.used, self.module) {
-            // A frozen build holds no path, and counts in the store of whoever runs it.
-            let store = self.request.store.as_ref().filter(|_| self.request.feedback.is_none());
-            self.probes.link_runtime(store.map_or(&[], |store| store.as_bytes()), module)?;
-        }
-        self.recorder.finish(self.module, self.probes.used);
-        Ok(self.changed)
-    }
-}
-
-/// LLVM's whole pipeline is slow on deep nests too, and may copy a loop with its pragma.
-fn takes_thorough_clean_up(function: &Function) -> bool {
-    function.instructions().len() <= THOROUGH_CLEAN_UP_INSTRUCTIONS
-        && function.loops.values().all(|own| function.loops_around(own.header).count() <= MAX_DEPTH)
-        && !function.has_pragma()
-}
-
-fn inject_fault(function: host::Function) -> Result<()> {
-    match std::env::var(FAULT_VARIABLE).as_deref() {
-        Ok("panic") => panic!("{FAULT_VARIABLE} asked for it"),
-        Ok("invalid") => {
-            host::terminator(function.get_last_basic_block().context("no block")?)?.erase_from_basic_block()
-        }
-        _ => {}
-    }
-    Ok(())
 }

@@ -3,8 +3,8 @@
 use super::shim;
 use super::snapshot::Snapshot;
 use crate::analysis::{Region, Site};
-use crate::ir::{Type, ValueId};
-use crate::store::records::{Place, Places};
+use crate::ir::{LoopId, Type, ValueId};
+use crate::store::units::{Place, Places};
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::LLVMMetadataRef;
 use inkwell::values::AsValueRef;
@@ -59,7 +59,7 @@ impl Snapshot<'_> {
         frames(self.location(instruction)).next().map(|place| place.line)
     }
 
-    pub fn places(&self, site: &Site) -> Places {
+    pub fn places(&self, site: &Site, inner: impl Iterator<Item = LoopId>) -> Places {
         let start = frames(self.start(site.region)).next();
         // The user's `v.size()`, rather than the line of the header that it was inlined from.
         let place = |instruction: ValueId| {
@@ -80,6 +80,7 @@ impl Snapshot<'_> {
         let refusal = site.speculation.as_ref().err();
         Places {
             pairs,
+            inner: inner.map(|id| frames(self.loop_starts[id]).next()).collect(),
             culprit: refusal.and_then(|refusal| place(refusal.culprit?)),
             reloaded: refusal.and_then(|refusal| place(refusal.reloaded?)),
             start,

@@ -45,8 +45,12 @@ impl Traits {
 }
 
 pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, u32, Location);
+pub type CountVisitor = unsafe extern "C" fn(*mut c_void, u64, Value, Value, Value);
+pub type ScratchWork = unsafe extern "C" fn(*mut c_void, Value);
+pub type CostVisitor = unsafe extern "C" fn(*mut c_void, c_int, f32, f32);
 
 unsafe extern "C" {
+    pub fn paa_error(module: Module, text: *const c_char);
     pub fn paa_verify(function: Value, complaint: *mut u8, capacity: usize) -> bool;
     pub fn paa_invalidate(host: HostRef, function: Value);
     pub fn paa_clean_up(host: HostRef, function: Value, thorough: bool);
@@ -91,7 +95,24 @@ unsafe extern "C" {
     pub fn paa_back_up(function: Value) -> Value;
     pub fn paa_finish_backup(function: Value, backup: Value, restore: bool);
     pub fn paa_allow_probes(function: Value);
-    pub fn paa_link_runtime(module: Module, constructor: Value, bitcode: *const u8, size: usize) -> bool;
+    pub fn paa_add_routine(module: Module, name: *const c_char, code: *const u8, size: usize) -> Value;
     pub fn paa_strip_locations(module: Module) -> bool;
-    pub fn paa_run_around_program(module: Module, first: Value, last: Value);
+    pub fn paa_add_constructor(module: Module, function: Value, priority: c_int);
+
+    pub fn paa_tag_loops(function: Value, excluded: bool);
+    pub fn paa_loop_tag(latch: Value) -> u64;
+    pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool);
+    pub fn paa_count_loops(host: HostRef, function: Value, context: *mut c_void, add: CountVisitor);
+    pub fn paa_first_point(block: Block) -> Value;
+    pub fn paa_keep_unprotected(function: Value);
+
+    pub fn paa_with_scratch_copy(host: HostRef, function: Value, context: *mut c_void, work: ScratchWork);
+    pub fn paa_mark_for_trial(latches: *const Value, count: usize, mark: c_int);
+    pub fn paa_measure_loops(
+        host: HostRef,
+        function: Value,
+        pack_lanes: bool,
+        context: *mut c_void,
+        visit: CostVisitor,
+    );
 }

@@ -1,19 +1,19 @@
-//! Everything that is worked out about one function before any of it changes.
+//! Everything that is worked out about one function before any function changes.
 
 use super::snapshot::Snapshot;
-use crate::analysis::{self, Obstacle, Refusal, Region, Site, Survey};
+use super::tags;
+use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, Graph, QueryKind, Subject, TrackedPointer};
-use crate::ir::{Barrier, Function, FunctionId, Op, ValueId};
-use crate::plan::{self, Decision, Evidence};
-use crate::profile::{Profile, TallyIndex};
-use crate::request::{Prediction, Request};
-use crate::store::feedback::Feedback;
-use crate::store::records::{FunctionRecord, Outcome, SiteRecord};
-use anyhow::{Context as _, Result};
+use crate::ir::{Barrier, EntityRef, FunctionId, LoopId, ValueId};
+use crate::model::Model;
+use crate::profile::{Identity, TallyIndex};
+use crate::request::Prediction;
 
 pub struct Study<'h> {
     pub snapshot: Snapshot<'h>,
-    pub id: FunctionId,
+    pub identity: Identity,
+    /// For each loop.
+    pub tags: Vec<Option<u64>>,
     pub sites: Vec<Site>,
     pub surveys: Vec<Survey>,
     pub pointers: Vec<TrackedPointer>,
@@ -29,19 +29,32 @@ pub struct Scope {
 
 impl<'h> Study<'h> {
     /// `None` if there is nothing to say about the function.
-    pub fn of(snapshot: Snapshot<'h>, scope: &Scope, unusual_control: bool) -> Option<Self> {
-        let function = &snapshot.function;
-        let sites = match (scope.sites, unusual_control) {
+    pub fn of(
+        snapshot: Snapshot<'h>,
+        ir_hash: FunctionId,
+        scope: &Scope,
+        unusual_control: bool,
+    ) -> Option<Self> {
+        let (function, tags) = (&snapshot.function, tags::read(&snapshot));
+        let refused = |id: LoopId| Site {
+            number: (id.index() < MAX_LOOPS).then_some(id.index() as u8),
+            ..Site::refused(Region::Loop(id), Refusal::new(Obstacle::Barrier(Barrier::Unusual)))
+        };
+        let mut sites = match (scope.sites, unusual_control) {
             (false, _) => Vec::new(),
             (true, false) => analysis::find_sites(function, &snapshot),
-            (true, true) => function
-                .loops
-                .keys()
-                .map(|id| Site::refused(Region::Loop(id), Refusal::new(Obstacle::Barrier(Barrier::Unusual))))
-                .collect(),
+            (true, true) => function.loops.keys().map(refused).collect(),
         };
         let surveyed = scope.sites && scope.surveys && !unusual_control;
-        let surveys = if surveyed { analysis::surveys(function, &snapshot) } else { Vec::new() };
+        let mut surveys = if surveyed { analysis::surveys(function, &snapshot) } else { Vec::new() };
+        for excluded in function.loops.keys().filter(|id| tags[id.index()] == Some(tags::EXCLUDED)) {
+            let around: Vec<LoopId> = function.loops_around(function.loops[excluded].header).collect();
+            sites.retain(|site| match site.region {
+                Region::Loop(id) => id != excluded && !(site.speculation.is_ok() && around.contains(&id)),
+                run => !function.loop_contains(excluded, run.entry(function)),
+            });
+            surveys.retain(|survey| survey.owner != excluded);
+        }
         // A probed pointer escapes, which can keep LLVM from honouring a pragma.
         let mut pointers = if scope.pointers == 0 || unusual_control || function.has_pragma() {
             Vec::new()
@@ -53,8 +66,15 @@ impl<'h> Study<'h> {
         } else if scope.pointee_sizes {
             graph::widen_to_pointees(function, &mut pointers, |address| snapshot.element_bytes(address));
         }
-        let id = (!sites.is_empty() || !pointers.is_empty()).then(|| FunctionId::of(function))?;
-        Some(Study { id, snapshot, sites, surveys, pointers })
+        let identity = Identity::of(ir_hash);
+        (!sites.is_empty() || !pointers.is_empty()).then_some(Study {
+            identity,
+            snapshot,
+            tags,
+            sites,
+            surveys,
+            pointers,
+        })
     }
 
     /// The guards' pairs come first, in the order of their sites.
@@ -93,12 +113,11 @@ impl<'h> Study<'h> {
         (!subjects.is_empty()).then(|| graph::build(&self.snapshot.function, &self.snapshot, &subjects))
     }
 
-    pub fn predictions(&self, feedback: &Feedback) -> Result<Vec<Prediction>> {
+    pub fn predictions(&self, model: &Model) -> Vec<Prediction> {
         let mut predictions = Vec::new();
         for kind in [QueryKind::Range, QueryKind::Pointer] {
-            for (subject, probability) in
-                self.subjects(kind).into_iter().zip(predict(self.graph(kind).as_ref(), feedback)?)
-            {
+            let probabilities = self.graph(kind).map_or(Vec::new(), |graph| model.predict(&graph));
+            for (subject, probability) in self.subjects(kind).into_iter().zip(probabilities) {
                 let lines = subject.values.map(|value| self.snapshot.line(value));
                 predictions.push(Prediction {
                     function: self.snapshot.function.name.clone(),
@@ -108,70 +127,6 @@ impl<'h> Study<'h> {
                 });
             }
         }
-        Ok(predictions)
-    }
-
-    /// The decision for each site, in order.
-    pub fn decide(
-        &self,
-        ranges: Option<&Graph>,
-        request: &Request,
-        feedback: &Feedback,
-        module_ran: bool,
-    ) -> Result<FunctionRecord> {
-        let function = &self.snapshot.function;
-        let mut probabilities = predict(ranges, feedback)?.into_iter();
-        let sites = self.sites.iter().map(|site| {
-            let outcome = match &site.speculation {
-                Ok(speculation) => {
-                    let predicted: Vec<f32> =
-                        probabilities.by_ref().take(speculation.guard.pairs.len()).collect();
-                    let measured = site.number.and_then(|number| feedback.site(self.id, number));
-                    let mut verdict = plan::decide(
-                        &speculation.benefit,
-                        &Evidence { predicted: &predicted, measured, module_ran },
-                        request.policy,
-                    );
-                    if request.survey {
-                        verdict.decision = Decision::Collecting;
-                    }
-                    Outcome::Candidate { benefit: speculation.benefit, predicted, verdict }
-                }
-                Err(refusal) => {
-                    let callee = refusal.culprit.and_then(|culprit| match &function.values[culprit].op {
-                        Op::Call(name) if !name.is_empty() => Some(name.clone()),
-                        _ => None,
-                    });
-                    Outcome::Refused { obstacle: refusal.obstacle, callee }
-                }
-            };
-            let is_loop = matches!(site.region, Region::Loop(_));
-            SiteRecord {
-                number: site.number,
-                is_loop,
-                size: own_size(function, site) as u32,
-                places: self.snapshot.places(site),
-                outcome,
-            }
-        });
-        Ok(FunctionRecord { id: self.id, name: function.name.clone(), sites: sites.collect() })
-    }
-}
-
-fn predict(graph: Option<&Graph>, feedback: &Feedback) -> Result<Vec<f32>> {
-    graph.map_or(Ok(Vec::new()), |graph| Ok(feedback.model().context("there is no model")?.predict(graph)))
-}
-
-fn own_size(function: &Function, site: &Site) -> usize {
-    match (&site.speculation, site.region) {
-        (Ok(speculation), _) => speculation.benefit.work_per_iteration as usize,
-        (Err(_), Region::Loop(id)) => function
-            .loop_instructions(id)
-            .filter(|&value| {
-                function.blocks[function.block_of(value)].innermost_loop == Some(id)
-                    && !function.values[value].is_free()
-            })
-            .count(),
-        (Err(_), region) => region.size(function),
+        predictions
     }
 }

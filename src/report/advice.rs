@@ -5,11 +5,11 @@ use super::{Pair, demangle};
 use crate::analysis::Obstacle;
 use crate::ir::Barrier;
 use crate::plan::Decision;
-use crate::store::records::{Outcome, SiteRecord};
+use crate::store::units::{Outcome, SiteRecord};
 
 pub fn for_site(site: &SiteRecord, pairs: &[Pair], sources: &mut Sources) -> Option<String> {
     let (obstacle, callee) = match &site.outcome {
-        Outcome::Candidate { verdict, .. } => return for_candidate(verdict.decision, pairs),
+        Outcome::Candidate(own) => return for_candidate(own.verdict.decision, pairs),
         Outcome::Refused { obstacle, callee } => (*obstacle, callee),
     };
     let reloaded =
@@ -56,7 +56,7 @@ fn for_candidate(decision: Decision, pairs: &[Pair]) -> Option<String> {
         .max_by(|a, b| a.measured.unwrap_or(a.predicted).total_cmp(&b.measured.unwrap_or(b.predicted)))?;
     let Pair { first, second, .. } = likeliest;
     Some(match decision {
-        Decision::Speculate => return None,
+        Decision::Speculate | Decision::NoBetter => return None,
         Decision::Overlaps if likeliest.overlapped > 0 => {
             format!("keep {first} outside the memory that {second} covers, if the algorithm allows")
         }

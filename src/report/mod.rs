@@ -8,18 +8,19 @@ pub(crate) mod text;
 
 use crate::analysis::Obstacle;
 use crate::format::DamagedFile;
-use crate::plan::Decision;
-use crate::profile::{Counts, Profile, TallyIndex};
+use crate::plan::{Candidate, Decision};
+use crate::profile::{Knowledge, Measured, Provenance, TallyIndex};
 use crate::store::Store;
+use crate::store::feedback::ModuleFeedback;
 use crate::store::generations::Generation;
-use crate::store::records::{FunctionRecord, Outcome, SiteRecord, Unit};
+use crate::store::units::{FunctionRecord, LoopRecord, Outcome, Place, SiteRecord, Unit, foremost};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use source::Sources;
 use std::path::Path;
 
-/// Used for ranking where a loop's length is not known on entry.
-const ASSUMED_ITERATIONS: f64 = 8.0;
+/// Used for ranking where an old release did not know a loop's length.
+const ASSUMED_ITERATIONS: u64 = 8;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -39,6 +40,8 @@ pub struct Row {
     pub kind: &'static str,
     /// Its share of the instructions that the measured loops would run unspeculated, estimated.
     pub heat: f64,
+    /// The loops inside it that its guard serves. Their heat is part of its own.
+    pub inner: Vec<Inner>,
     pub samples: u64,
     pub entries: u64,
     pub mean_iterations: Option<f64>,
@@ -52,6 +55,14 @@ pub struct Row {
     pub warnings: Vec<String>,
     /// What a rebuild would do differently.
     pub on_rebuild: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Inner {
+    pub file: String,
+    pub line: Option<u32>,
+    pub heat: f64,
+    pub mean_iterations: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -70,21 +81,33 @@ pub fn demangle(name: &str) -> String {
 }
 
 impl Report {
-    pub fn build(store: &Store, scope: &Path) -> Result<Report, DamagedFile> {
-        let counts = store.origins()?.total();
-        let units: Vec<Unit> = store.units().filter(|unit| unit.belongs_to(scope)).collect();
+    pub fn build(store: &Store, scope: &Path, shows: impl Fn(&Unit) -> bool) -> Result<Report, DamagedFile> {
+        let units = foremost(store.units().filter(shows));
+        let projects: FxHashSet<u64> = units.iter().map(|unit| unit.project).collect();
+        projects.into_iter().find_map(|project| store.damaged_counts(project)).map_or(Ok(()), Err)?;
         let (mut loops, mut sources, mut seen) = (Vec::new(), Sources::default(), FxHashSet::default());
-        for unit in &units {
+        project::with_feedback(store, None, &units, |unit, feedback| {
             // An inline function is compiled in many files, and has one set of counts.
-            for function in unit.functions.iter().filter(|function| seen.insert(function.id)) {
-                let own_sites = function.sites.iter().filter(|site| {
-                    !matches!(site.outcome, Outcome::Refused { obstacle: Obstacle::InnerLoopsGuarded, .. })
-                });
-                loops.extend(own_sites.map(|site| Row::new(unit, function, site, &counts, &mut sources)));
+            for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
+                let rows = function
+                    .sites
+                    .iter()
+                    .map(|site| (site, Row::new(unit, function, site, feedback, &mut sources)));
+                let is_shown = |(site, row): &(&SiteRecord, Row)| {
+                    row.heat > 0.0
+                        || !matches!(
+                            site.outcome,
+                            Outcome::Refused { obstacle: Obstacle::InnerLoopsGuarded, .. }
+                        )
+                };
+                loops.extend(rows.filter(is_shown).map(|(_, row)| row));
             }
+        });
+        let total = loops.iter().map(|row| row.heat).sum::<f64>().max(1.0);
+        for row in &mut loops {
+            row.heat /= total;
+            row.inner.iter_mut().for_each(|inner| inner.heat /= total);
         }
-        let total: f64 = loops.iter().map(|row| row.heat).sum();
-        loops.iter_mut().for_each(|row| row.heat /= total.max(1.0));
         loops.sort_by(|a, b| {
             b.heat.total_cmp(&a.heat).then_with(|| {
                 (!a.speculated, !a.candidate, &a.file, a.line).cmp(&(
@@ -109,45 +132,71 @@ impl Report {
     }
 }
 
+/// Instructions in one run. A loop whose probe has gone is then set fairly beside those still counted.
+fn work(own: &LoopRecord, measured: Option<Measured>) -> f64 {
+    let Some(Measured { counts, provenance }) = measured else { return 0.0 };
+    let is_guess = provenance == Provenance::Bounds && counts.iterations == 0;
+    let iterations =
+        if is_guess { counts.entries.saturating_mul(ASSUMED_ITERATIONS) } else { counts.iterations };
+    let is_long = iterations >= counts.entries.saturating_mul(2 * u64::from(own.lanes));
+    let size = f64::from(own.size) / if is_long { f64::from(own.lanes.max(1)) } else { 1.0 };
+    iterations as f64 * size / counts.runs.max(1) as f64
+}
+
+fn mean_iterations(measured: Option<Measured>) -> Option<f64> {
+    let counts = measured?.counts;
+    (counts.iterations > 0 && counts.entries > 0).then(|| counts.iterations as f64 / counts.entries as f64)
+}
+
 impl Row {
     fn new(
         unit: &Unit,
         function: &FunctionRecord,
         site: &SiteRecord,
-        counts: &Counts,
+        feedback: &ModuleFeedback,
         sources: &mut Sources,
     ) -> Row {
-        let measured = site.number.and_then(|number| counts.site(function.id, number));
-        let (entries, candidate) =
-            (measured.map_or(0, |counts| counts.entries), matches!(site.outcome, Outcome::Candidate { .. }));
-        let per_entry = |total: u64| total as f64 / entries.max(1) as f64;
-        let mean_iterations =
-            measured.filter(|counts| counts.iterations > 0).map(|counts| per_entry(counts.iterations));
-        let pairs = pairs(function, site, counts, sources);
+        let about = |own: &LoopRecord| feedback.about(&function.name_of(own), false);
+        let place = |start: Option<&Place>| {
+            (start.map_or(&unit.source, |start| &start.file).clone(), start.map(|start| start.line))
+        };
+        let measured = site.loops.first().and_then(about);
+        let counts = measured.map(|found| found.counts).unwrap_or_default();
+        let inner = site.loops.iter().enumerate().skip(1).map(|(index, own)| {
+            let (file, line) = place(site.places.inner.get(index - 1).and_then(Option::as_ref));
+            Inner { file, line, heat: work(own, about(own)), mean_iterations: mean_iterations(about(own)) }
+        });
+        let (candidate, is_counted) = match &site.outcome {
+            Outcome::Candidate(own) => (true, own.benefit.counted),
+            Outcome::Refused { .. } => (false, false),
+        };
+        let pairs = pairs(function, site, feedback, sources);
+        // A range covers all that the loop could reach, and one that leaves early may stop short of it.
+        let verb = if is_counted { "would" } else { "could" };
         let warnings = pairs.iter().filter(|pair| pair.overlapped > 0).map(|pair| {
             format!(
-                "{} and {} overlapped in {} of {} samples; `restrict` here would be a bug",
+                "{} and {} overlapped in {} of {} samples; `restrict` here {verb} be a bug",
                 pair.first, pair.second, pair.overlapped, pair.samples
             )
         });
-        let changed = unit
-            .changed_verdict(&site.outcome, measured, unit.has_run(counts))
-            .filter(|_| measured.is_some() || unit.has_run(counts));
+        let (changed, (file, line)) =
+            (project::changed_verdict(unit, &site.outcome, measured), place(site.places.start.as_ref()));
+        let was_tested = candidate && counts.recent.tested > 0;
         Row {
-            file: site.places.start.as_ref().map_or(&unit.source, |start| &start.file).clone(),
-            line: site.places.start.as_ref().map(|start| start.line),
+            file,
+            line,
             function: demangle(&function.name),
             kind: if site.is_loop { "loop" } else { "block" },
-            heat: entries as f64
-                * f64::from(site.size)
-                * if site.is_loop { mean_iterations.unwrap_or(ASSUMED_ITERATIONS) } else { 1.0 },
-            samples: measured.map_or(0, |counts| counts.samples),
-            entries,
-            mean_iterations,
+            heat: site.loops.iter().map(|own| work(own, about(own))).sum::<f64>() + 0.0,
+            inner: inner.collect(),
+            samples: if counts.samples > 0 { counts.samples } else { counts.entries },
+            entries: counts.entries,
+            mean_iterations: mean_iterations(measured).filter(|_| site.is_loop),
             candidate,
             speculated: site.outcome.is_speculated(),
             reason: site.outcome.describe(),
-            guard_pass_rate: measured.filter(|_| candidate).map(|counts| per_entry(counts.passes).min(1.0)),
+            guard_pass_rate: was_tested
+                .then(|| (counts.passes as f64 / counts.tested.max(1) as f64).min(1.0)),
             advice: advice::for_site(site, &pairs, sources),
             warnings: warnings.collect(),
             pairs,
@@ -166,13 +215,19 @@ impl Row {
     }
 }
 
-fn pairs(function: &FunctionRecord, site: &SiteRecord, counts: &Counts, sources: &mut Sources) -> Vec<Pair> {
-    let (Outcome::Candidate { predicted, .. }, Some(number)) = (&site.outcome, site.number) else {
+fn pairs(
+    function: &FunctionRecord,
+    site: &SiteRecord,
+    feedback: &ModuleFeedback,
+    sources: &mut Sources,
+) -> Vec<Pair> {
+    let (Outcome::Candidate(Candidate { predicted, .. }), Some(own)) = (&site.outcome, site.loops.first())
+    else {
         return Vec::new();
     };
     let described =
         predicted.iter().take(crate::analysis::MAX_PAIRS).enumerate().map(|(index, &predicted)| {
-            let tally = counts.tally(function.id, TallyIndex::of_range(number, index));
+            let tally = feedback.tally(function.identity, TallyIndex::of_range(own.number, index));
             let [first, second] = [(0, "a reloaded value"), (1, "a store")].map(|(end, otherwise)| {
                 sources.name(site.places.pairs.get(index).and_then(|ends| ends[end].as_ref()), otherwise)
             });

@@ -1,16 +1,20 @@
-//! Which of the store's sources belong to a project, and whether they are up to date.
+//! What a project's records and counts add up to, and whether its build is up to date.
 
-use crate::config::{Mode, PROJECT_FILE};
+use crate::config::Mode;
 use crate::format::Document;
-use crate::plan::{self, Decision, Evidence, Verdict};
-use crate::profile::{Profile, SiteCounts};
+use crate::plan::{Decision, Verdict};
+use crate::profile::{Knowledge, Measured};
 use crate::store::Store;
-use crate::store::records::{Outcome, Unit};
+use crate::store::feedback::{Feedback, ModuleFeedback};
+use crate::store::scope::Scope;
+use crate::store::strict::Work;
+use crate::store::units::{Outcome, Unit, foremost};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// `paa status` reads no more of the newest records than this, so that it stays quick.
-const SUMMARY_BYTES: u64 = 4 << 20;
+const SUMMARY_BYTES: u64 = 8 << 20;
 const SUMMARY_UNITS: usize = 4000;
 
 #[derive(Default, Serialize)]
@@ -26,13 +30,9 @@ pub struct Summary {
     pub speculated: u64,
     /// Sources in which a decision would now be different.
     pub worth_rebuilding: Vec<String>,
-}
-
-/// The nearest folder with a settings file or a repository, or else `folder` itself.
-pub fn around(folder: &Path) -> PathBuf {
-    let is_root =
-        |candidate: &&Path| [PROJECT_FILE, ".git", ".hg"].iter().any(|mark| candidate.join(mark).exists());
-    folder.ancestors().find(is_root).unwrap_or(folder).to_owned()
+    /// Of the instructions that were profiled, the share in loops that have changed since.
+    pub stale_share: f64,
+    pub stale_functions: Vec<String>,
 }
 
 pub fn relative(path: &str, folder: &str) -> String {
@@ -43,64 +43,67 @@ pub fn relative(path: &str, folder: &str) -> String {
         .map_or_else(|| path.to_owned(), |rest| rest.display().to_string())
 }
 
-impl Unit {
-    /// By its source, or by its build folder.
-    pub fn belongs_to(&self, scope: &Path) -> bool {
-        [&self.source, &self.folder].iter().any(|path| Path::new(path).starts_with(scope))
-    }
-
-    pub fn has_run(&self, profile: &impl Profile) -> bool {
-        self.module.is_some_and(|module| profile.module_ran(module))
-    }
-
-    /// What a rebuild would decide with today's counts, if that changes the code.
-    pub fn changed_verdict(
-        &self,
-        outcome: &Outcome,
-        measured: Option<SiteCounts>,
-        module_ran: bool,
-    ) -> Option<Verdict> {
-        let Outcome::Candidate { benefit, predicted, .. } = outcome else { return None };
-        let now = plan::decide(benefit, &Evidence { predicted, measured, module_ran }, self.policy);
-        ((now.decision == Decision::Speculate) != outcome.is_speculated()).then_some(now)
+/// Visits each unit that has loops or probes with its own project's counts, or else the frozen ones.
+pub fn with_feedback(
+    store: &Store,
+    frozen: Option<&Feedback>,
+    units: &[Unit],
+    mut visit: impl FnMut(&Unit, &ModuleFeedback),
+) {
+    let mut projects = FxHashMap::default();
+    for (unit, module) in units.iter().filter_map(|unit| Some((unit, unit.module?))) {
+        let live = projects.entry(unit.project).or_insert_with(|| Feedback::live(Some(store), unit.project));
+        visit(unit, &frozen.unwrap_or(live).of_module(module));
     }
 }
 
-pub fn summarise(store: &Store, profile: &impl Profile, scope: &Path) -> Summary {
-    let mut summary = Summary { folder: scope.display().to_string(), complete: true, ..Summary::default() };
-    let mut files: Vec<_> =
-        store.unit_paths().into_iter().filter_map(|path| Some((path.metadata().ok()?, path))).collect();
-    files.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));
-    let mut bytes = 0;
-    for (index, (metadata, path)) in files.into_iter().enumerate() {
-        if bytes > SUMMARY_BYTES || index == SUMMARY_UNITS {
-            summary.complete = false;
-            break;
+/// What a rebuild would decide with today's counts, if that changes the code.
+pub fn changed_verdict(unit: &Unit, outcome: &Outcome, measured: Option<Measured>) -> Option<Verdict> {
+    let Outcome::Candidate(candidate) = outcome else { return None };
+    let now = candidate.verdict_with(Some(measured.filter(|found| found.counts.is_telling())?), unit.policy);
+    ((now.decision == Decision::Speculate) != outcome.is_speculated()).then_some(now)
+}
+
+pub fn summarise(store: &Store, frozen: Option<&Feedback>, scope: &Scope) -> Summary {
+    let paths = store.unit_paths();
+    let sizes = paths.iter().map(|path| path.metadata().map_or(0, |found| found.len()));
+    let totals = sizes.scan(0, |total, bytes| Some(std::mem::replace(total, *total + bytes)));
+    let read = totals.take(SUMMARY_UNITS).take_while(|&before| before <= SUMMARY_BYTES).count();
+    let units = foremost(
+        paths[..read].iter().filter_map(|path| Unit::read(path).ok()).filter(|unit| scope.shows(unit)),
+    );
+    let count = |chosen: fn(&Unit) -> bool| units.iter().filter(|unit| chosen(unit)).count() as u64;
+    let mut summary = Summary {
+        folder: scope.root.display().to_string(),
+        complete: read == paths.len(),
+        sources: units.len() as u64,
+        optimised_sources: count(|unit| unit.level > 0),
+        instrumented_sources: count(|unit| unit.mode != Mode::Use),
+        ..Summary::default()
+    };
+    let (mut known, mut lost, mut seen) = (0.0, 0.0, FxHashSet::default());
+    with_feedback(store, frozen, &units, |unit, feedback| {
+        summary.add_decisions(unit, feedback);
+        for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
+            let work = Work::of(function, feedback);
+            (known, lost) = (known + work.known, lost + work.lost);
+            summary.stale_functions.extend((work.lost > 0.0).then(|| super::demangle(&function.name)));
         }
-        bytes += metadata.len();
-        if let Some(unit) = Unit::read(&path).ok().filter(|unit| unit.belongs_to(scope)) {
-            summary.add(&unit, profile);
-        }
-    }
-    summary.worth_rebuilding.sort();
-    summary
+    });
+    Summary { stale_share: lost / (known + lost).max(1.0), ..summary }
 }
 
 impl Summary {
-    fn add(&mut self, unit: &Unit, profile: &impl Profile) {
-        let (ran, mut outdated) = (unit.has_run(profile), false);
-        self.sources += 1;
-        self.optimised_sources += u64::from(unit.optimised);
-        self.instrumented_sources += u64::from(unit.mode != Mode::Use);
-        self.has_run |= ran;
+    fn add_decisions(&mut self, unit: &Unit, feedback: &ModuleFeedback) {
+        let mut outdated = false;
+        self.has_run |= feedback.has_run();
         for function in &unit.functions {
-            for site in function.sites.iter().filter(|site| matches!(site.outcome, Outcome::Candidate { .. }))
-            {
+            for site in function.sites.iter().filter(|site| matches!(site.outcome, Outcome::Candidate(_))) {
                 self.candidates += 1;
                 self.speculated += u64::from(site.outcome.is_speculated());
-                let measured = site.number.and_then(|number| profile.site(function.id, number));
-                outdated |= (ran || measured.is_some())
-                    && unit.changed_verdict(&site.outcome, measured, ran).is_some();
+                let measured =
+                    site.loops.first().and_then(|own| feedback.about(&function.name_of(own), false));
+                outdated |= changed_verdict(unit, &site.outcome, measured).is_some();
             }
         }
         self.worth_rebuilding.extend(outdated.then(|| unit.source.clone()));

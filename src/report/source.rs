@@ -1,6 +1,6 @@
 //! Reads names back out of the user's source, since the IR has only lines and columns.
 
-use crate::store::records::Place;
+use crate::store::units::Place;
 use rustc_hash::FxHashMap;
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;

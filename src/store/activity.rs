@@ -1,6 +1,6 @@
 //! Running totals of what the wrapper and the plugin did, and why they stood aside.
 
-use super::{Store, check_size_limit, v1};
+use super::{Store, check_size_limit, lock_within, v1};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use serde::de::value::{self, StrDeserializer};
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// A compile gives up on counting rather than wait for a stopped process.
-const LOCK_TRIES: u32 = 40;
-const LOCK_PAUSE: Duration = Duration::from_micros(250);
+const LOCK_WAIT: Duration = Duration::from_millis(15);
 
 /// Why a command went to clang unchanged. Stored by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,6 +31,7 @@ pub enum Reason {
     PluginMissing,
     BadSetting,
     PassFailed,
+    Excluded,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -42,6 +42,9 @@ pub struct Activity {
     /// By the reason's name, so that those of a later release are carried along.
     stood_aside: BTreeMap<String, u64>,
     pub bytes_since_upkeep: u64,
+    /// Folded into projects since training last started.
+    pub untrained_observations: u64,
+    /// Those that belonged to no project then.
     pub observations_at_training: u64,
     pub time_of_training: u64,
 }
@@ -70,6 +73,7 @@ impl Document for Activity {
                 .collect::<Option<_>>()
                 .ok_or(Damage::Contents)?,
             bytes_since_upkeep: old.bytes_since_upkeep,
+            untrained_observations: 0,
             observations_at_training: old.observations_at_training,
             time_of_training: old.time_of_training,
         })
@@ -103,9 +107,12 @@ impl Reason {
         Reason::deserialize(StrDeserializer::<value::Error>::new(name)).ok()
     }
 
-    /// Whether every build does this, so that it is no cause for concern.
+    /// Whether every build does this or the user asked for it, so that it is no cause for concern.
     pub fn is_routine(self) -> bool {
-        matches!(self, Reason::NotCompiling | Reason::ConfigureProbe | Reason::ShowsCommands)
+        matches!(
+            self,
+            Reason::NotCompiling | Reason::ConfigureProbe | Reason::ShowsCommands | Reason::Excluded
+        )
     }
 
     pub fn describe(self) -> &'static str {
@@ -122,19 +129,10 @@ impl Reason {
             Reason::OtherClang => "this clang cannot load the plugin",
             Reason::PluginMissing => "paa-pass is not installed beside the wrapper",
             Reason::BadSetting => "a setting is bad",
+            Reason::Excluded => "the file is excluded",
             Reason::PassFailed => "the pass failed and left the code as it was",
         }
     }
-}
-
-fn lock(file: &File) -> io::Result<()> {
-    for _ in 0..LOCK_TRIES {
-        if file.try_lock().is_ok() {
-            return Ok(());
-        }
-        std::thread::sleep(LOCK_PAUSE);
-    }
-    Err(io::ErrorKind::WouldBlock.into())
 }
 
 impl Store {
@@ -149,7 +147,7 @@ impl Store {
     pub fn activity(&self) -> Result<Activity, DamagedFile> {
         let path = self.activity_path();
         // Held so as not to read half of a write; without it the checksum still tells.
-        let _held = File::open(&path).inspect(|file| drop(lock(file)));
+        let _held = File::open(&path).inspect(|file| drop(lock_within(file, LOCK_WAIT)));
         Activity::read_if_present(&path).map(Option::unwrap_or_default)
     }
 
@@ -169,7 +167,7 @@ impl Store {
             .write(true)
             .custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32)
             .open(path)?;
-        lock(&file)?;
+        lock_within(&file, LOCK_WAIT)?;
         let mut bytes = Vec::new();
         (&file).take(MAX_BYTES).read_to_end(&mut bytes)?;
         let mut activity = Activity::decode(&bytes).map_err(io::Error::other)?;

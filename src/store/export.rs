@@ -1,20 +1,13 @@
 //! Frozen exports, and counts imported from other stores.
-//!
-//! Counts are kept apart by the store that they came from. Merging keeps the fuller copy of each
-//! store's counts, so it is the same in any order and any number of times.
 
-use super::Store;
-use super::table::Table;
+use super::origins::{Origin, Origins};
+use super::table::{self, Table};
+use super::{Store, v1};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::model::Model;
-use crate::profile::{Counts, Profile, Slot, SlotKey};
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Origins(pub BTreeMap<u64, Counts>);
 
 /// A new version of either part is a new version of this too.
 #[derive(Debug, Serialize, Deserialize)]
@@ -23,55 +16,18 @@ pub struct Export {
     pub origins: Origins,
 }
 
-impl Document for Origins {
-    const KIND: Kind = Kind::Imports;
-    const VERSION: u32 = 1;
-    const ENCODING: Encoding = Encoding::Positional;
-
-    fn check(&self) -> Result<(), Damage> {
-        let fits = |(key, slot): (&SlotKey, &Slot)| {
-            key.0 != 0 && slot.iter().chain([&key.0]).all(|word| word >> 56 == 0)
-        };
-        if self.0.values().flat_map(|counts| &counts.slots).all(fits) {
-            Ok(())
-        } else {
-            Err(Damage::Contents)
-        }
-    }
-}
-
 impl Document for Export {
     const KIND: Kind = Kind::Export;
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const ENCODING: Encoding = Encoding::Positional;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let (model, origins): (Model, v1::Origins) = Encoding::Positional.decode(payload)?;
+        Ok(Export { model, origins: origins.into() })
+    }
 
     fn check(&self) -> Result<(), Damage> {
         self.model.check().and_then(|()| self.origins.check())
-    }
-}
-
-impl Origins {
-    pub fn merge(&mut self, other: Origins) {
-        for (origin, counts) in other.0 {
-            let kept = self.0.entry(origin).or_default();
-            if (counts.observations, counts.slots.len(), &counts.slots)
-                > (kept.observations, kept.slots.len(), &kept.slots)
-            {
-                *kept = counts;
-            }
-        }
-    }
-
-    pub fn total(&self) -> Counts {
-        let mut total = Counts::default();
-        self.0.values().for_each(|counts| total.merge(counts));
-        total
-    }
-}
-
-impl Profile for Origins {
-    fn slot(&self, key: SlotKey) -> Option<Slot> {
-        key.total(self.0.values().filter_map(|counts| counts.slot(key)))
     }
 }
 
@@ -93,13 +49,30 @@ impl Store {
         Origins::read_if_present(&self.imports_path()).map(Option::unwrap_or_default)
     }
 
+    /// What programs built by releases up to 0.3 have counted.
+    fn table_origin(&self) -> Result<Option<Origin>, DamagedFile> {
+        let Some(table) = self.table()? else { return Ok(None) };
+        let counts = table.scan()?.counts;
+        Ok((!counts.slots.is_empty()).then(|| Origin::of_table(table.origin, counts)))
+    }
+
+    fn own_origins(&self) -> Result<Origins, DamagedFile> {
+        let mut origins = self.projects().origins()?;
+        origins.0.extend(self.table_origin()?);
+        Ok(origins)
+    }
+
+    /// The counts that belong to no project of this store.
+    pub fn shared_origins(&self) -> Result<Origins, DamagedFile> {
+        let mut origins = self.imports()?;
+        origins.merge(Origins(Vec::from_iter(self.table_origin()?)));
+        Ok(origins)
+    }
+
     /// This store's own counts and all that it has imported.
     pub fn origins(&self) -> Result<Origins, DamagedFile> {
         let mut origins = self.imports()?;
-        if let Some(table) = self.table()? {
-            let counts = table.scan()?.counts;
-            origins.0.extend((!counts.slots.is_empty()).then_some((table.origin, counts)));
-        }
+        origins.merge(self.own_origins()?);
         Ok(origins)
     }
 
@@ -107,49 +80,39 @@ impl Store {
         Ok(Export { model: self.model()?, origins: self.origins()? })
     }
 
-    /// Returns how many observations were new.
-    pub fn import(&self, mut incoming: Origins) -> anyhow::Result<u64> {
+    /// Returns how many observations were new. A failure changes nothing.
+    pub fn import(&self, mut incoming: Origins, limit_bytes: u64) -> anyhow::Result<u64> {
         let lock =
             self.lock_file("upkeep").with_context(|| format!("cannot write to {}", self.root.display()))?;
         lock.lock()?;
-        if let Some(own) = self.table()? {
-            incoming.0.remove(&own.origin);
-        }
         Table::check_replaceable(&self.imported_table_path())?;
-        let mut imports = self.imports()?;
-        let before = imports.total().observations;
+        let (mut imports, mut all) = (self.imports()?, self.own_origins()?);
+        incoming.0.retain(|origin| !all.0.iter().any(|own| own.covers(origin)));
+        all.merge(imports.clone());
+        let before = all.observations();
         imports.merge(incoming);
-        self.write(&self.imports_path(), &imports)?;
-        Ok(self.index_imports()? - before)
-    }
 
-    /// Makes the imported table from the imports, and returns their observations.
-    pub fn index_imports(&self) -> anyhow::Result<u64> {
-        let total = self.imports()?.total();
-        self.write_table(&self.imported_table_path(), &total, 0, 1)?;
+        let index = table::image_of(&imports.total(), 0, 1).context("these counts do not fit a table")?;
+        let listed = imports.encode();
+        // Upkeep never removes imports, so larger ones would push out the store's own records.
+        let bytes = (index.len() + listed.len()) as u64;
+        ensure!(
+            bytes <= limit_bytes / 2 && listed.len() as u64 <= crate::format::MAX_BYTES,
+            "the imports would take {} MB, over half of the store's limit of {} MB; raise store_limit_mb",
+            bytes.div_ceil(1 << 20),
+            limit_bytes >> 20
+        );
+        // Both are on the disk before either is in place.
+        let (index, listed) = (self.staged(&index, true)?, self.staged(&listed, true)?);
+        listed.persist(self.imports_path())?;
+        index.persist(self.imported_table_path())?;
         self.touch_stamp();
-        Ok(total.observations)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn from(origin: u64, observations: u64) -> Origins {
-        let counts = Counts { observations, slots: [(SlotKey(4096), [observations; 7])].into() };
-        Origins([(origin, counts)].into())
+        all.merge(imports);
+        Ok(all.observations().saturating_sub(before))
     }
 
-    #[test]
-    fn merging_ignores_order_and_repeats() {
-        let merged = |parts: &[(u64, u64)]| {
-            let mut all = Origins::default();
-            parts.iter().for_each(|&(origin, observations)| all.merge(from(origin, observations)));
-            all
-        };
-        let forwards = merged(&[(1, 10), (2, 5), (1, 30)]);
-        assert_eq!(forwards, merged(&[(1, 30), (2, 5), (1, 10), (2, 5)]));
-        assert_eq!(forwards.total().observations, 35);
+    /// Makes the imported table again from the imports.
+    pub(super) fn index_imports(&self) -> anyhow::Result<()> {
+        Ok(self.write_table(&self.imported_table_path(), &self.imports()?.total(), 0, 1)?)
     }
 }

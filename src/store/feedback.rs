@@ -1,36 +1,59 @@
 //! The model and counts that one compile reads: a store's, or a frozen export's.
+//!
+//! A project's own counts decide. Imported and frozen counts belong to no project, and count as its own
+//! where the very source file that is being compiled ran. Anything else only stands in until there are some.
 
 use super::Store;
-use super::export::{Export, Origins};
-use super::table::Table;
+use super::export::Export;
+use super::projects::Projects;
 use crate::format::{DamagedFile, Document};
+use crate::ir::FunctionId;
 use crate::model::Model;
-use crate::profile::{Profile, Slot, SlotKey};
+use crate::profile::*;
 use std::cell::OnceCell;
 use std::path::Path;
+
+/// No more of other projects' counts is read, newest first.
+const BORROWED_BYTES: u64 = 4 << 20;
+const BORROWED_PROJECTS: usize = 64;
+/// An old table that holds this many observations, and none of a loop, shows that the loop is cold.
+const ENOUGH_OLD_OBSERVATIONS: u64 = 64;
 
 #[derive(Default)]
 pub struct Feedback {
     store: Option<Store>,
-    tables: Vec<Table>,
-    frozen: Origins,
+    project: u64,
+    projects: OnceCell<Projects>,
+    own: OnceCell<Counts>,
+    /// Each with its observations.
+    shared: Vec<(Box<dyn Profile>, u64)>,
+    others: OnceCell<Vec<Counts>>,
     model: OnceCell<Option<Model>>,
+}
+
+/// The feedback for one source file.
+pub struct ModuleFeedback<'f> {
+    feedback: &'f Feedback,
+    module: Identity,
+    own: Vec<&'f dyn Profile>,
+    shared: Vec<&'f dyn Profile>,
 }
 
 impl Feedback {
     /// Whatever is missing or damaged is left out, and the shipped model stands in.
-    pub fn live(store: Option<&Store>) -> Self {
-        let tables = store.into_iter().flat_map(|store| [store.table(), store.imported_table()]);
-        Feedback {
-            store: store.cloned(),
-            tables: tables.flatten().flatten().collect(),
-            ..Feedback::default()
-        }
+    pub fn live(store: Option<&Store>, project: u64) -> Self {
+        let tables =
+            store.into_iter().flat_map(|store| [store.table(), store.imported_table()]).flatten().flatten();
+        let shared =
+            tables.map(|table| (table.observations, table)).map(|(seen, table)| (Box::new(table) as _, seen));
+        Feedback { store: store.cloned(), project, shared: shared.collect(), ..Feedback::default() }
     }
 
     pub fn frozen(path: &Path) -> Result<Self, DamagedFile> {
         let Export { model, origins } = Export::read(path)?;
-        Ok(Feedback { frozen: origins, model: Some(model).into(), ..Feedback::default() })
+        let counts = origins.0.into_iter().map(|origin| (origin.counts.observations, origin.counts));
+        let shared = counts.map(|(seen, counts)| (Box::new(counts) as _, seen)).collect();
+        Ok(Feedback { shared, model: Some(model).into(), ..Feedback::default() })
     }
 
     /// Read once, so that a promotion during the compile changes nothing.
@@ -42,18 +65,113 @@ impl Feedback {
             .as_ref()
     }
 
-    pub fn observations(&self) -> u64 {
-        let counted = self
-            .tables
-            .iter()
-            .map(|table| table.observations)
-            .chain(self.frozen.0.values().map(|counts| counts.observations));
-        counted.fold(0, u64::saturating_add)
+    /// The observations that belong to no project.
+    pub fn shared_observations(&self) -> u64 {
+        self.shared.iter().map(|shared| shared.1).fold(0, u64::saturating_add)
+    }
+
+    fn projects(&self) -> Option<&Projects> {
+        self.store.as_ref().map(|store| self.projects.get_or_init(|| store.projects()))
+    }
+
+    pub fn own(&self) -> &Counts {
+        let read = || Some(self.projects()?.get(self.project).ok()?.origin.counts);
+        self.own.get_or_init(|| read().unwrap_or_default())
+    }
+
+    fn others(&self) -> &[Counts] {
+        self.others.get_or_init(|| {
+            let (mut found, mut bytes) = (Vec::new(), 0);
+            let Some(projects) = self.projects() else { return found };
+            for (project, size) in projects.newest_first().into_iter().filter(|own| own.0 != self.project) {
+                if bytes > BORROWED_BYTES || found.len() == BORROWED_PROJECTS {
+                    break;
+                }
+                bytes += size;
+                found.extend(projects.get(project).map(|counts| counts.origin.counts));
+            }
+            found
+        })
+    }
+
+    pub fn of_module(&self, module: Identity) -> ModuleFeedback<'_> {
+        let shared: Vec<&dyn Profile> = self.shared.iter().map(|shared| &*shared.0).collect();
+        let mut own = vec![self.own() as &dyn Profile];
+        own.extend(shared.iter().filter(|profile| profile.module_ran(module.id)));
+        ModuleFeedback { feedback: self, module, own, shared }
     }
 }
 
-impl Profile for Feedback {
-    fn slot(&self, key: SlotKey) -> Option<Slot> {
-        key.total(self.tables.iter().filter_map(|table| table.slot(key)).chain(self.frozen.slot(key)))
+impl ModuleFeedback<'_> {
+    /// Whether a program with this exact source file in it has been started.
+    pub fn has_run(&self) -> bool {
+        self.own.module_ran(self.module.id) || self.shared.module_ran(self.module.ir_hash)
+    }
+
+    /// Whether there are any counts that could belong to the project.
+    pub fn has_counts(&self) -> bool {
+        self.feedback.own().observations > 0
+            || self.feedback.shared_observations() > 0
+            || self.feedback.others().iter().any(|other| other.module_ran(self.module.id))
+    }
+
+    pub fn tally(&self, function: Identity, index: TallyIndex) -> Tally {
+        let found = [self.own.tally(function.id, index), self.shared.tally(function.id, index)];
+        found
+            .into_iter()
+            .find(|tally| tally.samples > 0)
+            .unwrap_or_else(|| self.shared.tally(function.ir_hash, index))
+    }
+
+    /// The instructions that the loops of a function with this name have run, whatever its text was.
+    pub fn work_of(&self, name: FunctionId) -> u64 {
+        let key = SlotKey::of_work(name);
+        self.feedback.own().slot(key).or_else(|| self.shared.slot(key)).map_or(0, |slot| slot[0])
+    }
+
+    /// That a loop never ran is borrowed only from where this very file did.
+    fn borrowed(&self, name: &LoopName, from_projects: bool) -> Option<Measured> {
+        let others = if from_projects { self.feedback.others() } else { &[] };
+        let mut all: Vec<&dyn Profile> = others.iter().map(|other| other as _).collect();
+        let alike: Vec<&dyn Profile> =
+            all.iter().copied().filter(|other| other.module_ran(self.module.id)).collect();
+        all.extend(&self.shared);
+        let found = name.look_up(&alike[..]).filter(|found| found.counts.is_telling()).or_else(|| {
+            let counts = name.look_up(&all[..])?.counts;
+            let counts = if counts.entries > 0 { counts } else { LoopCounts::default() };
+            Some(Measured { counts, provenance: Provenance::OtherProject })
+        });
+        found.map(|found| Measured { provenance: Provenance::OtherProject, ..found })
+    }
+
+    fn never_ran_under_an_old_release(&self) -> Option<Measured> {
+        let shows_it = |(profile, seen): &(Box<dyn Profile>, u64)| {
+            *seen >= ENOUGH_OLD_OBSERVATIONS && profile.module_ran(self.module.ir_hash)
+        };
+        let counts = LoopCounts { work_seen: ENOUGH_WORK, ..LoopCounts::default() };
+        self.feedback
+            .shared
+            .iter()
+            .any(shows_it)
+            .then_some(Measured { counts, provenance: Provenance::Bounds })
+    }
+}
+
+impl Knowledge for ModuleFeedback<'_> {
+    fn about(&self, name: &LoopName, borrow: bool) -> Option<Measured> {
+        let sources: [&dyn Fn() -> Option<Measured>; 4] = [
+            &|| name.look_up(&self.own[..]),
+            &|| name.look_up_bounds(&self.shared[..]),
+            &|| self.borrowed(name, borrow),
+            &|| self.never_ran_under_an_old_release(),
+        ];
+        let mut first = None;
+        for found in sources.into_iter().filter_map(|source| source()) {
+            if found.counts.is_telling() {
+                return Some(found);
+            }
+            first = first.or(Some(found));
+        }
+        first
     }
 }

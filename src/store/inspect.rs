@@ -3,11 +3,13 @@
 use super::Store;
 use super::activity::Failure;
 use super::compilers::Compilers;
-use super::export::Origins;
 use super::generations::Ledger;
-use super::records::{GraphRecord, Unit};
+use super::origins::Origins;
+use super::projects::ProjectCounts;
+use super::records::GraphRecord;
 use super::table::Table;
-use crate::format::{Damage, DamagedFile, Document};
+use super::units::Unit;
+use crate::format::{Damage, DamagedFile, Document, absent_is_none};
 use crate::model::Model;
 use std::path::Path;
 
@@ -41,6 +43,17 @@ impl Store {
             .map(|generation| damage_in::<Model>(&self.generation_path(generation)));
         let units = self.unit_paths().into_iter().map(|path| damage_in::<Unit>(&path));
         let graphs = self.graph_paths().into_iter().map(|path| damage_in::<GraphRecord>(&path));
-        single.into_iter().chain(models).chain(units).chain(graphs).flatten().collect()
+        let projects = self.project_paths().into_iter().map(|path| damage_in::<ProjectCounts>(&path));
+        // A program may take over a run file, and so rename it, at any moment.
+        let runs = self.run_files().into_iter().map(|file| absent_is_none(file.read()).err());
+        single
+            .into_iter()
+            .chain(projects)
+            .chain(runs)
+            .chain(models)
+            .chain(units)
+            .chain(graphs)
+            .flatten()
+            .collect()
     }
 }

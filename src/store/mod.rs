@@ -7,13 +7,19 @@ pub mod activity;
 pub mod compilers;
 pub mod export;
 pub mod extract;
-pub(crate) mod feedback;
+pub mod feedback;
 pub mod generations;
 mod inspect;
+pub mod origins;
+pub mod projects;
 pub(crate) mod recorder;
 pub mod records;
 mod replace;
+pub mod runs;
+pub mod scope;
+pub(crate) mod strict;
 pub mod table;
+pub mod units;
 pub mod upkeep;
 mod v1;
 
@@ -25,6 +31,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 use tempfile::NamedTempFile;
 
 const PRIVATE: u32 = 0o700;
@@ -88,12 +95,7 @@ impl Store {
             }
             rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)?;
             let disk = rustix::fs::statvfs(nearest)?;
-            let table = if self.counts_path().exists() {
-                0
-            } else {
-                table::file_bytes(table::DEFAULT_SLOT_BITS) / disk.f_frsize.max(1)
-            };
-            if disk.f_bavail < MIN_FREE_BLOCKS + table {
+            if disk.f_blocks > 0 && disk.f_bavail < MIN_FREE_BLOCKS {
                 Err(io::Error::other("its disk is full"))
             } else {
                 Ok(())
@@ -102,6 +104,7 @@ impl Store {
         check().err()
     }
 
+    /// The table in which programs built by releases up to 0.3 count.
     pub fn counts_path(&self) -> PathBuf {
         self.root.join("counts.paa")
     }
@@ -116,16 +119,22 @@ impl Store {
         tempfile::Builder::new().suffix(".paa").tempfile_in(self.scratch_folder())
     }
 
+    /// A file with these contents, ready to be renamed into place.
+    fn staged(&self, bytes: &[u8], durably: bool) -> io::Result<NamedTempFile> {
+        let mut file = self.scratch_file(bytes.len() as u64)?;
+        file.write_all(bytes)?;
+        if durably {
+            file.as_file().sync_data()?;
+        }
+        Ok(file)
+    }
+
     /// Returns the file's size. A newer release's file is left as it is, with an error.
     pub fn write<D: Document>(&self, path: &Path, document: &D) -> io::Result<u64> {
         D::check_replaceable(path).map_err(io::Error::other)?;
         let bytes = document.encode();
-        let mut file = self.scratch_file(bytes.len() as u64)?;
-        file.write_all(&bytes)?;
         // A build makes records again, and cannot wait for the disk; the rest has no other copy.
-        if !matches!(D::KIND, Kind::Graph | Kind::Unit | Kind::Compilers) {
-            file.as_file().sync_data()?;
-        }
+        let file = self.staged(&bytes, !matches!(D::KIND, Kind::Graph | Kind::Unit | Kind::Compilers))?;
         if let Some(folder) = path.parent() {
             fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
         }
@@ -144,13 +153,41 @@ impl Store {
         File::options().write(true).create(true).truncate(false).open(self.root.join(format!("{name}.lock")))
     }
 
-    /// Tells make, through the depfile stamp, that there is new feedback.
+    /// Tells this store from one made later in its place. A copy has the same.
+    pub fn identity(&self) -> io::Result<PathBuf> {
+        if files_in(&self.root, "id").is_empty() {
+            File::create(self.root.join(format!("{:016x}.id", fastrand::u64(..))))?;
+        }
+        files_in(&self.root, "id").into_iter().next().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    /// The file that depfiles name. Each run touches it.
+    pub fn stamp(&self) -> io::Result<PathBuf> {
+        let path = self.root.join("stamp");
+        self.create()?;
+        File::options().write(true).create(true).truncate(false).open(&path).map(|_| path)
+    }
+
+    /// Tells make that there is new feedback. Depfiles from releases up to 0.3 name the table.
     pub fn touch_stamp(&self) {
-        if let Ok(stamp) = File::options().write(true).open(self.counts_path()) {
+        for stamp in [self.root.join("stamp"), self.counts_path()] {
             // Without it make only rebuilds later.
-            let _ = stamp.set_modified(std::time::SystemTime::now());
+            let _ =
+                File::options().write(true).open(stamp).and_then(|file| file.set_modified(SystemTime::now()));
         }
     }
+}
+
+/// Gives up rather than wait for a stopped process.
+fn lock_within(file: &File, wait: Duration) -> io::Result<()> {
+    let start = Instant::now();
+    while file.try_lock().is_err() {
+        if start.elapsed() > wait {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        std::thread::sleep(Duration::from_micros(250));
+    }
+    Ok(())
 }
 
 /// Writing past `ulimit -f` would kill the compiler with SIGXFSZ.

@@ -1,13 +1,15 @@
 //! Writes what one compile leaves in the store. Nothing here can fail the compile: a record that
 //! cannot be written is left out, and `paa doctor` finds out why.
 
+use super::Store;
 use super::activity::{Failure, Reason};
-use super::records::{FunctionRecord, GraphRecord, Unit};
-use super::{Store, table};
+use super::records::GraphRecord;
+use super::units::{FunctionRecord, Unit};
 use crate::config::Mode;
 use crate::format::Document;
 use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;
+use crate::profile::Identity;
 use crate::request::Request;
 
 /// What a small file takes on disk.
@@ -21,7 +23,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(store: Option<Store>, source: &str, request: &Request, optimised: bool) -> Self {
+    pub fn new(store: Option<Store>, source: &str, request: &Request, level: u8) -> Self {
         // A `use` build only says what it decided, and makes no store for that.
         let store =
             store.filter(|store| (request.mode.records() || store.exists()) && store.create().is_ok());
@@ -33,7 +35,8 @@ impl Recorder {
             folder: folder.display().to_string(),
             mode: request.mode,
             policy: request.policy,
-            optimised,
+            project: request.project,
+            level,
             module: None,
             functions: Vec::new(),
         };
@@ -76,18 +79,17 @@ impl Recorder {
         }
     }
 
-    pub fn finish(mut self, module: Option<FunctionId>, has_probes: bool) {
+    pub fn expect_runs(&self) {
+        let _ = self.store.as_ref().map(Store::prepare_for_runs);
+    }
+
+    pub fn finish(mut self, module: Option<Identity>) {
         let Some(store) = self.store.take() else { return };
-        if has_probes {
-            let _ = store.ensure_table(table::DEFAULT_SLOT_BITS);
-        }
-        let path = store.unit_path(&self.unit.source);
         self.unit.module = module;
-        if self.unit.mode == Mode::Use
-            && let Ok(earlier) = Unit::read(&path)
-        {
-            self.inherit_places(&earlier);
+        if self.unit.mode == Mode::Use {
+            store.units_of(&self.unit.source.clone()).for_each(|earlier| self.inherit_places(&earlier));
         }
+        let path = store.unit_path(&self.unit);
         self.bytes += store.write(&path, &self.unit).unwrap_or(0).next_multiple_of(BLOCK_BYTES);
         let _ = store.update_activity(|activity| {
             activity.compiled += 1;
@@ -98,9 +100,9 @@ impl Recorder {
     /// A `use` build does not ask clang for locations, so that its output is exactly clang's.
     fn inherit_places(&mut self, earlier: &Unit) {
         let earlier: rustc_hash::FxHashMap<_, _> =
-            earlier.functions.iter().map(|function| (function.id, function)).collect();
+            earlier.functions.iter().map(|function| (function.identity.ir_hash, function)).collect();
         for function in &mut self.unit.functions {
-            let before = earlier.get(&function.id).into_iter().flat_map(|same| &same.sites);
+            let before = earlier.get(&function.identity.ir_hash).into_iter().flat_map(|same| &same.sites);
             for (site, before) in
                 function.sites.iter_mut().zip(before).filter(|(site, _)| site.places.start.is_none())
             {

@@ -1,4 +1,5 @@
-//! The hash table of counts that running programs share through a mapping.
+//! A hash table of counts in a file. It indexes the imports, and programs built by releases up to 0.3
+//! count in one through a shared mapping.
 //!
 //! The file is a row of 64-byte slots, each eight little-endian words. The first is the header. Any
 //! other holds a `SlotKey` and its counters, within `WINDOW` slots of where the key hashes to.
@@ -17,7 +18,7 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"PAACOUNT");
-/// `runtime/runtime.c` counts only in a table of this version.
+/// Those programs count only in a table of this version.
 const VERSION: u32 = 1;
 const UNIT: u64 = 251;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -65,7 +66,7 @@ fn header(slot_bits: u32, origin: u64, observations: u64) -> Words {
     header
 }
 
-pub fn file_bytes(slot_bits: u32) -> u64 {
+fn file_bytes(slot_bits: u32) -> u64 {
     (1 + (1 << slot_bits) + WINDOW as u64) * SLOT_BYTES as u64
 }
 
@@ -117,6 +118,12 @@ impl Table {
 
     pub fn capacity(&self) -> usize {
         1 << self.slot_bits
+    }
+
+    /// Past this load, new counts start to find their window full.
+    pub fn is_crowded(&self, used: usize) -> bool {
+        const FULL_PERCENT: usize = 70;
+        used * 100 > self.capacity() * FULL_PERCENT
     }
 
     pub fn scan(&self) -> Result<Scan, DamagedFile> {
@@ -172,26 +179,6 @@ impl Store {
         Table::open(&self.counts_path())
     }
 
-    /// Makes the table that programs count in, unless it is there.
-    pub fn ensure_table(&self, slot_bits: u32) -> io::Result<()> {
-        if self.counts_path().exists() {
-            return Ok(());
-        }
-        self.create()?;
-        let length = file_bytes(slot_bits);
-        let file = self.scratch_file(length)?;
-        // Blocks are reserved now, since a write through a mapping cannot report a full disk.
-        match rustix::fs::fallocate(file.as_file(), rustix::fs::FallocateFlags::empty(), 0, length) {
-            Err(rustix::io::Errno::OPNOTSUPP) => file.as_file().write_all_at(&vec![0; length as usize], 0)?,
-            other => other?,
-        }
-        file.as_file().write_all_at(&bytes(header(slot_bits, fastrand::u64(..), 0)), 0)?;
-        match file.persist_noclobber(self.counts_path()) {
-            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.error),
-            _ => Ok(()),
-        }
-    }
-
     /// Replaces the table at `path` with one that holds `counts`. No program may have it mapped.
     pub fn write_table(
         &self,
@@ -201,15 +188,17 @@ impl Store {
         least_slot_bits: u32,
     ) -> io::Result<()> {
         Table::check_replaceable(path).map_err(io::Error::other)?;
-        let roomy = (2 * counts.slots.len()).max(2).next_power_of_two().ilog2().max(least_slot_bits);
-        let image = (roomy..=MAX_SLOT_BITS)
-            .find_map(|slot_bits| lay_out(counts, origin, slot_bits))
-            .ok_or(io::ErrorKind::FileTooLarge)?;
-        let file = self.scratch_file(image.len() as u64)?;
-        file.as_file().write_all_at(&image, 0)?;
-        file.persist(path)?;
+        let image = image_of(counts, origin, least_slot_bits).ok_or(io::ErrorKind::FileTooLarge)?;
+        self.staged(&image, false)?.persist(path)?;
         Ok(())
     }
+}
+
+/// The bytes of a table. `None` if the keys crowd one place, which real ones do not.
+pub fn image_of(counts: &Counts, origin: u64, least_slot_bits: u32) -> Option<Vec<u8>> {
+    const DOUBLINGS: u32 = 3;
+    let roomy = (2 * counts.slots.len()).max(2).next_power_of_two().ilog2().max(least_slot_bits);
+    (roomy..=MAX_SLOT_BITS.min(roomy + DOUBLINGS)).find_map(|slot_bits| lay_out(counts, origin, slot_bits))
 }
 
 fn lay_out(counts: &Counts, origin: u64, slot_bits: u32) -> Option<Vec<u8>> {
@@ -243,8 +232,8 @@ mod tests {
     fn counts_come_back_by_lookup_and_by_scan() {
         let (_folder, path, counts) = written(500);
         let table = Table::open(&path).unwrap().unwrap();
-        assert_eq!(table.site(FunctionId(123), 3).unwrap().samples, 123);
-        assert_eq!(table.site(FunctionId(123), 4), None);
+        assert_eq!(table.slot(SlotKey::of_site(FunctionId(123), 3)).unwrap()[0], 123);
+        assert_eq!(table.slot(SlotKey::of_site(FunctionId(123), 4)), None);
         assert_eq!(table.scan().unwrap().counts, counts);
     }
 

@@ -1,13 +1,16 @@
-//! Keeps the store under its size limit, frees slots in the table, and removes damaged files.
+//! Keeps the store under its size limit, frees slots in the table of old programs, and removes damaged files.
 
-use super::export::Origins;
 use super::generations::Ledger;
-use super::records::{GraphRecord, Unit};
+use super::origins::Origins;
+use super::projects::ProjectCounts;
+use super::records::GraphRecord;
 use super::table::{DEFAULT_SLOT_BITS, Table};
+use super::units::Unit;
 use super::{Store, files_in};
 use crate::format::{Damage, Document};
 use crate::ir::FunctionId;
 use crate::model::Model;
+use crate::profile::Counts;
 use anyhow::Context;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -15,8 +18,6 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// Past this load, new counts start to find their window full.
-const TABLE_FULL_PERCENT: usize = 70;
 const TABLE_CLEARED_PERCENT: usize = 50;
 /// Removing a little extra keeps the next compile from starting it all again.
 const SIZE_CLEARED_PERCENT: u64 = 90;
@@ -57,11 +58,13 @@ impl Store {
             self.lock_file("upkeep").with_context(|| format!("cannot write to {}", self.root.display()))?;
         lock.lock()?;
         let mut done = Collected { bytes_before: disk_bytes(&self.root), ..Collected::default() };
+        self.projects();
         if repair {
             done.repaired = self.repair()?;
         }
         let abandoned = files_in(&self.scratch_folder(), "paa")
             .into_iter()
+            .chain(self.run_leftovers())
             .filter(|path| modified(path) + ABANDONED_SECONDS < super::now() as i64);
         done.removed_files = abandoned.filter(|path| fs::remove_file(path).is_ok()).count();
 
@@ -93,8 +96,8 @@ impl Store {
                 _ => fs::remove_file(&damaged.path)
                     .with_context(|| format!("cannot remove {}", damaged.path.display()))?,
             }
-            if damaged.path == self.counts_path() {
-                self.ensure_table(DEFAULT_SLOT_BITS)?;
+            if damaged.path == self.counts_path() && !damaged.path.exists() {
+                self.write_table(&damaged.path, &Counts::default(), fastrand::u64(..), DEFAULT_SLOT_BITS)?;
             } else if damaged.path == self.current_model_path()
                 && let Some(newest) = self
                     .kept_generations()
@@ -120,7 +123,8 @@ impl Store {
         let mut times = FxHashMap::default();
         for path in self.unit_paths() {
             let (Ok(unit), time) = (Unit::read(&path), modified(&path)) else { continue };
-            for id in unit.functions.iter().map(|function| function.id).chain(unit.module) {
+            let identities = unit.functions.iter().map(|function| function.identity).chain(unit.module);
+            for id in identities.flat_map(|own| [own.id, own.ir_hash]) {
                 times.entry(id).and_modify(|known: &mut i64| *known = time.max(*known)).or_insert(time);
             }
         }
@@ -138,16 +142,21 @@ impl Store {
         };
         let graphs = self.graph_paths().into_iter().map(|path| (built(&path), modified(&path), path));
         let units = self.unit_paths().into_iter().map(|path| (Some(modified(&path)), i64::MAX, path));
-        let mut records: Vec<(Option<i64>, i64, PathBuf)> = graphs.chain(units).collect();
+        // Counts go last, since no build can make them again.
+        let counts = self.project_paths().into_iter().map(|path| (Some(i64::MAX), modified(&path), path));
+        let mut records: Vec<(Option<i64>, i64, PathBuf)> = graphs.chain(units).chain(counts).collect();
         records.sort_unstable();
         let mut removed = 0;
         for (_, _, path) in records {
             if size <= limit_bytes / 100 * SIZE_CLEARED_PERCENT {
                 break;
             }
-            let (bytes, is_unit) = (disk_bytes(&path), path.extension().is_some_and(|kind| kind == "unit"));
-            let removal =
-                if is_unit { self.remove::<Unit>(&path) } else { self.remove::<GraphRecord>(&path) };
+            let bytes = disk_bytes(&path);
+            let removal = match path.extension().and_then(|kind| kind.to_str()) {
+                Some("unit") => self.remove_unit(&path),
+                Some("counts") => self.remove::<ProjectCounts>(&path),
+                _ => self.remove::<GraphRecord>(&path),
+            };
             if removal.is_ok() {
                 (size, removed) = (size.saturating_sub(bytes), removed + 1);
             }
@@ -157,7 +166,7 @@ impl Store {
 
     fn free_slots(&self, table: &Table, last_built: &FxHashMap<FunctionId, i64>) -> anyhow::Result<usize> {
         let mut used = table.scan()?.positions;
-        if used.len() * 100 <= table.capacity() * TABLE_FULL_PERCENT {
+        if !table.is_crowded(used.len()) {
             return Ok(0);
         }
         // A module goes before its functions, or they would look as if they had never run.

@@ -1,6 +1,7 @@
 //! The types of version 1, for the kinds that have moved on. They are read by position: never edit them.
 
 use serde::Deserialize;
+use std::collections::BTreeMap;
 
 /// A reason is stored as its position here.
 pub const REASONS: [&str; 13] = [
@@ -53,3 +54,9 @@ pub struct Generation {
     pub on_held_out: Option<(f32, f32)>,
     pub on_reference: (f32, f32),
 }
+
+/// The observations, and the slots by key.
+pub type Counts = (u64, BTreeMap<u64, [u64; 7]>);
+
+/// By the random number of the store that they came from.
+pub type Origins = BTreeMap<u64, Counts>;

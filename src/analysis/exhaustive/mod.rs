@@ -1,5 +1,6 @@
 //! Checks trip counts and ranges against running small loops on every pair of 8-bit inputs.
 
+mod guard;
 mod machine;
 mod subject;
 
@@ -9,7 +10,8 @@ use super::nest::Nest;
 use super::range::{Range, Ranges};
 use super::term::{TermId, Terms};
 use crate::ir::{Binary, Binary::*, Cast, EntityRef, LoopId, Predicate};
-use machine::{Guard, truncated};
+use guard::Guard;
+use machine::truncated;
 use subject::{Expression, Expression::*, Subject};
 
 const SIGNED_LESS: Predicate = Predicate::Less { signed: true };

@@ -53,7 +53,7 @@ mod tests {
 
     #[test]
     fn an_overconfident_model_is_brought_back() {
-        let graph = &crate::incremental::reference().unwrap()[0].graph;
+        let graph = &crate::reference::reference().unwrap()[0].graph;
         let mut model = Model::shipped().unwrap();
         let logit = |probability: f32| (probability / (1.0 - probability)).ln();
         let guesses = [0.1f32, 0.3, 0.8]

@@ -4,12 +4,15 @@
 //! the cost follows what is new and the model does not forget.
 
 use crate::fit::{Pool, Schedule, brier, fit};
+use crate::reference::reference;
 use anyhow::{Context, Result};
+use paa_cc::config::NO_PROJECT;
 use paa_cc::format::Document;
 use paa_cc::ir::FunctionId;
 use paa_cc::model::Model;
-use paa_cc::model::examples::{self, Example, Examples};
+use paa_cc::model::examples::{self, Example};
 use paa_cc::profile::{Counts, QueryKind, Tally};
+use paa_cc::store::feedback::Feedback;
 use paa_cc::store::generations::{Generation, Ledger, Scores, Seen};
 use paa_cc::store::{self, Store};
 use serde::Serialize;
@@ -44,11 +47,6 @@ pub struct Trained {
     /// On the new functions that were not trained on, if there is a new generation and any such.
     on_new_held_out: Option<Scores>,
     busy: bool,
-}
-
-/// Examples from the project's own generated programs, which the shipped model also saw.
-pub fn reference() -> Result<Vec<Example>> {
-    Ok(Examples::decode(include_bytes!("reference.examples")).context("the built-in reference set")?.examples)
 }
 
 pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
@@ -96,7 +94,10 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
         store.write(&store.ledger_path(), &ledger).context("cannot save what was trained on")?;
     }
     // A failure only means that the next compile starts a trainer with nothing to do.
-    let _ = store.update_activity(|activity| activity.observations_at_training = counts.observations);
+    let shared = Feedback::live(Some(store), NO_PROJECT).shared_observations();
+    let _ = store.update_activity(|activity| {
+        (activity.observations_at_training, activity.untrained_observations) = (shared, 0)
+    });
     Ok(trained)
 }
 

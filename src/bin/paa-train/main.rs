@@ -4,6 +4,7 @@ mod calibrate;
 mod fit;
 mod incremental;
 mod network;
+mod reference;
 mod research;
 mod ship;
 mod variables;

@@ -111,7 +111,7 @@ impl Network {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::incremental::reference;
+    use crate::reference::reference;
 
     #[test]
     fn inference_without_libtorch_gives_the_same_probabilities() {

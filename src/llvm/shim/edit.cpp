@@ -2,10 +2,8 @@
 #include "host.h"
 
 #include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Instructions.h>
-#include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
@@ -134,37 +132,22 @@ void paa_allow_probes(Function *function) {
   for (auto kind : {Attribute::Memory, Attribute::NoSync, Attribute::Speculatable}) function->removeFnAttr(kind);
 }
 
-// Links in the parts of the runtime that the module declares, hidden and mergeable.
-bool paa_link_runtime(Module *module, Function *constructor, const char *bitcode, size_t size) {
-  auto parsed = parseBitcodeFile(MemoryBufferRef({bitcode, size}, "paa-runtime"), module->getContext());
-  if (!parsed) return consumeError(parsed.takeError()), false;
-  Module &runtime = **parsed;
-  // Its own flags, such as the size of wchar_t, could conflict with the user's.
-  while (!runtime.named_metadata_empty()) runtime.eraseNamedMetadata(&*runtime.named_metadata_begin());
-  runtime.setTargetTriple(module->getTargetTriple());
-  runtime.setDataLayout(module->getDataLayout());
-  for (GlobalObject &object : runtime.global_objects()) {
-    if (object.isDeclaration() || object.hasLocalLinkage()) continue;
-    object.setLinkage(GlobalValue::LinkOnceODRLinkage);
-    object.setVisibility(GlobalValue::HiddenVisibility);
-    object.setComdat(runtime.getOrInsertComdat(object.getName()));
-  }
-  // It is optimised already and rarely runs, so the quickest code generation will do.
-  for (Function &function : runtime) {
-    function.removeFnAttr(Attribute::OptimizeForSize);
-    if (!function.isDeclaration() && function.hasFnAttribute(Attribute::NoInline)) function.addFnAttr(Attribute::OptimizeNone);
-  }
-  // Other attributes would make LLVM set up one more target for this one function.
-  constructor->addFnAttrs(AttrBuilder(module->getContext(), runtime.getFunction("__paa_v1_attach")->getAttributes().getFnAttrs()));
-  return !Linker::linkModules(*module, std::move(*parsed));
+// A weak, hidden function whose body is this machine code. A group would be discarded under an object
+// whose hidden symbols were made local, so it is in none.
+Function *paa_add_routine(Module *module, const char *name, const uint8_t *code, size_t size) {
+  LLVMContext &context = module->getContext();
+  auto *routine = Function::Create(FunctionType::get(Type::getVoidTy(context), false), GlobalValue::WeakAnyLinkage, name, module);
+  routine->setVisibility(GlobalValue::HiddenVisibility);
+  routine->setSection((".text." + routine->getName()).str());
+  routine->setPrologueData(ConstantDataArray::get(context, ArrayRef(code, size)));
+  for (auto kind : {Attribute::Naked, Attribute::NoInline, Attribute::NoUnwind, Attribute::OptimizeNone}) routine->addFnAttr(kind);
+  new UnreachableInst(context, BasicBlock::Create(context, "", routine));
+  return routine;
 }
 
 // Removes source locations that were kept only for remarks. Real debug info stays.
 bool paa_strip_locations(Module *module) { return module->debug_compile_units().empty() && StripDebugInfo(*module); }
 
-// Runs one function before the program's own constructors, and another after its destructors.
-void paa_run_around_program(Module *module, Function *first, Function *last) {
-  appendToGlobalCtors(*module, first, 1);
-  appendToGlobalDtors(*module, last, 1);
-}
+// Runs a function before the program's own constructors, and after those of a lower priority.
+void paa_add_constructor(Module *module, Function *function, int priority) { appendToGlobalCtors(*module, function, priority); }
 }

@@ -22,7 +22,9 @@
 using namespace llvm;
 
 // Returns whether the module changed.
-extern "C" bool paa_run(Host *host, Module *module, bool optimising);
+extern "C" bool paa_run(Host *host, Module *module, unsigned level);
+extern "C" void paa_start(Host *host, Module *module);
+extern "C" void paa_remove_tags(Module *module);
 
 namespace {
 
@@ -37,8 +39,18 @@ struct Paa : PassInfoMixin<Paa> {
     Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(),
               [&] { return builder.buildFunctionSimplificationPipeline(level, ThinOrFullLTOPhase::None); },
               nullptr, nullptr};
-    bool changed = paa_run(&host, &module, level != OptimizationLevel::O0);
+    bool changed = paa_run(&host, &module, level.getSpeedupLevel());
+    paa_remove_tags(&module);
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+};
+
+// Tags are hints that no pass reads, so they outdate no analysis.
+struct PaaStart : PassInfoMixin<PaaStart> {
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
+    Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(), nullptr, nullptr, nullptr};
+    paa_start(&host, &module);
+    return PreservedAnalyses::all();
   }
 };
 
@@ -46,6 +58,9 @@ void registerPass(PassBuilder &builder) {
   unsigned major, minor, patch;
   LLVMGetVersion(&major, &minor, &patch);
   if (major != LLVM_VERSION_MAJOR) return;
+  builder.registerPipelineStartEPCallback([](ModulePassManager &passes, OptimizationLevel level) {
+    if (level != OptimizationLevel::O0) passes.addPass(PaaStart());
+  });
   // After inlining and before vectorising. It also fires at -O0 and before both kinds of LTO.
   builder.registerOptimizerEarlyEPCallback(
       [&builder](ModulePassManager &passes, OptimizationLevel level, auto...) { passes.addPass(Paa(builder, level)); });
@@ -104,6 +119,9 @@ void paa_clean_up(Host *host, Function *function, bool thorough) {
   paa_invalidate(host, function);
   (thorough ? host->simplification() : briefCleanUp()).run(*function, host->analyses);
 }
+
+// Fails the compile.
+void paa_error(Module *module, const char *text) { module->getContext().emitError(text); }
 
 void paa_remark(BasicBlock *block, DILocation *location, bool missed, const char *text) {
   if (missed)

@@ -7,6 +7,7 @@ use crate::model::examples;
 use crate::request::names_function;
 use crate::store::Store;
 use crate::store::extract::{BaseIr, Extract, FunctionSheets, Sheet};
+use crate::store::units::Unit;
 use anyhow::Result;
 use std::collections::BTreeSet;
 use xxhash_rust::xxh3::xxh3_64;
@@ -16,16 +17,18 @@ pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) ->
     let ignores = |function: &str| names_function(ignored_functions, function);
     let counts = store.origins()?.total();
     let (mut seen, mut programs) = (BTreeSet::new(), Vec::new());
-    for unit in store.units() {
+    for unit in all_units(store) {
         if choice.ignores(unit.source.as_ref()) {
             continue;
         }
         let mut functions = Vec::new();
-        for function in unit.functions.into_iter().filter(|own| !ignores(&own.name) && seen.insert(own.id)) {
+        for function in
+            unit.functions.into_iter().filter(|own| !ignores(&own.name) && seen.insert(own.identity.id))
+        {
             let mut sheets = Vec::new();
             for kind in QueryKind::ALL {
-                let Some(graph) = store.graph(function.id, kind)? else { continue };
-                let tallies = examples::tallies(function.id, &graph, &counts);
+                let Some(graph) = store.graph(function.identity.id, kind)? else { continue };
+                let tallies = examples::tallies(function.identity.id, &graph, &counts);
                 if tallies.iter().any(|tally| tally.samples > 0) {
                     sheets.push(Sheet { graph, facts: Vec::new(), tallies });
                 }
@@ -34,7 +37,12 @@ pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) ->
             let tokens =
                 sheets.iter().flat_map(|sheet| &sheet.graph.nodes).map(|node| xxh3_64(node) as u32).collect();
             if !sheets.is_empty() {
-                functions.push(FunctionSheets { id: function.id, name: function.name, tokens, sheets });
+                functions.push(FunctionSheets {
+                    id: function.identity.id,
+                    name: function.name,
+                    tokens,
+                    sheets,
+                });
             }
         }
         if !functions.is_empty() {
@@ -43,4 +51,11 @@ pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) ->
         }
     }
     Ok(programs)
+}
+
+/// In an order that does not depend on when they were built.
+fn all_units(store: &Store) -> Vec<Unit> {
+    let mut units: Vec<Unit> = store.units().collect();
+    units.sort_by(|a, b| (&a.source, a.level, a.project).cmp(&(&b.source, b.level, b.project)));
+    units
 }

@@ -9,7 +9,6 @@ use crate::driver::installation::Clang;
 use crate::driver::{self, Language};
 use crate::format::Document;
 use crate::model::examples;
-use crate::profile::LANES;
 use crate::request::{self, Extraction, Request};
 use crate::store::Store;
 use crate::store::extract::Extract;
@@ -42,15 +41,8 @@ impl Measurer<'_> {
             Ok(modules) => modules,
             skipped => return Ok(skipped),
         };
-        let sheets =
-            modules.iter().flat_map(|module| &module.functions).flat_map(|function| &function.sheets);
-        // A range pair may have a slot to itself, and loops that have none take slots too.
-        let slots: usize =
-            sheets.map(|sheet| sheet.graph.queries.len() / LANES + sheet.graph.nodes.len()).sum();
-        let loops: usize =
-            modules.iter().flat_map(|module| &module.functions).map(|own| own.tokens.len() / 4).sum();
         let store = Store::at(scratch.path().join("store"));
-        store.ensure_table((8 * (slots + loops)).max(256).next_power_of_two().ilog2())?;
+        store.prepare_for_runs()?;
 
         let mut lists = source.own_argument_lists()?.unwrap_or_else(|| self.recipe.argument_lists.clone());
         lists.resize(lists.len().max(1), Vec::new());
@@ -59,7 +51,8 @@ impl Measurer<'_> {
                 return Ok(Err(skipped));
             }
         }
-        let Ok(counts) = store.origins().map(|origins| origins.total()) else {
+        let whole = store.origins().ok().filter(|_| store.run_files().iter().all(|file| file.read().is_ok()));
+        let Some(counts) = whole.map(|origins| origins.total()) else {
             return Ok(Err(Skipped {
                 mishap: Mishap::Crashed,
                 detail: "it wrote over its own counts".into(),

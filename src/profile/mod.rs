@@ -1,4 +1,12 @@
-//! What runs have counted, and where each count lives. `runtime/runtime.c` writes this layout.
+//! What runs have counted, and where each count lives.
+//!
+//! A program counts in an area that `layout` describes. Its counts are then kept in slots, under keys
+//! that say nothing of paths or names.
+
+pub mod layout;
+mod loops;
+
+pub use loops::{ENOUGH_WORK, Identity, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent};
 
 use crate::ir::{FunctionId, LoopId};
 use serde::{Deserialize, Serialize};
@@ -11,7 +19,10 @@ pub type Slot = [u64; LANES];
 const SLOT_BITS: u32 = 12;
 const SLOTS_PER_SITE: u16 = 4;
 const FIRST_POINTER_SLOT: u16 = 1024;
+const TAG_SLOT: u16 = 3867;
+const WORK_SLOT: u16 = 3868;
 const FIRST_SURVEY_SLOT: u16 = 3870;
+const RECENT_SLOT: u16 = 4094;
 const MODULE_SLOT: u16 = 4095;
 const TALLY_BITS: u32 = 28;
 
@@ -42,37 +53,9 @@ pub struct Tally {
     pub samples: u32,
 }
 
-/// What was seen at the entry of one loop. All but `samples` are scaled up by the sampling interval.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct SiteCounts {
-    pub samples: u64,
-    pub entries: u64,
-    pub passes: u64,
-    /// Zero where the trip count is not known on entry.
-    pub iterations: u64,
-    /// The same three, halved now and then so that decisions follow the workload.
-    pub recent_entries: u64,
-    pub recent_passes: u64,
-    pub recent_iterations: u64,
-}
-
 /// Anything that counts can be looked up in.
 pub trait Profile {
     fn slot(&self, key: SlotKey) -> Option<Slot>;
-
-    fn site(&self, function: FunctionId, site: u8) -> Option<SiteCounts> {
-        let [samples, entries, passes, iterations, recent_entries, recent_passes, recent_iterations] =
-            self.slot(SlotKey::of_site(function, site))?;
-        (samples > 0).then_some(SiteCounts {
-            samples,
-            entries,
-            passes,
-            iterations,
-            recent_entries,
-            recent_passes,
-            recent_iterations,
-        })
-    }
 
     fn tally(&self, function: FunctionId, index: TallyIndex) -> Tally {
         let slot = self.slot(SlotKey::new(function, index.slot));
@@ -85,10 +68,12 @@ pub trait Profile {
     fn module_ran(&self, module: FunctionId) -> bool {
         self.slot(SlotKey::of_module(module)).is_some()
     }
+}
 
-    /// How often. Programs from before release 0.3 do not count their starts.
-    fn module_starts(&self, module: FunctionId) -> u64 {
-        self.slot(SlotKey::of_module(module)).map_or(0, |slot| slot[0])
+/// The sum of several profiles.
+impl Profile for [&dyn Profile] {
+    fn slot(&self, key: SlotKey) -> Option<Slot> {
+        key.total(self.iter().filter_map(|profile| profile.slot(key)))
     }
 }
 
@@ -120,12 +105,9 @@ impl SlotKey {
         Self::new(function, u16::from(site) * SLOTS_PER_SITE)
     }
 
-    pub fn of_pointers(function: FunctionId) -> Self {
-        Self::new(function, FIRST_POINTER_SLOT)
-    }
-
-    pub fn of_survey(function: FunctionId, owner: LoopId) -> Self {
-        Self::new(function, TallyIndex::of_survey(owner, 0).slot)
+    /// The instructions that a function's loops have run, whatever its text was then.
+    pub fn of_work(name: FunctionId) -> Self {
+        Self::new(name, WORK_SLOT)
     }
 
     pub fn of_module(module: FunctionId) -> Self {
@@ -147,7 +129,7 @@ impl SlotKey {
     /// The kind of query whose tallies the slot holds, if it holds tallies.
     pub fn tallies(self) -> Option<QueryKind> {
         match self.slot() {
-            MODULE_SLOT => None,
+            TAG_SLOT | WORK_SLOT | RECENT_SLOT | MODULE_SLOT => None,
             FIRST_SURVEY_SLOT.. => Some(QueryKind::Range),
             FIRST_POINTER_SLOT.. => Some(QueryKind::Pointer),
             slot => (!slot.is_multiple_of(SLOTS_PER_SITE)).then_some(QueryKind::Range),
@@ -192,6 +174,11 @@ impl TallyIndex {
         self.slot >= FIRST_SURVEY_SLOT
     }
 
+    /// The tally that lies `count` places on.
+    fn plus(self, count: usize) -> Self {
+        Self::after(self.slot, usize::from(self.lane) + count)
+    }
+
     fn after(first_slot: u16, index: usize) -> Self {
         Self { slot: first_slot + (index / LANES) as u16, lane: (index % LANES) as u8 }
     }
@@ -231,10 +218,23 @@ impl Counts {
         other.slots.iter().for_each(|(&key, slot)| self.add(key, slot));
     }
 
-    /// Each function that has counts, once.
+    /// Adds the counts of later runs, which push those of earlier ones out of what is recent.
+    pub fn follow_with(&mut self, later: &Counts) {
+        for (key, new) in later.slots.iter().filter(|(key, _)| key.slot() == RECENT_SLOT) {
+            if let Some(old) = self.slots.get_mut(key) {
+                loops::fade(old, new);
+            }
+        }
+        self.merge(later);
+    }
+
+    /// Each function in which something ran, once.
     pub fn functions(&self) -> Vec<FunctionId> {
+        let ran = |(key, slot): &(&SlotKey, &Slot)| {
+            key.tallies().is_some() || (key.slot() < FIRST_POINTER_SLOT && slot[..2] != [0, 0])
+        };
         let mut functions: Vec<FunctionId> =
-            self.slots.keys().filter(|key| !key.is_module()).map(|key| key.function()).collect();
+            self.slots.iter().filter(ran).map(|(key, _)| key.function()).collect();
         functions.dedup();
         functions
     }
@@ -257,7 +257,8 @@ mod tests {
         assert!(TallyIndex::of_range(0, MAX_PAIRS - 1).slot < SLOTS_PER_SITE);
         assert!(TallyIndex::of_range(last_site, MAX_PAIRS - 1).slot < FIRST_POINTER_SLOT);
         assert_eq!(TallyIndex::of_survey(LoopId::from_u32(0), SURVEYED_PAIRS - 1).slot, FIRST_SURVEY_SLOT);
-        assert!(TallyIndex::of_survey(LoopId::from_u32(MAX_LOOPS as u32 - 1), 0).slot < MODULE_SLOT);
+        assert!(TallyIndex::of_survey(LoopId::from_u32(MAX_LOOPS as u32 - 1), 0).slot < RECENT_SLOT);
+        assert!(TallyIndex::of_pointers(198, 199).slot < TAG_SLOT);
     }
 
     #[test]

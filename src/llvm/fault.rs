@@ -1,0 +1,23 @@
+//! Failures on request, by which tests see that a failure harms nothing.
+
+use super::host::{self, terminator};
+use anyhow::{Context as _, Result, ensure};
+
+/// `panic` or `invalid` for a half-finished change of a function, or `module`.
+const VARIABLE: &str = "PAA_TEST_FAULT";
+
+pub fn in_function(function: host::Function) -> Result<()> {
+    match std::env::var(VARIABLE).as_deref() {
+        Ok("panic") => panic!("{VARIABLE} asked for it"),
+        Ok("invalid") => {
+            terminator(function.get_last_basic_block().context("no block")?)?.erase_from_basic_block()
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+pub fn in_module() -> Result<()> {
+    ensure!(std::env::var(VARIABLE).as_deref() != Ok("module"), "{VARIABLE} asked for it");
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! Gives a module its area, its copy of the runtime, and the constructors that join the two.
+
+use super::{Pointer, Probes};
+use crate::format::Document;
+use crate::ir::FunctionId;
+use crate::llvm::emit::Value;
+use crate::llvm::host::Function;
+use crate::llvm::{fault, shim};
+use crate::profile::layout::{Layout, PAGE_BYTES};
+use crate::request::Request;
+use crate::runtime::{self, Routine};
+use anyhow::{Context as _, Result};
+use inkwell::GlobalVisibility;
+use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::module::Linkage;
+use inkwell::values::AsValueRef;
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+
+/// Every object of a program joins the list before any attaches it.
+const JOINING: i32 = 1;
+const ATTACHING: i32 = 2;
+
+impl Probes<'_> {
+    pub(super) fn routine(&self, routine: &Routine) -> Result<Pointer> {
+        let (module, name) = (&self.host.module, CString::new(routine.name)?);
+        // SAFETY: a live module, a C string, and a slice with its length.
+        let add = || unsafe {
+            Function::new(shim::paa_add_routine(
+                module.as_mut_ptr(),
+                name.as_ptr(),
+                routine.code.as_ptr(),
+                routine.code.len(),
+            ))
+        };
+        Ok(module
+            .get_function(routine.name)
+            .or_else(add)
+            .context("the runtime is no function")?
+            .as_global_value()
+            .as_pointer_value())
+    }
+
+    pub fn link(mut self, request: &Request, module: FunctionId) -> Result<()> {
+        let layout =
+            Layout { project: request.project, module, functions: std::mem::take(&mut self.functions) }
+                .encode();
+        let (context, layout_at) = (self.writer.context, self.allocator.bytes());
+        let area_bytes = (layout_at + layout.len() as u64).next_multiple_of(PAGE_BYTES);
+        // First, so that whatever fails later, the probes have somewhere to count.
+        let area = self.global(context.i8_type().array_type(area_bytes as u32).const_zero().into());
+        area.set_alignment(PAGE_BYTES as u32);
+        if let Some(stand_in) = self.area.take() {
+            stand_in.as_pointer_value().replace_all_uses_with(area.as_pointer_value());
+            // SAFETY: nothing uses it any more.
+            unsafe { stand_in.delete() };
+        }
+        fault::in_module()?;
+
+        // A frozen build holds no path, and counts in the store of whoever runs it.
+        let store = request
+            .store
+            .as_ref()
+            .filter(|_| request.feedback.is_none())
+            .map_or(&[][..], |store| store.as_bytes());
+        let (address, word) =
+            (context.ptr_type(Default::default()), |value: u64| Value::from(self.writer.word(value)));
+        let text = |bytes: &[u8]| Value::from(self.constant(context.const_string(bytes, true).into()));
+        let fields = [
+            address.const_null().into(),
+            area.as_pointer_value().into(),
+            word(area_bytes),
+            word(layout_at),
+            word(layout.len() as u64),
+            text(&layout),
+            word(xxhash_rust::xxh3::xxh3_64(&layout)),
+            text(store),
+        ];
+        self.add_constructors(self.global(context.const_struct(&fields, false).into()).as_pointer_value())
+    }
+
+    /// `own` is a `struct module`.
+    fn add_constructors(&self, own: Pointer) -> Result<()> {
+        let (context, builder, module) = (self.writer.context, &self.writer.builder, &self.host.module);
+        let address = context.ptr_type(Default::default());
+        let list = module.add_global(address, None, runtime::MODULES);
+        list.set_initializer(&address.const_null());
+        list.set_linkage(Linkage::WeakAny);
+        list.set_visibility(GlobalVisibility::Hidden);
+        let environment = module.get_global("__environ").unwrap_or_else(|| {
+            let declared = module.add_global(address, None, "__environ");
+            declared.set_linkage(Linkage::ExternalWeak);
+            declared
+        });
+        let [list, environment] = [list, environment].map(|global| global.as_pointer_value());
+        let attach = self.routine(&runtime::ATTACH)?;
+
+        self.begin_constructor("paa.join", JOINING);
+        builder.build_store(own, builder.build_load(address, list, "")?)?;
+        builder.build_store(list, own)?;
+        builder.build_return(None)?;
+        self.begin_constructor("paa.attach", ATTACHING);
+        let signature = context.void_type().fn_type(&[address.into(); 2], false);
+        builder.build_indirect_call(signature, attach, &[list.into(), environment.into()], "")?;
+        builder.build_return(None)?;
+        Ok(())
+    }
+
+    fn begin_constructor(&self, name: &str, priority: i32) {
+        let (context, module) = (self.writer.context, &self.host.module);
+        let constructor =
+            module.add_function(name, context.void_type().fn_type(&[], false), Some(Linkage::Internal));
+        // It runs once, so the quickest code generation will do.
+        for name in ["nounwind", "noinline", "optnone"] {
+            constructor.add_attribute(
+                AttributeLoc::Function,
+                context.create_enum_attribute(Attribute::get_named_enum_kind_id(name), 0),
+            );
+        }
+        self.writer.builder.position_at_end(context.append_basic_block(constructor, ""));
+        self.writer.builder.unset_current_debug_location();
+        // SAFETY: a live module and function.
+        unsafe { shim::paa_add_constructor(module.as_mut_ptr(), constructor.as_value_ref(), priority) }
+    }
+}

@@ -1,0 +1,55 @@
+//! Derives a function's record and its remarks from its plan.
+
+use super::study::Study;
+use crate::analysis::{Region, Site};
+use crate::ir::{FunctionId, Op};
+use crate::plan::{LoopPlan, Plan, SitePlan};
+use crate::store::units::{FunctionRecord, LoopRecord, Outcome, SiteRecord};
+
+/// Must come before the function changes, which loses its places.
+pub fn of(study: &Study, plan: &Plan, file_name: &str) -> FunctionRecord {
+    let name = study.snapshot.function.name.clone();
+    let sites = study.sites.iter().zip(&plan.sites).map(|(site, planned)| of_site(study, site, planned));
+    FunctionRecord {
+        identity: study.identity,
+        name_hash: FunctionId::of_name(file_name, &name),
+        name,
+        sites: sites.collect(),
+    }
+}
+
+fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
+    let outcome = match (&planned.candidate, &site.speculation) {
+        (Some(candidate), _) => Outcome::Candidate(candidate.clone()),
+        (None, Err(refusal)) => {
+            let callee =
+                refusal.culprit.and_then(|culprit| match &study.snapshot.function.values[culprit].op {
+                    Op::Call(name) if !name.is_empty() => Some(name.clone()),
+                    _ => None,
+                });
+            Outcome::Refused { obstacle: refusal.obstacle, callee }
+        }
+        (None, Ok(_)) => unreachable!("a site that can be guarded is a candidate"),
+    };
+    let own = |own: &LoopPlan| LoopRecord {
+        number: own.name.number,
+        tag: own.name.tag,
+        size: own.size,
+        lanes: own.lanes,
+    };
+    let record = SiteRecord {
+        is_loop: matches!(site.region, Region::Loop(_)),
+        loops: planned.loops.iter().map(own).collect(),
+        places: study.snapshot.places(site, planned.loops.iter().skip(1).filter_map(|inner| inner.id)),
+        outcome,
+    };
+    let (subject, speculated) =
+        (if record.is_loop { "loop" } else { "block" }, record.outcome.is_speculated());
+    let verb = if speculated { "speculated" } else { "left alone" };
+    study.snapshot.remark(
+        site.region,
+        !speculated,
+        &format!("{subject} {verb}: {}", record.outcome.describe()),
+    );
+    record
+}

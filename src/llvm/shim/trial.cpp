@@ -1,0 +1,122 @@
+// Asks LLVM what it would make of some loops, in a scratch copy of their function.
+#include "host.h"
+
+#include <llvm/Analysis/BlockFrequencyInfo.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/DiagnosticHandler.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/InstCombine/InstCombine.h>
+#include <llvm/Transforms/Scalar/LoopPassManager.h>
+#include <llvm/Transforms/Scalar/LoopRotation.h>
+#include <llvm/Transforms/Scalar/SimplifyCFG.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+#include <llvm/Transforms/Vectorize/LoopVectorize.h>
+#include <llvm/Transforms/Vectorize/SLPVectorizer.h>
+
+using namespace llvm;
+
+namespace {
+
+constexpr StringLiteral MARK = "paa.trial";
+
+struct Silence : DiagnosticHandler {
+  bool handleDiagnostics(const DiagnosticInfo &) override { return true; }
+};
+
+using Visit = void (*)(void *context, int mark, float instructions, float lanes);
+
+// How many iterations of the source one iteration runs: the step of the vectoriser's own counter.
+float lanesOf(Loop *loop) {
+  using namespace PatternMatch;
+  auto isVector = [](Instruction &own) { return own.getType()->isVectorTy() || (isa<StoreInst>(own) && own.getOperand(0)->getType()->isVectorTy()); };
+  BasicBlock *latch = loop->getLoopLatch();
+  if (!latch || !getBooleanLoopAttribute(loop, "llvm.loop.isvectorized") || none_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, isVector); }))
+    return 1;
+  uint64_t step;
+  for (PHINode &phi : loop->getHeader()->phis())
+    if (phi.getType()->isIntegerTy() && match(phi.getIncomingValueForBlock(latch), m_Add(m_Specific(&phi), m_ConstantInt(step))) && step <= 1024)
+      return step;
+  return 1;
+}
+
+// A vector that the target lacks takes many instructions, which only its throughput shows.
+float instructionsOf(Instruction &instruction, TargetTransformInfo &target) {
+  bool isVector = instruction.getType()->isVectorTy() || any_of(instruction.operands(), [](Value *own) { return own->getType()->isVectorTy(); });
+  if (isa<PHINode>(instruction) || (isa<BranchInst>(instruction) && instruction.getNumSuccessors() == 1)) return 0;
+  InstructionCost cost = target.getInstructionCost(&instruction, isVector ? TargetTransformInfo::TCK_RecipThroughput : TargetTransformInfo::TCK_CodeSize);
+#if LLVM_VERSION_MAJOR >= 21
+  return cost.isValid() ? cost.getValue() : 1;
+#else
+  return cost.getValue().value_or(1);
+#endif
+}
+
+void measure(Host *host, Function &function, void *context, Visit visit) {
+  auto &loops = host->analyses.getResult<LoopAnalysis>(function);
+  auto &frequencies = host->analyses.getResult<BlockFrequencyAnalysis>(function);
+  auto &target = host->analyses.getResult<TargetIRAnalysis>(function);
+  for (Loop *loop : loops.getLoopsInPreorder()) {
+    int mark = getIntLoopAttribute(loop, MARK, -1);
+    if (mark < 0) continue;
+    float instructions = 0, repeats = std::max<uint64_t>(frequencies.getBlockFreq(loop->getHeader()).getFrequency(), 1);
+    for (BasicBlock *block : loop->blocks())
+      if (loops.getLoopFor(block) == loop)
+        for (Instruction &own : *block) instructions += instructionsOf(own, target) * (frequencies.getBlockFreq(block).getFrequency() / repeats);
+    visit(context, mark, instructions, lanesOf(loop));
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+// Runs `work` on a copy of the function, without remarks, and then leaves the module as it was.
+void paa_with_scratch_copy(Host *host, Function *function, void *context, void (*work)(void *, Function *)) {
+  Module &module = *function->getParent();
+  Function *last = &*module.rbegin();
+  GlobalVariable *lastVariable = module.global_empty() ? nullptr : &*std::prev(module.global_end());
+  auto handler = module.getContext().getDiagnosticHandler();
+  module.getContext().setDiagnosticHandler(std::make_unique<Silence>());
+  ValueToValueMapTy map;
+  Function *copy = CloneFunction(function, map);
+  stripDebugInfo(*copy);
+  work(context, copy);
+  host->forget();
+  host->analyses.clear(*copy, "");
+  copy->eraseFromParent();
+  // What the passes declared or made for it.
+  for (Function &added : make_early_inc_range(make_range(std::next(last->getIterator()), module.end())))
+    if (added.removeDeadConstantUsers(), added.use_empty()) added.eraseFromParent();
+  auto first = lastVariable ? std::next(lastVariable->getIterator()) : module.global_begin();
+  for (GlobalVariable &added : make_early_inc_range(make_range(first, module.global_end())))
+    if (added.removeDeadConstantUsers(), added.use_empty()) added.eraseFromParent();
+  module.getContext().setDiagnosticHandler(std::move(handler));
+}
+
+// Gives the loop that these branches close a mark, in place of any that it has. A negative one is none.
+void paa_mark_for_trial(Instruction **latches, size_t count, int mark) {
+  LLVMContext &context = latches[0]->getContext();
+  MDNode *hint = MDNode::get(context, {MDString::get(context, MARK), ConstantAsMetadata::get(ConstantInt::getSigned(Type::getInt32Ty(context), mark))});
+  MDNode *hints = makePostTransformationMetadata(context, latches[0]->getMetadata(LLVMContext::MD_loop), {MARK}, {hint});
+  for (Instruction *latch : ArrayRef(latches, count)) latch->setMetadata(LLVMContext::MD_loop, hints);
+}
+
+// Visits each marked loop, and again with the loops that the vectorisers make of it.
+void paa_measure_loops(Host *host, Function *function, bool packLanes, void *context, Visit visit) {
+  host->analyses.invalidate(*function, PreservedAnalyses::none());
+  measure(host, *function, context, visit);
+  for (Loop *loop : host->analyses.getResult<LoopAnalysis>(*function).getLoopsInPreorder())
+    if (getIntLoopAttribute(loop, MARK, -1) < 0) addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
+  FunctionPassManager passes;
+  passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
+  passes.addPass(LoopVectorizePass(LoopVectorizeOptions().setInterleaveOnlyWhenForced(true)));
+  passes.addPass(SimplifyCFGPass());
+  if (packLanes) passes.addPass(SLPVectorizerPass());
+  passes.addPass(InstCombinePass());
+  passes.run(*function, host->analyses);
+  measure(host, *function, context, visit);
+}
+}

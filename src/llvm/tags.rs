@@ -1,0 +1,35 @@
+//! Tags that name each loop by its source. They stay with it through inlining, whatever the flags.
+
+use super::host::{self, Instruction};
+use super::shim;
+use super::snapshot::Snapshot;
+use crate::ir::LoopId;
+use inkwell::values::AsValueRef;
+
+/// The tag of every loop of a function that the user has excluded.
+pub const EXCLUDED: u64 = 1;
+
+pub fn add(function: host::Function, is_excluded: bool) {
+    // SAFETY: a live function with a body.
+    unsafe { shim::paa_tag_loops(function.as_value_ref(), is_excluded) }
+}
+
+/// The branches that repeat a loop.
+pub fn latches(snapshot: &Snapshot, id: LoopId) -> Vec<Instruction> {
+    let function = &snapshot.function;
+    let sources = function.blocks[function.loops[id].header].predecessors.iter();
+    let inside = sources.filter(|&&from| function.loop_contains(id, from));
+    inside.map(|&latch| snapshot.instruction(function.last_instruction(latch))).collect()
+}
+
+/// For each loop.
+pub fn read(snapshot: &Snapshot) -> Vec<Option<u64>> {
+    // SAFETY: a live instruction.
+    let tag_on = |latch: Instruction| unsafe { shim::paa_loop_tag(latch.as_value_ref()) };
+    snapshot
+        .function
+        .loops
+        .keys()
+        .map(|id| latches(snapshot, id).into_iter().map(tag_on).find(|&tag| tag != 0))
+        .collect()
+}

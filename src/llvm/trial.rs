@@ -1,0 +1,125 @@
+//! Compiles some sites with and without their guards, in scratch copies, to see what LLVM makes of each.
+
+use super::change::{clean_up, in_order_of_change};
+use super::emit::{Entrance, Writer};
+use super::host::{self, Host, guarded};
+use super::snapshot::Snapshot;
+use super::{shim, tags, version};
+use crate::analysis::{Region, Site};
+use crate::ir::{EntityRef, LoopId};
+use crate::plan::{Costs, LoopCost, Trial};
+use anyhow::{Context as _, Result};
+use inkwell::llvm_sys::prelude::LLVMValueRef;
+use inkwell::values::AsValueRef;
+use rustc_hash::FxHashMap;
+use std::ffi::{c_int, c_void};
+
+type Measured = FxHashMap<LoopId, LoopCost>;
+
+pub struct Bench<'a> {
+    pub host: &'a Host,
+    pub function: host::Function,
+    pub sites: &'a [Site],
+}
+
+impl Trial for Bench<'_> {
+    /// A failure leaves our own estimate standing. If the real change fails too, that is recorded.
+    fn costs(&self, chosen: &[usize]) -> Costs {
+        let sites: Vec<&Site> = chosen.iter().map(|&index| &self.sites[index]).collect();
+        let [originals, copies] = [false, true].map(|guards| {
+            self.in_scratch_copy(|scratch| self.measure(scratch, &sites, guards)).unwrap_or_default()
+        });
+        originals.into_iter().filter_map(|(id, original)| Some((id, [original, *copies.get(&id)?]))).collect()
+    }
+}
+
+impl Bench<'_> {
+    fn in_scratch_copy(&self, work: impl Fn(host::Function) -> Result<Measured>) -> Result<Measured> {
+        unsafe extern "C" fn call(context: *mut c_void, scratch: LLVMValueRef) {
+            // SAFETY: the closure below, and the shim's live copy.
+            let (work, scratch) = unsafe {
+                (&mut *context.cast::<&mut dyn FnMut(Option<host::Function>)>(), host::Function::new(scratch))
+            };
+            work(scratch);
+        }
+        let mut result = Ok(Measured::default());
+        let mut run: &mut dyn FnMut(Option<host::Function>) =
+            &mut |scratch| result = guarded(|| work(scratch.context("there is no copy")?));
+        // SAFETY: a live function, and a closure that outlives the call and does not unwind.
+        unsafe {
+            shim::paa_with_scratch_copy(
+                self.host.raw,
+                self.function.as_value_ref(),
+                (&raw mut run).cast(),
+                call,
+            )
+        };
+        result
+    }
+
+    /// A copy is numbered as its function is, so the sites describe it too.
+    fn measure(&self, scratch: host::Function, sites: &[&Site], with_guards: bool) -> Result<Measured> {
+        let snapshot = Snapshot::take(self.host, scratch, true);
+        let function = &snapshot.function;
+        let is_tried = |&id: &LoopId| {
+            function
+                .loops_around(function.loops[id].header)
+                .any(|around| sites.iter().any(|site| site.region == Region::Loop(around)))
+        };
+        let loops: Vec<LoopId> = function.loops.keys().filter(is_tried).collect();
+        let mark = |id: LoopId, mark: c_int| {
+            let latches: Vec<LLVMValueRef> =
+                tags::latches(&snapshot, id).iter().map(AsValueRef::as_value_ref).collect();
+            // SAFETY: live branches, of which a loop has at least one.
+            unsafe { shim::paa_mark_for_trial(latches.as_ptr(), latches.len(), mark) }
+        };
+        loops.iter().for_each(|&id| mark(id, id.index() as c_int));
+        if with_guards {
+            self.host.transact(scratch, || {
+                let (writer, sites) =
+                    (Writer::new(self.host), in_order_of_change(function, sites.to_vec(), |site| site));
+                let entrances: Vec<Entrance> =
+                    sites.iter().map(|site| Entrance::open(&snapshot, site.region)).collect::<Result<_>>()?;
+                for (site, entrance) in sites.into_iter().zip(entrances) {
+                    let speculation = site.speculation.as_ref().ok().context("only a candidate is tried")?;
+                    version::apply(&writer, &snapshot, site, speculation, entrance, 1.0)?;
+                }
+                // The marks stay with the copies.
+                loops.iter().for_each(|&id| mark(id, -1));
+                Ok(())
+            })?;
+            clean_up(self.host, &snapshot);
+        }
+        let packs_lanes =
+            sites.iter().flat_map(|site| &site.speculation).any(|own| !own.rewrite.sunk.is_empty());
+        let mut measured = Measured::default();
+        // SAFETY: a live function that has verified, and the map that `keep_best` expects.
+        unsafe {
+            shim::paa_measure_loops(
+                self.host.raw,
+                scratch.as_value_ref(),
+                packs_lanes,
+                (&raw mut measured).cast(),
+                keep_best,
+            )
+        };
+        Ok(measured)
+    }
+}
+
+/// One loop may have become several: two sides of a fork, a vector loop and its remainders.
+unsafe extern "C" fn keep_best(context: *mut c_void, mark: c_int, instructions: f32, lanes: f32) {
+    // SAFETY: `measure` passes its map.
+    let measured = unsafe { &mut *context.cast::<Measured>() };
+    let each = instructions / lanes;
+    let best = measured.entry(LoopId::new(mark as usize)).or_insert(LoopCost {
+        scalar: each,
+        wide: f32::MAX,
+        lanes: 1.0,
+    });
+    if lanes <= 1.0 {
+        best.scalar = best.scalar.min(each);
+    } else if each < best.wide {
+        (best.wide, best.lanes) = (each, lanes);
+    }
+}

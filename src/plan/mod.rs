@@ -1,0 +1,135 @@
+//! One plan for a function: which sites get a guard, and which loops get a probe. It does no I/O.
+//!
+//! A wrong plan costs time or space. It cannot change a result, because every copy is guarded.
+
+mod size;
+mod trial;
+mod verdict;
+mod watch;
+
+pub use trial::{Costs, LoopCost, Trial};
+pub use verdict::{Candidate, Decision, Verdict};
+
+use crate::analysis::{MAX_LOOPS, Region, Site};
+use crate::config::Policy;
+use crate::ir::{EntityRef, Function, LoopId};
+use crate::profile::{Identity, Knowledge, LoopName, Measured};
+
+/// What is known of a function before it is planned.
+pub struct Findings<'a> {
+    pub function: &'a Function,
+    pub identity: Identity,
+    pub sites: &'a [Site],
+    /// For each loop.
+    pub tags: &'a [Option<u64>],
+    /// The model's probability of overlap for the pairs of all guards, in the order of their sites.
+    pub predicted: &'a [f32],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probing {
+    None,
+    /// Where a probe is worth its cost.
+    Chosen,
+    /// Everywhere. Nothing is then speculated, since a guarded copy cannot hold a survey's probes.
+    All,
+}
+
+/// For each site, in order.
+pub struct Plan {
+    pub sites: Vec<SitePlan>,
+}
+
+pub struct SitePlan {
+    /// `None` if the analysis refused it.
+    pub candidate: Option<Candidate>,
+    /// Its own first, and then the loops inside it that its guard serves. Empty past the limit of sites.
+    pub loops: Vec<LoopPlan>,
+    pub samples_guard: bool,
+}
+
+pub struct LoopPlan {
+    /// `None` for straight-line code.
+    pub id: Option<LoopId>,
+    pub name: LoopName,
+    /// Instructions in one iteration, without those of inner loops.
+    pub size: f32,
+    pub lanes: u8,
+    pub measured: Option<Measured>,
+    pub is_counted: bool,
+}
+
+impl SitePlan {
+    pub fn speculated(&self) -> Option<&Candidate> {
+        self.candidate.as_ref().filter(|candidate| candidate.is_speculated())
+    }
+
+    fn measured(&self) -> Option<Measured> {
+        self.loops.first()?.measured
+    }
+}
+
+impl Plan {
+    pub fn make(
+        findings: &Findings,
+        knowledge: &dyn Knowledge,
+        trial: &dyn Trial,
+        policy: Policy,
+        probing: Probing,
+    ) -> Self {
+        let mut predicted = findings.predicted.iter().copied();
+        let mut sites = Vec::new();
+        for site in findings.sites {
+            let mut plan = SitePlan {
+                candidate: None,
+                loops: loops_of(findings, site, knowledge),
+                samples_guard: false,
+            };
+            plan.candidate = site.speculation.as_ref().ok().map(|speculation| {
+                let own = predicted.by_ref().take(speculation.guard.pairs.len()).collect();
+                Candidate::new(speculation.benefit, own, plan.measured(), policy)
+            });
+            sites.push(plan);
+        }
+        if probing == Probing::All {
+            let candidates = sites.iter_mut().flat_map(|site| &mut site.candidate);
+            candidates.for_each(|candidate| candidate.verdict.decision = Decision::Collecting);
+        } else if policy != Policy::Always {
+            trial::check_against_llvm(findings.function, &mut sites, trial, policy);
+        }
+        watch::choose(findings.function, &mut sites, probing);
+        Plan { sites }
+    }
+}
+
+fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<LoopPlan> {
+    let function = findings.function;
+    let plan = |number: u8, id: Option<LoopId>| {
+        let name = LoopName {
+            function: findings.identity,
+            number,
+            tag: id.and_then(|id| findings.tags[id.index()]),
+        };
+        LoopPlan {
+            id,
+            name,
+            size: size::of(function, id.map_or(site.region, Region::Loop)),
+            lanes: id.map_or(1, |id| size::lanes(function, id, site)),
+            measured: knowledge.about(&name, site.speculation.is_ok()),
+            is_counted: false,
+        }
+    };
+    match (site.number, site.region) {
+        (None, _) => Vec::new(),
+        (Some(number), Region::Run { .. }) => vec![plan(number, None)],
+        (Some(number), Region::Loop(root)) if site.speculation.is_err() => vec![plan(number, Some(root))],
+        (Some(_), Region::Loop(root)) => {
+            let numbered = function.loops.keys().take(MAX_LOOPS).skip(root.index());
+            let served = numbered.take_while(|&id| function.loop_contains(root, function.loops[id].header));
+            served.map(|id| plan(id.index() as u8, Some(id))).collect()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

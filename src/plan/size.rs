@@ -1,0 +1,93 @@
+//! Estimates the machine instructions of one iteration, by which loops are ranked.
+
+use crate::analysis::{Obstacle, Region, Site};
+use crate::ir::{BlockId, Effect, Function, LoopId, Op, ValueId};
+use rustc_hash::FxHashMap;
+
+const VECTOR_BYTES: u64 = 16;
+
+/// Each way of a branch is taken to be as likely as the others, and a way out as rare.
+pub fn of(function: &Function, region: Region) -> f32 {
+    let owner = match region {
+        Region::Loop(owner) => owner,
+        Region::Run { first, last } => {
+            return crate::ir::Instructions::through(first, last).map(|id| cost(function, id)).sum();
+        }
+    };
+    let mut blocks = function.loops[owner].blocks.clone();
+    blocks.sort_unstable_by_key(|&block| function.blocks[block].rank);
+    let mut chances: FxHashMap<BlockId, f32> = [(function.loops[owner].header, 1.0)].into_iter().collect();
+    let mut size = 0.0;
+    for block in blocks {
+        let (own, chance) = (&function.blocks[block], chances.get(&block).copied().unwrap_or(0.0));
+        let is_own = own.innermost_loop == Some(owner);
+        if is_own {
+            size += chance * own.instructions.clone().map(|id| cost(function, id)).sum::<f32>();
+        }
+        let stays = |&&next: &&BlockId| {
+            function.loop_contains(owner, next) && (is_own || function.blocks[next].rank > own.rank)
+        };
+        let ways = own.successors.iter().filter(stays).count() as f32;
+        own.successors
+            .iter()
+            .filter(stays)
+            .for_each(|&next| *chances.entry(next).or_default() += chance / ways);
+    }
+    size.max(1.0)
+}
+
+fn cost(function: &Function, id: ValueId) -> f32 {
+    let value = &function.values[id];
+    match (&value.op, value.effect) {
+        (_, Effect::Lifetime) => 0.0,
+        (Op::Call(_), effect) if effect != Effect::None => 1.0 + value.operands.len() as f32,
+        // Also a jump that only falls through.
+        _ if value.is_free() || value.operands.is_empty() => 0.0,
+        _ => 1.0,
+    }
+}
+
+/// How many iterations LLVM is likely to run at once without a guard.
+pub fn lanes(function: &Function, id: LoopId, site: &Site) -> u8 {
+    let is_unhindered =
+        matches!(site.speculation, Err(refusal) if refusal.obstacle == Obstacle::NothingReloaded);
+    let [block] = function.loops[id].blocks[..] else { return 1 };
+    let body = function.blocks[block].instructions.clone();
+    let follows_a_load = |access: ValueId| {
+        let mut pending = vec![function.values[access].operands[0]];
+        let mut seen = rustc_hash::FxHashSet::default();
+        while let Some(next) = pending.pop() {
+            if body.contains(next) && seen.insert(next) {
+                pending.extend(&function.values[next].operands);
+            }
+        }
+        seen.iter().any(|&own| function.values[own].effect != Effect::None)
+    };
+    let mut widest = 0;
+    for own in body.clone() {
+        match function.values[own].effect {
+            Effect::None => {}
+            Effect::Load { bytes } | Effect::Store { bytes } if !follows_a_load(own) => {
+                widest = bytes.max(widest)
+            }
+            _ => return 1,
+        }
+    }
+    let is_counted = function
+        .terminator(block)
+        .operands
+        .first()
+        .is_some_and(|_| !follows_a_load(function.last_instruction(block)));
+    let carried = body.clone().filter(|&own| matches!(function.values[own].op, Op::Phi(_)));
+    let only_steps = carried.clone().all(|phi| {
+        function.values[phi].operands.iter().filter(|&&next| body.contains(next)).all(|&next| {
+            let next = &function.values[next];
+            next.operands.contains(&phi) && matches!(next.op, Op::Address { .. } | Op::Binary(_))
+        })
+    });
+    if is_unhindered && is_counted && only_steps && widest > 0 {
+        (VECTOR_BYTES / widest).max(1) as u8
+    } else {
+        1
+    }
+}

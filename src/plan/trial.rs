@@ -1,0 +1,122 @@
+//! Checks our estimate of a copy against what LLVM makes of it.
+//!
+//! Estimates miss both ways. LLVM may vectorise the original with tests of its own, or fail to vectorise
+//! the copy. And a value in a register may free far more than its load, such as a division.
+
+use super::verdict::{LONG_RUN, decide};
+use super::{Decision, LoopPlan, SitePlan};
+use crate::analysis::Benefit;
+use crate::config::Policy;
+use crate::ir::{Function, LoopId};
+use rustc_hash::FxHashMap;
+
+/// A measured site is tried if saving this share of its work would repay it.
+const HOPED_SHARE: f32 = 0.6;
+/// How often an inner loop with no counts is taken to repeat.
+const INNER_TRIPS: f32 = 16.0;
+/// What a vectorised loop spends on each entry, and what it does when the run is too short for vectors.
+const VECTOR_SET_UP: f32 = 8.0;
+const VECTOR_TEST: f32 = 2.0;
+/// After a wide vector loop, LLVM puts one of about this many lanes.
+const REMAINDER_LANES: f32 = 8.0;
+
+/// Instructions for one iteration of the source.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LoopCost {
+    pub scalar: f32,
+    /// In the vector loop, if `lanes` is over one.
+    pub wide: f32,
+    pub lanes: f32,
+}
+
+/// For each loop that LLVM kept: the original, and the copy.
+pub type Costs = FxHashMap<LoopId, [LoopCost; 2]>;
+
+pub trait Trial {
+    /// What the loops of these sites would cost. It leaves the function as it is.
+    fn costs(&self, sites: &[usize]) -> Costs;
+}
+
+impl LoopCost {
+    fn at(self, trips: f32) -> f32 {
+        let leftover = (self.scalar - self.wide) * self.lanes.min(REMAINDER_LANES) / 2.0;
+        if self.lanes <= 1.0 {
+            self.scalar
+        } else if trips >= self.lanes.min(LONG_RUN) {
+            self.wide + (VECTOR_SET_UP + leftover) / trips
+        } else {
+            self.scalar + VECTOR_TEST / trips
+        }
+    }
+}
+
+pub fn check_against_llvm(function: &Function, sites: &mut [SitePlan], trial: &dyn Trial, policy: Policy) {
+    let chosen: Vec<usize> =
+        (0..sites.len()).filter(|&index| is_worth_trying(&sites[index], policy)).collect();
+    if chosen.is_empty() {
+        return;
+    }
+    let costs = trial.costs(&chosen);
+    for index in chosen {
+        let measured = sites[index].measured();
+        let SitePlan { candidate: Some(candidate), loops, .. } = &mut sites[index] else { continue };
+        if let Some(benefit) =
+            revised(function, candidate.benefit, candidate.verdict.iterations, loops, &costs)
+        {
+            (candidate.benefit, candidate.tried) = (benefit, true);
+            candidate.verdict = candidate.verdict_with(measured, policy);
+        }
+    }
+}
+
+fn is_worth_trying(site: &SitePlan, policy: Policy) -> bool {
+    let (Some(candidate), Some(LoopPlan { id: Some(_), measured, .. })) =
+        (&site.candidate, site.loops.first())
+    else {
+        return false;
+    };
+    let hoped = HOPED_SHARE * candidate.benefit.work_per_iteration;
+    let at_best = Benefit { saved_per_iteration: hoped, saved_in_long_runs: hoped, ..candidate.benefit };
+    let has_run = policy != Policy::Model && measured.is_some_and(|found| found.counts.entries > 0);
+    candidate.is_speculated()
+        || (has_run
+            && decide(&at_best, &candidate.predicted, *measured, policy).decision == Decision::Speculate)
+}
+
+/// `None` if LLVM replaced a loop altogether, as by a call of `memset`.
+fn revised(
+    function: &Function,
+    benefit: Benefit,
+    trips: f32,
+    loops: &[LoopPlan],
+    costs: &Costs,
+) -> Option<Benefit> {
+    let recent =
+        |own: &LoopPlan| own.measured.map(|found| found.counts.recent).filter(|recent| recent.iterations > 0);
+    let depth = |id: LoopId| function.loops_around(function.loops[id].header).count() as i32;
+    let (root, inner) = loops.split_first()?;
+    let [original, copy] = *costs.get(&root.id?)?;
+    let (mut inner_work, mut inner_saved) = (0.0, 0.0);
+    for own in inner {
+        let (weight, trips) = match (recent(root), recent(own)) {
+            (Some(root), Some(own)) => (
+                own.iterations as f32 / root.iterations as f32,
+                own.iterations as f32 / own.entries.max(1) as f32,
+            ),
+            (Some(_), None) if own.measured.is_some_and(|found| found.counts.runs > 0) => continue,
+            _ => (INNER_TRIPS.powi(depth(own.id?) - depth(root.id?)), INNER_TRIPS * LONG_RUN),
+        };
+        let [original, copy] = costs.get(&own.id?)?.map(|cost| cost.at(trips));
+        inner_work += weight * original;
+        inner_saved += weight * (original - copy);
+    }
+    let saved_at = |trips: f32| inner_saved + original.at(trips) - copy.at(trips);
+    let (short, long) =
+        if trips >= LONG_RUN { (LONG_RUN / 2.0, trips) } else { (trips.max(1.0), LONG_RUN * LONG_RUN) };
+    Some(Benefit {
+        work_per_iteration: inner_work + original.at(trips.max(1.0)),
+        saved_per_iteration: saved_at(short),
+        saved_in_long_runs: saved_at(long),
+        ..benefit
+    })
+}

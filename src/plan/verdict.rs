@@ -1,0 +1,265 @@
+//! The cost model: turns probabilities and counts into a decision for one site.
+
+use crate::analysis::Benefit;
+use crate::config::Policy;
+use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance};
+
+/// The model's prediction counts as this many samples.
+const PRIOR_SAMPLES: f32 = 2.0;
+/// Below this chance the copy is mostly dead weight, however much it saves.
+const MIN_PASS_CHANCE: f32 = 0.25;
+/// How far a counter is taken to go if nothing was measured. An early exit makes a bound only a limit.
+const COUNTED_SPAN: f32 = 64.0;
+const UNCOUNTED_SPAN: f32 = 8.0;
+/// Shorter runs stay in the vectoriser's scalar remainder.
+pub(super) const LONG_RUN: f32 = 12.0;
+/// What a copy spends on each entry once LLVM has unrolled or vectorised it.
+const LOOP_SET_UP: f32 = 10.0;
+/// The least share of a site's work that speculation must remove.
+const MIN_SHARE_SAVED: f32 = 0.08;
+/// Instructions that must be saved, over the profiled runs, for each one added.
+const PAYBACK: f32 = 20.0;
+/// How often a site with no profile is taken to be entered.
+const ASSUMED_ENTRIES: f32 = 10.0;
+const ASSUMED_BLOCK_ENTRIES: f32 = 200.0;
+/// So many entries show how long a loop runs, however little else ran.
+const ENOUGH_ENTRIES: f32 = 1000.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Speculate,
+    Unmeasured,
+    NeverRan,
+    Overlaps,
+    Short,
+    SmallGain,
+    Cold,
+    /// `collect` and `survey` measure and do not speculate.
+    Collecting,
+    /// LLVM makes the original as good as the copy.
+    NoBetter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Verdict {
+    pub decision: Decision,
+    pub pass_chance: f32,
+    pub iterations: f32,
+}
+
+/// A site that can be guarded, and what was decided for it.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub benefit: Benefit,
+    /// Whether the benefit is LLVM's estimate from a trial, and not our own.
+    pub tried: bool,
+    /// The model's probability of overlap for each pair that the guard tests.
+    pub predicted: Vec<f32>,
+    pub verdict: Verdict,
+}
+
+impl Candidate {
+    pub fn new(benefit: Benefit, predicted: Vec<f32>, measured: Option<Measured>, policy: Policy) -> Self {
+        let verdict = decide(&benefit, &predicted, measured, policy);
+        Candidate { benefit, tried: false, predicted, verdict }
+    }
+
+    /// What would be decided with these counts.
+    pub fn verdict_with(&self, measured: Option<Measured>, policy: Policy) -> Verdict {
+        let verdict = decide(&self.benefit, &self.predicted, measured, policy);
+        let saves_nothing = self.benefit.saved_per_iteration.min(self.benefit.saved_in_long_runs) <= 0.0;
+        match verdict.decision {
+            Decision::SmallGain if self.tried && saves_nothing => {
+                Verdict { decision: Decision::NoBetter, ..verdict }
+            }
+            _ => verdict,
+        }
+    }
+
+    pub fn is_speculated(&self) -> bool {
+        self.verdict.decision == Decision::Speculate
+    }
+}
+
+pub(super) fn decide(
+    benefit: &Benefit,
+    predicted: &[f32],
+    measured: Option<Measured>,
+    policy: Policy,
+) -> Verdict {
+    let uses_profile = matches!(policy, Policy::Both | Policy::Profile);
+    let measured = measured.filter(|found| uses_profile && found.counts.is_telling());
+    let ran = measured.filter(|found| found.counts.recent.entries > 0);
+    let pass_chance = pass_chance(predicted, ran.map(|found| found.counts), policy);
+    let iterations = expected_iterations(benefit, ran);
+
+    let is_long = iterations >= LONG_RUN || benefit.nested;
+    let is_block = benefit.fixed_iterations == Some(1.0) && !benefit.nested;
+    let saved = if is_long && !is_block { benefit.saved_in_long_runs } else { benefit.saved_per_iteration };
+    let most_saved = if is_long { saved } else { saved.max(benefit.saved_in_long_runs) };
+    let net =
+        pass_chance * saved * iterations - benefit.guard_cost - if is_block { 0.0 } else { LOOP_SET_UP };
+    let assumed_entries = if is_block { ASSUMED_BLOCK_ENTRIES } else { ASSUMED_ENTRIES };
+    // What a brief run did not reach, a real one may.
+    let entries = measured.map_or(assumed_entries, |found| {
+        found.counts.entries as f32 + (1.0 - trust(&found.counts)) * assumed_entries
+    });
+    let least_saving = MIN_SHARE_SAVED * benefit.work_per_iteration;
+    let decision = match measured {
+        _ if policy == Policy::Always => Decision::Speculate,
+        Some(_) if ran.is_none() => Decision::NeverRan,
+        None if policy == Policy::Profile => Decision::Unmeasured,
+        _ if pass_chance < MIN_PASS_CHANCE => Decision::Overlaps,
+        _ if most_saved < least_saving => Decision::SmallGain,
+        _ if saved < least_saving || net < least_saving * iterations / 2.0 => Decision::Short,
+        _ if net * entries >= PAYBACK * benefit.added_code => Decision::Speculate,
+        Some(_) => Decision::Cold,
+        None => Decision::SmallGain,
+    };
+    Verdict { decision, pass_chance, iterations }
+}
+
+/// From 0 to 1: how far the runs that watched a loop stand for the program's real work.
+fn trust(counts: &LoopCounts) -> f32 {
+    (counts.work_seen as f32 / ENOUGH_WORK as f32).min(1.0)
+}
+
+fn pass_chance(predicted: &[f32], ran: Option<LoopCounts>, policy: Policy) -> f32 {
+    // The pairs of one guard overlap for a shared reason, so the worst one stands for all.
+    let prior = 1.0 - predicted.iter().copied().fold(0.0, f32::max);
+    let Some(counts) = ran.filter(|counts| counts.recent.tested > 0 && counts.samples > 0) else {
+        return if matches!(policy, Policy::Always | Policy::Profile) { 1.0 } else { prior };
+    };
+    let rate = (counts.recent.passes as f32 / counts.recent.tested as f32).min(1.0);
+    let weight = if policy == Policy::Profile { 0.0 } else { PRIOR_SAMPLES };
+    (rate * counts.samples as f32 + prior * weight) / (counts.samples as f32 + weight)
+}
+
+/// In one run of the copy, which a rare path ends.
+fn expected_iterations(benefit: &Benefit, ran: Option<Measured>) -> f32 {
+    let from_bound = |bound: Option<f32>| match (benefit.fixed_iterations.or(bound), benefit.counted) {
+        (known, true) => known.unwrap_or((COUNTED_SPAN / benefit.stride).max(1.0)),
+        (known, false) => {
+            known.map_or((UNCOUNTED_SPAN / benefit.stride).max(1.0), |limit| (limit / 2.0).min(COUNTED_SPAN))
+        }
+    };
+    let Some(Measured { counts, provenance }) = ran.filter(|found| found.counts.recent.iterations > 0) else {
+        return from_bound(None);
+    };
+    let mean = counts.recent.iterations as f32 / (counts.recent.entries as f32 + counts.recent.rare as f32);
+    if provenance == Provenance::Bounds {
+        return from_bound(Some(mean));
+    }
+    // A few short entries in a brief run do not show that the loop is short.
+    let weight = trust(&counts).max((counts.entries as f32 / ENOUGH_ENTRIES).min(1.0));
+    mean.max(mean.powf(weight) * from_bound(None).powf(1.0 - weight))
+}
+
+impl Verdict {
+    pub fn describe(&self) -> String {
+        let (percent, iterations) = (self.pass_chance * 100.0, self.iterations);
+        match self.decision {
+            Decision::Speculate => format!("its guard should pass {percent:.0}% of the time"),
+            Decision::Unmeasured => "it has no profile, and the policy is `profile`".into(),
+            Decision::NeverRan => "it is cold: the program ran and never reached it".into(),
+            Decision::Overlaps => {
+                format!("its accesses overlap: the guard would pass {percent:.0}% of the time")
+            }
+            Decision::Short => {
+                format!("it is too short to repay a guard, at about {iterations:.0} iterations")
+            }
+            Decision::SmallGain => "the gain is too small for the added code".into(),
+            Decision::Cold => "it is cold: it ran too little to repay the added code".into(),
+            Decision::NoBetter => "LLVM makes it as fast without a guard".into(),
+            Decision::Collecting => "the mode is `collect`, or `survey` is on".into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::Recent;
+
+    const BYTE_LOOP: Benefit = Benefit {
+        work_per_iteration: 9.0,
+        saved_per_iteration: 3.0,
+        saved_in_long_runs: 5.0,
+        guard_cost: 20.0,
+        added_code: 35.0,
+        fixed_iterations: None,
+        stride: 1.0,
+        counted: true,
+        nested: false,
+        regular: true,
+    };
+
+    fn counted(entries: u64, passes: u64, trips: u64, work_seen: u64) -> Option<Measured> {
+        let iterations = entries * trips;
+        let recent = Recent { entries, iterations, rare: 0, tested: entries, passes };
+        let counts = LoopCounts {
+            samples: entries.min(500),
+            entries,
+            iterations,
+            passes,
+            work_seen,
+            recent,
+            ..LoopCounts::default()
+        };
+        Some(Measured { counts, provenance: Provenance::Own })
+    }
+
+    fn ran(entries: u64, passes: u64, trips: u64) -> Option<Measured> {
+        counted(entries, passes, trips, ENOUGH_WORK)
+    }
+
+    fn decision(predicted: f32, measured: Option<Measured>, policy: Policy) -> Decision {
+        decide(&BYTE_LOOP, &[0.0, predicted], measured, policy).decision
+    }
+
+    #[test]
+    fn the_model_answers_until_there_are_counts() {
+        assert_eq!(decision(0.05, None, Policy::Both), Decision::Speculate);
+        assert_eq!(decision(0.95, None, Policy::Both), Decision::Overlaps);
+        assert_eq!(decision(0.95, ran(1000, 1000, 500), Policy::Both), Decision::Speculate);
+        assert_eq!(decision(0.05, ran(1000, 0, 500), Policy::Both), Decision::Overlaps);
+    }
+
+    #[test]
+    fn each_policy_reads_only_its_own_source() {
+        assert_eq!(decision(0.05, ran(1000, 0, 500), Policy::Model), Decision::Speculate);
+        assert_eq!(decision(0.05, None, Policy::Profile), Decision::Unmeasured);
+        assert_eq!(decision(1.0, ran(1000, 0, 2), Policy::Always), Decision::Speculate);
+    }
+
+    #[test]
+    fn a_saving_that_needs_a_long_run_does_not_count_in_a_short_one() {
+        let stalled = Benefit { saved_per_iteration: 1.0, saved_in_long_runs: 9.0, ..BYTE_LOOP };
+        let at = |trips| decide(&stalled, &[0.0], ran(9000, 9000, trips), Policy::Both).decision;
+        assert_eq!([at(9), at(20)], [Decision::Short, Decision::Speculate]);
+    }
+
+    #[test]
+    fn short_and_cold_loops_are_left_alone() {
+        assert_eq!(decision(0.0, ran(100_000, 100_000, 4), Policy::Both), Decision::Short);
+        assert_eq!(decision(0.0, ran(1, 1, 40), Policy::Both), Decision::Cold);
+        assert_eq!(decision(0.0, ran(0, 0, 0), Policy::Both), Decision::NeverRan);
+    }
+
+    #[test]
+    fn a_brief_run_withdraws_nothing() {
+        for (entries, trips) in [(0, 0), (1, 2)] {
+            assert_eq!(
+                decision(0.0, counted(entries, entries, trips, 5000), Policy::Both),
+                Decision::Speculate
+            );
+        }
+    }
+
+    #[test]
+    fn a_rare_path_that_is_common_makes_the_runs_short() {
+        let mut measured = ran(1000, 1000, 500).unwrap();
+        measured.counts.recent.rare = measured.counts.recent.iterations / 2;
+        assert_eq!(decision(0.0, Some(measured), Policy::Both), Decision::Short);
+    }
+}

@@ -1,0 +1,227 @@
+//! The counts of one loop, and the names that they are kept under.
+
+use super::{Counts, Profile, RECENT_SLOT, Slot, SlotKey, TAG_SLOT};
+use crate::analysis;
+use crate::ir::FunctionId;
+use serde::{Deserialize, Serialize};
+
+/// Runs whose loops took this many instructions show what is cold. Less says less, in proportion.
+pub const ENOUGH_WORK: u64 = 1_000_000;
+
+/// Names a function or a source file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Covers the version of the analysis too, since another may guard other loops and test other pairs.
+    pub id: FunctionId,
+    /// Releases up to 0.3 count under this.
+    pub ir_hash: FunctionId,
+}
+
+/// Names a loop, or a run of straight-line code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoopName {
+    pub function: Identity,
+    pub number: u8,
+    /// Names it by its source. Inlined copies share it, and so do builds with other flags.
+    pub tag: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LoopCounts {
+    /// How often the guard was evaluated. If never, `passes` says nothing.
+    pub samples: u64,
+    pub entries: u64,
+    pub iterations: u64,
+    /// The entries that the samples stand for.
+    pub tested: u64,
+    /// The runs that watched it and did real work.
+    pub runs: u64,
+    /// The instructions of all loops, over the runs that watched this one.
+    pub work_seen: u64,
+    pub passes: u64,
+    pub recent: Recent,
+}
+
+/// Counts in which later runs weigh more, so that decisions follow the workload.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Recent {
+    pub entries: u64,
+    pub iterations: u64,
+    /// How often a rare path was taken.
+    pub rare: u64,
+    pub tested: u64,
+    pub passes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provenance {
+    /// Of this very code, in this project.
+    Own,
+    /// Of the same source loop, built with other flags or inlined elsewhere.
+    SameSource,
+    /// From a release up to 0.3, which took a loop's bound for its length.
+    Bounds,
+    OtherProject,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Measured {
+    pub counts: LoopCounts,
+    pub provenance: Provenance,
+}
+
+/// The best that is known of each loop of one source file.
+pub trait Knowledge {
+    /// Other projects are slow to search, so only a loop that could be guarded may `borrow`.
+    fn about(&self, name: &LoopName, borrow: bool) -> Option<Measured>;
+}
+
+impl Identity {
+    pub fn of(ir_hash: FunctionId) -> Self {
+        Identity { id: FunctionId::of_words([ir_hash.0, analysis::VERSION]), ir_hash }
+    }
+}
+
+impl LoopName {
+    /// The keys of its totals and of its recent counts. A record of a release up to 0.3 has none.
+    fn keys(&self) -> Option<[SlotKey; 2]> {
+        let Identity { id, ir_hash } = self.function;
+        let recent = SlotKey::new(FunctionId::of_words([id.0, self.number.into()]), RECENT_SLOT);
+        (id != ir_hash).then(|| [SlotKey::of_site(id, self.number), recent])
+    }
+
+    fn tag_keys(&self) -> Option<[SlotKey; 2]> {
+        let id = FunctionId::of_words([self.tag?, analysis::VERSION]);
+        Some([TAG_SLOT, RECENT_SLOT].map(|slot| SlotKey::new(id, slot)))
+    }
+
+    /// Every key that it may have counts under.
+    pub fn all_keys(&self) -> impl Iterator<Item = SlotKey> {
+        self.keys().into_iter().chain(self.tag_keys()).flatten()
+    }
+
+    /// This copy's counts come first. The tag's stand in where those say nothing.
+    pub fn look_up(&self, profile: &(impl Profile + ?Sized)) -> Option<Measured> {
+        let found = [(self.keys(), Provenance::Own), (self.tag_keys(), Provenance::SameSource)].map(
+            |(keys, provenance)| Some(Measured { counts: LoopCounts::read(profile, keys?)?, provenance }),
+        );
+        found.into_iter().flatten().find(|found| found.counts.is_telling()).or(found[0]).or(found[1])
+    }
+
+    /// What a program built by a release up to 0.3 counted.
+    pub fn look_up_bounds(&self, profile: &(impl Profile + ?Sized)) -> Option<Measured> {
+        let key = SlotKey::of_site(self.function.ir_hash, self.number);
+        let [samples, entries, passes, iterations, recent_entries, recent_passes, recent_iterations] =
+            profile.slot(key).filter(|slot| slot[0] > 0)?;
+        // Those releases count no pass at a loop that they cannot guard, and tally none of its pairs.
+        let was_tested = passes > 0 || profile.slot(SlotKey(key.0 + 1)).is_some();
+        let recent = Recent {
+            entries: recent_entries,
+            iterations: recent_iterations,
+            rare: 0,
+            tested: if was_tested { recent_entries } else { 0 },
+            passes: recent_passes,
+        };
+        let counts = LoopCounts {
+            samples,
+            entries,
+            iterations,
+            tested: entries,
+            runs: 0,
+            work_seen: ENOUGH_WORK,
+            passes,
+            recent,
+        };
+        Some(Measured { counts, provenance: Provenance::Bounds })
+    }
+}
+
+impl LoopCounts {
+    /// Whether it ran, or enough else ran to show that it does not.
+    pub fn is_telling(&self) -> bool {
+        self.entries > 0 || self.work_seen >= ENOUGH_WORK
+    }
+
+    fn read(profile: &(impl Profile + ?Sized), [totals, recent]: [SlotKey; 2]) -> Option<Self> {
+        let [samples, entries, iterations, tested, runs, work_seen, passes] = profile.slot(totals)?;
+        let recent = profile.slot(recent).map(|[entries, iterations, rare, tested, passes, ..]| Recent {
+            entries,
+            iterations,
+            rare,
+            tested,
+            passes,
+        });
+        Some(Self {
+            samples,
+            entries,
+            iterations,
+            tested,
+            runs,
+            work_seen,
+            passes,
+            recent: recent.unwrap_or_default(),
+        })
+    }
+
+    pub fn add_to(&self, counts: &mut Counts, name: &LoopName) {
+        let Self { samples, entries, iterations, tested, runs, work_seen, passes, recent } = *self;
+        for [totals_key, recent_key] in name.keys().into_iter().chain(name.tag_keys()) {
+            counts.add(totals_key, &[samples, entries, iterations, tested, runs, work_seen, passes]);
+            if entries > 0 {
+                let Recent { entries, iterations, rare, tested, passes } = recent;
+                counts.add(recent_key, &[entries, iterations, rare, tested, passes, 0, 0]);
+            }
+        }
+    }
+}
+
+/// Runs as large as those before them halve what is recent. A brief one hardly changes it.
+pub(super) fn fade(old: &mut Slot, new: &Slot) {
+    let size = |&[entries, iterations, ..]: &Slot| entries as f64 + iterations as f64;
+    let kept = size(old) / (size(old) + 2.0 * size(new)).max(1.0);
+    *old = old.map(|count| (count as f64 * kept).round() as u64);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(function: u64) -> LoopName {
+        LoopName { function: Identity::of(FunctionId(function)), number: 3, tag: Some(9) }
+    }
+
+    fn run(entries: u64, passes: u64) -> Counts {
+        let recent = Recent { entries, iterations: 50 * entries, rare: 0, tested: entries, passes };
+        let mut counts = Counts::default();
+        LoopCounts { entries, passes, recent, ..LoopCounts::default() }.add_to(&mut counts, &name(1));
+        counts
+    }
+
+    #[test]
+    fn another_copy_of_a_loop_gets_the_counts_of_its_tag() {
+        let found = [1, 2].map(|function| name(function).look_up(&run(7, 7)).unwrap());
+        assert_eq!(found.map(|own| own.provenance), [Provenance::Own, Provenance::SameSource]);
+        assert_eq!(found[1].counts.entries, 7);
+        assert_eq!(LoopName { tag: Some(10), ..name(2) }.look_up(&run(7, 7)), None);
+    }
+
+    #[test]
+    fn only_a_run_of_some_size_changes_what_is_recent() {
+        let pass_percent = |later: u64| {
+            let mut counts = run(10_000, 10_000);
+            (0..4).for_each(|_| counts.follow_with(&run(later, 0)));
+            let recent = name(1).look_up(&counts).unwrap().counts.recent;
+            100 * recent.passes / recent.tested
+        };
+        assert_eq!([10, 10_000].map(pass_percent), [99, 1]);
+    }
+
+    #[test]
+    fn an_old_count_of_no_passes_is_no_failure_unless_its_pairs_were_tallied() {
+        let (mut counts, key) = (Counts::default(), SlotKey::of_site(FunctionId(1), 3));
+        counts.add(key, &[5, 5, 0, 90, 5, 0, 90]);
+        assert_eq!(name(1).look_up_bounds(&counts).unwrap().counts.recent.tested, 0);
+        counts.add(SlotKey(key.0 + 1), &[5, 0, 0, 0, 0, 0, 0]);
+        assert_eq!(name(1).look_up_bounds(&counts).unwrap().counts.recent.tested, 5);
+    }
+}

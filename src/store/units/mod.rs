@@ -1,0 +1,189 @@
+//! The record of one compile: its decisions, with the names and places that a report needs.
+
+mod stored;
+mod v1;
+
+use super::{Store, files_in};
+use crate::analysis::Obstacle;
+use crate::config::{Mode, Policy};
+use crate::format::{Damage, Document, Encoding, Kind};
+use crate::ir::FunctionId;
+use crate::plan::{Candidate, Decision};
+use crate::profile::{Identity, LoopName};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::{Path, PathBuf};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The latest compile of one source file, in one project and at one kind of level.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Unit {
+    pub source: String,
+    /// Where the compiler ran.
+    pub folder: String,
+    pub project: u64,
+    #[serde(with = "stored::Mode")]
+    pub mode: Mode,
+    #[serde(with = "stored::Policy")]
+    pub policy: Policy,
+    /// 0 for `-O0`, 1 for `-O1` and `-Og`, and 2 for a release.
+    pub level: u8,
+    pub module: Option<Identity>,
+    /// The functions with a site or a probe.
+    pub functions: Vec<FunctionRecord>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FunctionRecord {
+    pub identity: Identity,
+    /// As the linker sees it.
+    pub name: String,
+    /// Stays the same when the function is edited.
+    pub name_hash: FunctionId,
+    pub sites: Vec<SiteRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SiteRecord {
+    pub is_loop: bool,
+    /// Its own first, and then the loops inside it that its guard serves. Empty past the limit of sites.
+    pub loops: Vec<LoopRecord>,
+    pub places: Places,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoopRecord {
+    pub number: u8,
+    pub tag: Option<u64>,
+    /// Instructions in one iteration, without those of inner loops that have their own record.
+    pub size: f32,
+    /// How many iterations LLVM is expected to run at once, if the loop is long.
+    pub lanes: u8,
+}
+
+/// Source locations, where clang kept any.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Places {
+    pub start: Option<Place>,
+    /// Where each inner loop that the guard serves starts.
+    pub inner: Vec<Option<Place>>,
+    /// The two accesses of each pair that the guard tests.
+    pub pairs: Vec<[Option<Place>; 2]>,
+    pub culprit: Option<Place>,
+    pub reloaded: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    /// Tells the load of `rows[y]` from that of `rows[y][x]`, which clang gives the same column.
+    pub loads_pointer: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outcome {
+    Candidate(#[serde(with = "stored::Candidate")] Candidate),
+    Refused {
+        #[serde(with = "stored::Obstacle")]
+        obstacle: Obstacle,
+        callee: Option<String>,
+    },
+}
+
+impl Document for Unit {
+    const KIND: Kind = Kind::Unit;
+    const VERSION: u32 = 2;
+    const ENCODING: Encoding = Encoding::Named;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        Encoding::Positional.decode::<v1::Unit>(payload).map(Unit::from)
+    }
+}
+
+impl Unit {
+    /// By its source, or by its build folder.
+    pub fn belongs_to(&self, scope: &Path) -> bool {
+        // Paths are recorded as text, which changes bytes that are not UTF-8.
+        [&self.source, &self.folder].iter().any(|path| Path::new(path).starts_with(&*scope.to_string_lossy()))
+    }
+}
+
+impl FunctionRecord {
+    pub fn name_of(&self, own: &LoopRecord) -> LoopName {
+        LoopName { function: self.identity, number: own.number, tag: own.tag }
+    }
+}
+
+impl Outcome {
+    pub fn is_speculated(&self) -> bool {
+        matches!(self, Outcome::Candidate(own) if own.verdict.decision == Decision::Speculate)
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Outcome::Candidate(own) => own.verdict.describe(),
+            Outcome::Refused { obstacle, .. } => obstacle.describe(),
+        }
+    }
+}
+
+/// One unit for each source: its release if it has one, and otherwise its latest. `units` are newest first.
+pub fn foremost(units: impl Iterator<Item = Unit>) -> Vec<Unit> {
+    let mut chosen: FxHashMap<String, Unit> = FxHashMap::default();
+    for unit in units {
+        if chosen.get(&unit.source).is_none_or(|newer| newer.level < unit.level) {
+            chosen.insert(unit.source.clone(), unit);
+        }
+    }
+    let mut chosen: Vec<Unit> = chosen.into_values().collect();
+    chosen.sort_unstable_by(|a, b| a.source.cmp(&b.source));
+    chosen
+}
+
+fn newest_first(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    paths.sort_by_cached_key(|path| {
+        std::cmp::Reverse(path.metadata().and_then(|found| found.modified()).ok())
+    });
+    paths
+}
+
+impl Store {
+    fn source_folder(&self, source: &str) -> PathBuf {
+        self.root.join("units").join(format!("{:016x}", xxh3_64(source.as_bytes())))
+    }
+
+    pub fn unit_path(&self, unit: &Unit) -> PathBuf {
+        self.source_folder(&unit.source).join(format!("{:016x}-{}.unit", unit.project, unit.level))
+    }
+
+    /// Newest first. Releases up to 0.3 keep one file where there is now a folder.
+    pub fn units_of(&self, source: &str) -> impl Iterator<Item = Unit> + use<> {
+        let folder = self.source_folder(source);
+        let paths =
+            newest_first(files_in(&folder, "unit")).into_iter().chain([folder.with_extension("unit")]);
+        paths.filter_map(|path| Unit::read(&path).ok())
+    }
+
+    /// Newest first.
+    pub fn unit_paths(&self) -> Vec<PathBuf> {
+        let top = self.root.join("units");
+        let folders = std::fs::read_dir(&top).into_iter().flatten().flatten().map(|entry| entry.path());
+        newest_first(folders.chain([top]).flat_map(|folder| files_in(&folder, "unit")).collect())
+    }
+
+    /// Every unit that can be read, newest first.
+    pub fn units(&self) -> impl Iterator<Item = Unit> {
+        self.unit_paths().into_iter().filter_map(|path| Unit::read(&path).ok())
+    }
+
+    pub fn remove_unit(&self, path: &Path) -> io::Result<()> {
+        self.remove::<Unit>(path)?;
+        // It stays while it holds another.
+        let _ = path.parent().map(std::fs::remove_dir);
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! How the types of other modules are written in a unit. A change to one of them does not compile until
+//! it is made here too. A new field needs `#[serde(default)]`, and a name that was released stays.
+
+use crate::{analysis, config, ir, plan};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "config::Mode")]
+pub enum Mode {
+    Auto,
+    Collect,
+    Use,
+    Off,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "config::Policy")]
+pub enum Policy {
+    Both,
+    Profile,
+    Model,
+    Always,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "plan::Candidate")]
+pub struct Candidate {
+    #[serde(with = "Benefit")]
+    benefit: analysis::Benefit,
+    predicted: Vec<f32>,
+    #[serde(with = "Verdict")]
+    verdict: plan::Verdict,
+    tried: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "analysis::Benefit")]
+struct Benefit {
+    work_per_iteration: f32,
+    saved_per_iteration: f32,
+    saved_in_long_runs: f32,
+    guard_cost: f32,
+    added_code: f32,
+    fixed_iterations: Option<f32>,
+    stride: f32,
+    counted: bool,
+    nested: bool,
+    regular: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "plan::Verdict")]
+struct Verdict {
+    #[serde(with = "Decision")]
+    decision: plan::Decision,
+    pass_chance: f32,
+    iterations: f32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "plan::Decision")]
+enum Decision {
+    Speculate,
+    Unmeasured,
+    NeverRan,
+    Overlaps,
+    Short,
+    SmallGain,
+    Cold,
+    Collecting,
+    NoBetter,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "analysis::Obstacle")]
+pub enum Obstacle {
+    NothingReloaded,
+    InnerLoopsGuarded,
+    Barrier(#[serde(with = "Barrier")] ir::Barrier),
+    UnboundedAccess,
+    UncertainLoad,
+    AlwaysOverlaps,
+    TooLarge,
+    TooManyPairs,
+    TooManySites,
+    IrregularControl,
+    Pragma,
+    TooDeep,
+    OverBudget,
+    Unsettled,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ir::Barrier")]
+enum Barrier {
+    Call,
+    VolatileOrAtomic,
+    Unusual,
+}
