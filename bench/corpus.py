@@ -128,8 +128,11 @@ def profile(project: Project, first: Build, store: Path, with_training: bool) ->
         train(store)
     shares: Shares = defaultdict(float)
     for loop in json.loads(report)["loops"]:
-        if loop["heat"]:
-            shares[true_heat.name_of(project.folder, loop["file"] or "?", loop["line"])] += loop["heat"]
+        # A guarded nest's heat includes that of its inner loops.
+        loop["heat"] -= sum(inner["heat"] for inner in loop["inner"])
+        for part in [loop, *loop["inner"]]:
+            if part["heat"]:
+                shares[true_heat.name_of(project.folder, part["file"] or "?", part["line"])] += part["heat"]
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
