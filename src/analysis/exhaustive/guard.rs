@@ -3,6 +3,7 @@
 use super::machine::{binary, cast, compare, truncated};
 use super::subject::{Inputs, Subject};
 use crate::analysis::term::{Term, TermId, Terms};
+use crate::ir::Binary;
 use crate::ir::EntityRef;
 
 /// Some terms, computed from the inputs alone as a guard would compute them.
