@@ -16,8 +16,6 @@ done:
 }
 
 ;; loop %loop in bound_and_base
-;;   let        t1 = and([%length] - 1 <=u 2147483645, [%length] - 1 <=u 1099511627776)
-;;   iterations ((1 <=u [%length]) ? t1 ? [%length] - 1 : -1 : 0) + 1
 ;;   read       [%out]
 ;;   read       [%length]
 ;;   test       [%length] - 1 <=u 1099511627776

@@ -16,8 +16,6 @@ done:
 }
 
 ;; loop %loop in cursor
-;;   let        t1 = and(%n - 1 <=u 2147483645, %n - 1 <=u 1099511627776)
-;;   iterations ((1 <=u %n) ? t1 ? %n - 1 : -1 : 0) + 1
 ;;   read       [%cursor]
 ;;   test       %n - 1 <=u 1099511627776
 ;;   test       %n + 6 <u %cursor + 7 - [%cursor]  ; load %cursor misses store %at

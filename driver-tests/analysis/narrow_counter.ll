@@ -16,12 +16,10 @@ done:
 }
 
 ;; loop %loop in narrow_counter
-;;   let        t1 = zext64((3 <=u [%length]) ? [%length] - 3 : 0) + 2
-;;   let        t2 = (3 <=u [%length]) ? and(true, [%length] <=u -3) ? udiv(t1, 3) : -1 : 0
-;;   iterations t2 + 1
 ;;   read       [%length]
 ;;   test       [%length] <=u -3
 ;;   test       255 <u %length - %out  ; load %length misses store %byte
 ;;   hoist      [%length]
+;;   let        t1 = zext64((3 <=u [%length]) ? [%length] - 3 : 0) + 2
 ;;   count      %loop repeats (3 <=u [%length]) ? udiv(t1, 3) : 0
 ;;   vectorise  %loop

@@ -16,13 +16,11 @@ done:
 }
 
 ;; loop %loop in ring
-;;   let        t1 = and(%n - 1 <=u 2147483645, %n - 1 <=u 1099511627776)
-;;   iterations ((1 <=u %n) ? t1 ? %n - 1 : -1 : 0) + 1
 ;;   read       [%mask]
 ;;   test       [%mask] <=u 1099511627776
 ;;   test       smax([%mask], 0) + 7 <u %mask + 7 - %ring  ; load %mask misses store %byte
 ;;   hoist      [%mask]
-;;   let        t2 = and(and([%mask], [%mask] + 1) == 0, %n - 1 <=u [%mask] - and(0, [%mask]))
-;;   fork       and(t2, %n - 1 <=u 1099511627776)
+;;   let        t1 = and(and([%mask], [%mask] + 1) == 0, %n - 1 <=u [%mask] - and(0, [%mask]))
+;;   fork       and(t1, %n - 1 <=u 1099511627776)
 ;;   unmask     %index
 ;;   vectorise  %loop

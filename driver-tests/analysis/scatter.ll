@@ -17,7 +17,5 @@ done:
 }
 
 ;; loop %loop in scatter
-;;   let        t1 = and([%length] - 1 <=u 2147483645, [%length] - 1 <=u 1099511627776)
-;;   iterations ((1 <=u [%length]) ? t1 ? [%length] - 1 : -1 : 0) + 1
 ;;   refused    the range of an access is not known on entry
 ;;   culprit    store %byte

@@ -18,8 +18,6 @@ done:
 }
 
 ;; loop %loop in staged
-;;   let        t1 = and(%n - 1 <=u 2147483645, %n - 1 <=u 1099511627776)
-;;   iterations ((1 <=u %n) ? t1 ? %n - 1 : -1 : 0) + 1
 ;;   read       [%table]
 ;;   test       7 <u %table + 7 - %marks
 ;;   read       [[%table]]

@@ -9,7 +9,7 @@ struct Job {
   __attribute__((noinline)) void run(char *out, char *wanted, int n, bool last) {
     if (!finish(last)) for (int i = 0; i < n; i++) wanted[i] = 0;
     for (int i = 0; i < n; i++)
-      if (wanted[i]) out[i] = fill, written++;
+      if (out[i] = 0; wanted[i]) out[i] = fill, written++;
   }
 };
 int main(int argc, char **) {

@@ -23,7 +23,7 @@ KEEP void with_assembly(struct text *t) {
   for (int i = 0; i < t->length; i++) { t->letters[i]++; __asm__ volatile("" ::: "memory"); }
 }
 KEEP void scattered(struct text *t, const long *at) { for (int i = 0; i < t->length; i++) t->letters[at[i]]++; }
-KEEP void rarely_read(char *p, int n, const int *fallback) { for (int i = 0; i < n; i++) p[i] = p[i] == 99 ? *fallback : 1; }
+KEEP void rarely_read(char *p, int n, const int *fallback) { for (int i = 0; i < n; i++) if (p[i]++, p[7 - i] == 99) p[i] = *fallback; }
 KEEP void tuned(char *restrict p, const char *restrict q, int n) { for (int i = 0; i < n; i++) p[i] += q[i]; }
 int main(void) {
   char letters[8] = {0};

@@ -183,8 +183,8 @@ fn the_store_becomes_a_dataset_that_scores_the_current_model() {
     let mut errors = Vec::new();
     let (model, programs) =
         (sandbox.store().model().unwrap(), Dataset::open(&sandbox.path("data")).unwrap().programs());
-    for sheet in programs.unwrap()[0].sheets(QueryKind::Range) {
-        let answers = model.predict(&sheet.graph).into_iter().zip(&sheet.tallies);
+    for labelled in programs.unwrap()[0].graphs(QueryKind::Range) {
+        let answers = model.predict(&labelled.graph).into_iter().zip(&labelled.tallies);
         errors.extend(
             answers.filter_map(|(guess, tally)| Some(f64::from(guess - tally.probability()?).powi(2))),
         );

@@ -81,18 +81,18 @@ fn no_document_crashes_its_reader_or_its_user() {
 fn no_dataset_or_run_crashes_its_reader_or_its_user() {
     let (data, runs) = ("driver-tests/fixtures/research-v1/data", "driver-tests/fixtures/research-v1/runs");
     let (data, small) = (in_repository(data), Model::untrained(Shape { width: 2, steps: 1 }, 1));
-    let with_queries = |path: &PathBuf| Program::read(path).unwrap().sheets(QueryKind::Pointer).count() > 0;
+    let with_queries = |path: &PathBuf| Program::read(path).unwrap().graphs(QueryKind::Pointer).count() > 0;
     let program = files_in(&data.join("programs"), "program").into_iter().find(with_queries).unwrap();
     fuzz(&data.join("dataset.paa"), drop::<Recipe>);
     fuzz(&program, |program: Program| {
         let _ = Split::of(std::slice::from_ref(&program));
         program.modules.iter().flatten().for_each(|module| drop(module.base_ir.text()));
         for task in [Task::Probabilistic, Task::Conventional, Task::Range] {
-            let sheets = task.sheets(&[&program]);
-            let _ = task.class_counts(&sheets);
-            sheets
-                .iter()
-                .for_each(|sheet| assert_eq!(small.predict(&sheet.graph).len(), sheet.tallies.len()));
+            let graphs = task.graphs(&[&program]);
+            let _ = task.class_counts(&graphs);
+            graphs.iter().for_each(|labelled| {
+                assert_eq!(small.predict(&labelled.graph).len(), labelled.tallies.len())
+            });
         }
     });
     fuzz(&files_in(&in_repository(runs), "run")[0], |run: StoredRun| {

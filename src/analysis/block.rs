@@ -93,7 +93,6 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         number: None,
         region: Region::Run { first, last },
         terms,
-        trip_count: None,
         speculation: Ok(Speculation { guard, rewrite, benefit }),
     })
 }

@@ -16,7 +16,7 @@ pub struct Candidate {
     pub span: Span,
     /// What may touch it.
     pub rivals: Vec<Rival>,
-    /// Whether LLVM, which trusts types further than we do, has a rival too.
+    /// Whether LLVM, which trusts types further than we do, has a rival too, or a call or a condition in its way.
     pub is_reloaded: bool,
 }
 
@@ -67,13 +67,13 @@ pub fn candidates(
         };
         let stored = accesses.iter().any(|&access| function.values[access].effect.is_store());
         let mut rivals = rivals(ranges.nest, facts, &accesses, stored);
-        let is_reloaded = !rivals.is_empty();
+        let is_reloaded = !rivals.is_empty() || ranges.nest.is_reentered;
         rivals.extend(writes_of_other_types(ranges.nest, facts, &accesses));
         let keeping = if stored { Keeping::Promoted } else { Keeping::Hoisted };
         let initial = assumptions.pinned.get(&id).copied().unwrap_or(id);
         candidates.push(Candidate {
             id,
-            cell: Cell { contents: id, address, initial, accesses, keeping },
+            cell: Cell { contents: id, address, initial, accesses, keeping, is_surely_stored: false },
             span,
             rivals,
             is_reloaded,

@@ -9,6 +9,13 @@ const LIMITS_DEPTH: u32 = 5;
 /// A mask this wide is a change of type, not the size of a ring.
 const WIDE_MASK: i64 = 1 << 28;
 
+/// What it takes for a condition to have the value that is wanted.
+pub enum Test {
+    Compare(Predicate, TermId, TermId),
+    /// Both conditions must have this value.
+    Both([TermId; 2], bool),
+}
+
 /// The least and greatest value of an integer type.
 pub fn type_limits(bits: u8, signed: bool) -> (i128, i128) {
     if signed { (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) }
@@ -166,7 +173,49 @@ impl Terms {
         self.compare(Predicate::LessOrEqual { signed: false }, above, span)
     }
 
-    pub(super) fn negate(&mut self, condition: TermId) -> TermId {
+    pub(super) fn test(&self, condition: TermId, wanted: bool) -> Option<Test> {
+        let is_absorbing = |arm: TermId| self.as_constant(arm) == Some(-i64::from(!wanted));
+        Some(match *self.get(condition) {
+            Term::Compare(predicate, a, b) => match predicate {
+                _ if wanted => Test::Compare(predicate, a, b),
+                Predicate::Equal => Test::Compare(Predicate::NotEqual, a, b),
+                Predicate::NotEqual => Test::Compare(Predicate::Equal, a, b),
+                Predicate::Less { signed } => Test::Compare(Predicate::LessOrEqual { signed }, b, a),
+                Predicate::LessOrEqual { signed } => Test::Compare(Predicate::Less { signed }, b, a),
+            },
+            Term::Sum(-1, ref parts) if parts.len() == 1 => return self.test(parts[0].0, !wanted),
+            Term::Binary(Binary::And, a, b) if wanted => Test::Both([a, b], wanted),
+            Term::Binary(Binary::Or, a, b) if !wanted => Test::Both([a, b], wanted),
+            Term::Select(a, b, otherwise) if wanted && is_absorbing(otherwise) => Test::Both([a, b], wanted),
+            Term::Select(a, then, b) if !wanted && is_absorbing(then) => Test::Both([a, b], wanted),
+            _ => return None,
+        })
+    }
+
+    /// The two integers of which the term is the lesser, and whether as signed.
+    pub(super) fn as_minimum(&mut self, id: TermId) -> Option<(TermId, TermId, bool)> {
+        match *self.get(id) {
+            Term::Binary(op @ (Binary::UMin | Binary::SMin), a, b) => Some((a, b, op == Binary::SMin)),
+            Term::Cast(Cast::PtrToInt, pointer) => self.as_minimum(pointer),
+            Term::Select(condition, then, otherwise) => {
+                let arms = [then, otherwise].map(|arm| self.integer(arm));
+                let Term::Compare(Predicate::Less { signed } | Predicate::LessOrEqual { signed }, a, b) =
+                    *self.get(condition)
+                else {
+                    return None;
+                };
+                (arms == [a, b]).then_some((a, b, signed))
+            }
+            _ => None,
+        }
+    }
+
+    /// The condition that `condition` has the value `wanted`.
+    pub(super) fn is(&mut self, condition: TermId, wanted: bool) -> TermId {
+        if wanted { condition } else { self.negate(condition) }
+    }
+
+    fn negate(&mut self, condition: TermId) -> TermId {
         self.offset(condition, 1)
     }
 

@@ -19,10 +19,9 @@ fn steady_branch(ranges: &mut Ranges) -> Option<Fork> {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let mut steady = Vec::new();
     for inner in nest.innermost_loops() {
-        for &block in &function.loops[inner].blocks {
+        for block in nest.blocks_of(inner) {
             let branch = function.terminator(block);
-            let stays =
-                function.blocks[block].successors.iter().all(|&next| function.loop_contains(inner, next));
+            let stays = function.blocks[block].successors.iter().all(|&next| nest.loop_contains(inner, next));
             if matches!(branch.op, Op::Branch) && stays && nest.defines(branch.operands[0]) {
                 let condition = ranges.iteration.term(function, ranges.terms, branch.operands[0]);
                 steady.extend(ranges.terms.is_invariant(condition).then_some((condition, block)));

@@ -199,7 +199,7 @@ impl Round<'_> {
     fn initial(&mut self, phi: ValueId, block: BlockId) -> TermId {
         let entries: Vec<BlockId> = self.nest.entries(block).collect();
         let arms = self.incoming(phi, &entries);
-        if block == self.nest.header() && arms.iter().any(|&arm| arm != arms[0]) {
+        if block == self.nest.header() && (self.nest.is_reentered || arms.iter().any(|&arm| arm != arms[0])) {
             self.terms.intern(Term::Entering(phi), self.terms.ty(arms[0]))
         } else {
             self.merge(Join::Entries(block), &arms)

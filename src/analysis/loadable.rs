@@ -3,7 +3,7 @@
 use super::iteration::{CellId, outside};
 use super::range::Ranges;
 use super::term::{Term, TermId};
-use crate::ir::{AliasFacts, BlockId, Effect, Function, Op, ValueId};
+use crate::ir::{AliasFacts, Effect, Function, Op, ValueId};
 use rustc_hash::FxHashSet;
 
 /// Memory is mapped and protected in pages of at least this size. So bytes between two readable ones
@@ -93,7 +93,8 @@ fn readable_on_every_way_in(
             _ => {}
         }
     }
-    let mut pending: Vec<BlockId> = nest.entries(nest.header()).collect();
+    let mut pending = function.blocks[nest.header()].predecessors.to_vec();
+    pending.retain(|&from| nest.is_reentered || !nest.is_back_edge(from, nest.header()));
     let mut seen = FxHashSet::default();
     let mut searched = 0;
     'paths: while let Some(block) = pending.pop() {

@@ -4,18 +4,18 @@
 //! not read, is rejected and the loop is evaluated again, since other ranges may have rested on it.
 
 use super::budget::Budget;
-use super::cells::{Rejection, candidates, protect};
+use super::cells::{Candidate, Rejection, candidates, protect};
 use super::checks::Checks;
 use super::iteration::{Assumptions, Iteration};
 use super::nest::Nest;
 use super::range::{Ranges, joined};
 use super::site::*;
-use super::term::Terms;
+use super::term::{TermId, Terms};
 use super::trips::Trips;
-use super::{
-    MAX_ACCESSES, MAX_DEPTH, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, benefit, fork, order, sinking, staging,
-};
-use crate::ir::{AliasFacts, Effect, Function, LoopId, Pragma, ValueId};
+use super::{MAX_ACCESSES, MAX_DEPTH, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
+use super::{benefit, first, fork, in_place, order, rare, rows, runs, sinking, staging};
+use crate::ir::{AliasFacts, BlockId, Effect, Function, LoopId, Pragma, ValueId};
+use rustc_hash::FxHashSet;
 
 const MAX_ATTEMPTS: usize = 8;
 /// A longer guard would never repay itself, and is slow to compile.
@@ -25,6 +25,19 @@ enum Attempt {
     Done(Box<Speculation>),
     Retry(Vec<Rejection>),
     Stop(Obstacle),
+}
+
+/// Whether the guard may wait for an iteration that reads the cells.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Patience {
+    None,
+    Waits,
+}
+
+struct Search {
+    result: Result<Speculation, Refusal>,
+    /// Whether a cell was lost because the guard might not read it.
+    lost_a_load: bool,
 }
 
 /// Why the loop is not worth looking into, if it is not.
@@ -53,33 +66,75 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId, budget: &
     };
     let mut site =
         Site { terms: Terms::on(budget), ..Site::refused(region, Refusal::new(Obstacle::Unsettled)) };
+    if let Some(iteration) = Iteration::evaluate(&nest, &mut site.terms, &mut Assumptions::default()) {
+        let found = barrier(&nest, &iteration).map_or_else(|| whole(&nest, facts, &mut site.terms), Err);
+        site.speculation =
+            found.or_else(|refusal| around_rare_paths(&nest, facts, &mut site.terms).ok_or(refusal));
+    }
+    if budget.is_spent() { Site::refused(region, Refusal::new(Obstacle::OverBudget)) } else { site }
+}
+
+fn whole(nest: &Nest, facts: &dyn AliasFacts, terms: &mut Terms) -> Result<Speculation, Refusal> {
+    let Search { result, lost_a_load } = search(nest, facts, terms, Patience::None);
+    result.or_else(|refusal| {
+        let may_wait = lost_a_load && nest.innermost_loops() == [nest.root];
+        let nest = may_wait.then(|| reentered(nest, FxHashSet::default())).flatten().ok_or(refusal)?;
+        let mut found = search(&nest, facts, terms, Patience::Waits).result.map_err(|_| refusal)?;
+        // If the awaited iteration never comes, nothing is gained, and LLVM may have vectorised the original.
+        found.benefit.needs_profile = true;
+        if found.guard.pairs.is_empty() || hides_other_sites(&nest) { Err(refusal) } else { Ok(found) }
+    })
+}
+
+fn around_rare_paths(whole: &Nest, facts: &dyn AliasFacts, terms: &mut Terms) -> Option<Speculation> {
+    let effect = |id: ValueId| whole.function.values[id].effect;
+    whole.instructions().find(|&id| matches!(effect(id), Effect::Barrier(_) | Effect::Unbounded))?;
+    let nest = reentered(whole, rare::blocks(whole)?)?;
+    let Search { result, lost_a_load } = search(&nest, facts, terms, Patience::None);
+    let patient = lost_a_load.then(|| search(&nest, facts, terms, Patience::Waits).result.ok()).flatten();
+    let best = patient.into_iter().chain(result).max_by_key(|found| found.rewrite.cells.len())?;
+    (!best.benefit.needs_profile || !hides_other_sites(&nest)).then_some(best)
+}
+
+/// A loop with a pragma keeps its shape, since LLVM would warn about the loop around it.
+fn reentered<'f>(whole: &Nest<'f>, rare: FxHashSet<BlockId>) -> Option<Nest<'f>> {
+    let has_pragma = whole.function.loops[whole.root].pragma.is_some();
+    (!has_pragma).then(|| Nest::reentered(whole.function, whole.root, rare, &whole.budget))?
+}
+
+/// Whether the loop holds inner loops or rows, which are no sites once it is a candidate itself.
+fn hides_other_sites(nest: &Nest) -> bool {
+    let (function, mut blocks) = (nest.function, nest.function.loops[nest.root].blocks.iter());
+    !function.inner_loops(nest.root).is_empty() || blocks.any(|&block| rows::lanes(function, block).is_some())
+}
+
+fn search(nest: &Nest, facts: &dyn AliasFacts, terms: &mut Terms, patience: Patience) -> Search {
     let mut assumptions = Assumptions::default();
-    let mut first_refusal = None;
+    let mut refusals: Vec<Refusal> = Vec::new();
+    let mut result = Err(Refusal::new(Obstacle::Unsettled));
     for _ in 0..MAX_ATTEMPTS {
-        let Some(iteration) = Iteration::evaluate(&nest, &mut site.terms, &mut assumptions) else { break };
-        let mut ranges = Ranges::new(&nest, &iteration, &mut site.terms, Vec::new());
-        if first_refusal.is_none() {
-            site.trip_count = benefit::trip_count(&mut ranges, facts);
-        }
-        if let Some(refusal) = barrier(&nest, &iteration) {
-            site.speculation = Err(refusal);
-            break;
-        }
-        match attempt(&mut ranges, facts, &assumptions) {
-            Attempt::Done(speculation) => site.speculation = Ok(*speculation),
-            Attempt::Stop(Obstacle::NothingReloaded) => {
-                site.speculation = Err(first_refusal.unwrap_or(Refusal::new(Obstacle::NothingReloaded)))
+        let Some(iteration) = Iteration::evaluate(nest, terms, &mut assumptions) else { break };
+        let mut ranges = Ranges::new(nest, &iteration, terms, Vec::new());
+        result = match attempt(&mut ranges, facts, &assumptions, patience) {
+            Attempt::Done(speculation) => Ok(*speculation),
+            Attempt::Stop(Obstacle::NothingReloaded) if !refusals.is_empty() => Err(refusals[0]),
+            Attempt::Stop(Obstacle::NothingReloaded) if !nest.is_reentered => {
+                in_place::speculation(&mut ranges, facts).ok_or(Refusal::new(Obstacle::NothingReloaded))
             }
-            Attempt::Stop(obstacle) => site.speculation = Err(Refusal::new(obstacle)),
+            Attempt::Stop(obstacle) => Err(Refusal::new(obstacle)),
             Attempt::Retry(rejections) => {
-                first_refusal.get_or_insert(rejections[0].refusal);
+                refusals.extend(rejections.iter().map(|rejection| rejection.refusal));
                 assumptions.rejected.extend(rejections.iter().map(|rejection| rejection.cell));
                 continue;
             }
-        }
+        };
         break;
     }
-    if budget.is_spent() { Site::refused(region, Refusal::new(Obstacle::OverBudget)) } else { site }
+    let lost_a_load = refusals.iter().any(|refusal| refusal.obstacle == Obstacle::UncertainLoad);
+    if let Ok(found) = &mut result {
+        found.rewrite.exposes_loads = lost_a_load || nest.rare_exits().next().is_some();
+    }
+    Search { result, lost_a_load }
 }
 
 fn barrier(nest: &Nest, iteration: &Iteration) -> Option<Refusal> {
@@ -93,10 +148,20 @@ fn barrier(nest: &Nest, iteration: &Iteration) -> Option<Refusal> {
     Some(Refusal { obstacle: Obstacle::Barrier(kind), culprit: Some(culprit), reloaded })
 }
 
-fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumptions) -> Attempt {
+fn attempt(
+    ranges: &mut Ranges,
+    facts: &dyn AliasFacts,
+    assumptions: &Assumptions,
+    patience: Patience,
+) -> Attempt {
+    let nest = ranges.nest;
+    // First, since a run bounds every range.
+    let (reentry, decisions) = nest.is_reentered.then(|| runs::plan(ranges)).unzip();
+    let mut rewrite = Rewrite { reentry, ..Rewrite::default() };
     let (mut candidates, mut rejections) = candidates(ranges, facts, assumptions);
-    let has_row = sinking::has_row(ranges.nest);
-    if !has_row && !candidates.iter().any(|candidate| candidate.is_reloaded) {
+    let has_row = sinking::has_row(nest);
+    let gains_anyway = nest.is_reentered && (rewrite.run().is_some() || !candidates.is_empty());
+    if !has_row && !gains_anyway && !candidates.iter().any(|candidate| candidate.is_reloaded) {
         return Attempt::Stop(Obstacle::NothingReloaded);
     }
     let mut checks = Checks::default();
@@ -114,22 +179,25 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     if !rejections.is_empty() {
         return Attempt::Retry(rejections);
     }
-    let (stages, agreements) = match staging::stage_loads(ranges, facts, &candidates) {
+    let awaited = (patience == Patience::Waits).then(|| first::awaited(ranges)).flatten();
+    let foreseen = first::rare_paths(ranges).into_iter().chain(awaited).collect();
+    let (stages, agreements) = match staging::stage_loads(ranges, facts, &candidates, foreseen) {
         Ok(staged) => staged,
         Err(rejections) => return Attempt::Retry(rejections),
     };
-    let may_sink = has_row || checks.count() > 0;
-    let sunk = if may_sink { sinking::groups(ranges, facts, &candidates, &mut checks) } else { Vec::new() };
-    if checks.count() == 0 {
+    if has_row || checks.count() > 0 {
+        rewrite.sunk = sinking::groups(ranges, facts, &candidates, &mut checks);
+    }
+    if checks.count() == 0 && !gains_anyway {
         return Attempt::Stop(Obstacle::NothingReloaded);
     }
-    let mut rewrite = Rewrite { sunk, fork: fork::find(ranges, &candidates), ..Rewrite::default() };
+    rewrite.fork = fork::find(ranges, &candidates);
     let (mut needs, pairs) = checks.finish(ranges.terms);
     if pairs.len() > MAX_PAIRS {
         return Attempt::Stop(Obstacle::TooManyPairs);
     }
-    needs.extend(agreements);
-    for innermost in ranges.nest.innermost_loops() {
+    needs.extend(agreements.into_iter().chain(decisions.into_iter().flatten()));
+    for innermost in nest.innermost_loops() {
         if let Some(Trips { hidden_count: Some(count), exit, repeats, .. }) = ranges.trips(innermost) {
             needs = joined(needs, &repeats.needs);
             rewrite.counters.push(Counter { owner: innermost, exit, repeats: count });
@@ -140,15 +208,37 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
     if ranges.terms.reachable(guard.conditions()).len() > MAX_GUARD_TERMS {
         return Attempt::Stop(Obstacle::TooManyPairs);
     }
-    let vector_loops = benefit::vector_loops(ranges, &candidates, rewrite.fork.is_some());
-    rewrite.tight_latches = vector_loops.iter().filter_map(|&inner| ranges.nest.only_latch(inner)).collect();
-    let benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite, &vector_loops);
-    rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
+    let is_tested = |condition: TermId| guard.conditions().any(|tested| tested == condition);
+    if let (Some(reentry), Some(awaited)) =
+        (&mut rewrite.reentry, awaited.filter(|found| is_tested(found.condition)))
+    {
+        reentry.awaited = Some(awaited.condition);
+        for Candidate { cell, .. } in &mut candidates {
+            let stores = cell.accesses.iter().filter(|&&id| nest.function.values[id].effect.is_store());
+            let blocks: Vec<BlockId> = stores.map(|&store| nest.function.block_of(store)).collect();
+            cell.is_surely_stored = nest.must_reach(&blocks, &[awaited.edge]);
+        }
+    }
+    Attempt::Done(Box::new(complete(ranges, facts, candidates, guard, rewrite)))
+}
+
+/// Adds what the guard does not depend on.
+fn complete(
+    ranges: &mut Ranges,
+    facts: &dyn AliasFacts,
+    candidates: Vec<Candidate>,
+    guard: Guard,
+    mut rewrite: Rewrite,
+) -> Speculation {
     let (nest, function) = (ranges.nest, ranges.nest.function);
+    let vector_loops = benefit::vector_loops(ranges, &candidates, &rewrite);
+    rewrite.tight_latches = vector_loops.iter().filter_map(|&inner| nest.only_latch(inner)).collect();
+    let mut benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite, &vector_loops);
+    rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
     let is_promoted = |id: &ValueId| {
         rewrite.cells.iter().any(|cell| cell.keeping == Keeping::Promoted && cell.accesses.contains(id))
     };
-    let in_memory = nest.instructions().filter(|id| !is_promoted(id));
+    let in_memory = nest.instructions().filter(|id| nest.is_reentered || !is_promoted(id));
     rewrite.untyped = order::untyped_stores(function, facts, in_memory, &nest.budget);
     let unrolled = nest.blocks.iter().filter(|&&block| {
         function
@@ -156,5 +246,10 @@ fn attempt(ranges: &mut Ranges, facts: &dyn AliasFacts, assumptions: &Assumption
             .is_some_and(|headed| function.loops[headed].pragma == Some(Pragma::Unroll))
     });
     rewrite.unrolled_latches = unrolled.flat_map(|&header| nest.latches(header)).collect();
-    Attempt::Done(Box::new(Speculation { guard, rewrite, benefit }))
+    let taken = nest.rare_exits().filter(|&edge| !rare::is_never_taken(function, edge));
+    rewrite.rare_blocks = taken.map(|edge| edge.to).collect();
+    rewrite.rare_blocks.sort_unstable();
+    rewrite.rare_blocks.dedup();
+    benefit.needs_profile = !rare::look_rare(ranges);
+    Speculation { guard, rewrite, benefit }
 }

@@ -26,15 +26,19 @@ mod cells;
 mod checks;
 #[cfg(test)]
 mod exhaustive;
+mod first;
 mod fold;
 mod fork;
+mod in_place;
 mod iteration;
 mod loadable;
 mod loops;
 mod nest;
 mod order;
 mod range;
+mod rare;
 mod rows;
+mod runs;
 mod sinking;
 mod site;
 mod staging;
@@ -100,10 +104,15 @@ fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId, budg
         Site::refused(Region::Loop(root), Refusal::new(Obstacle::TooManySites))
     };
     if let Ok(speculation) = &outer.speculation {
-        let inner: Vec<&Speculation> =
-            sites.iter().filter_map(|site| site.speculation.as_ref().ok()).collect();
+        let inner: Vec<&Speculation> = sites
+            .iter()
+            .filter_map(|site| site.speculation.as_ref().ok())
+            .filter(|inner| !inner.benefit.needs_profile)
+            .collect();
         let covered = |access| speculation.rewrite.moved_accesses().any(|moved| moved == access);
+        // The inner loops of one that is re-entered lie on its rare paths.
         if inner.is_empty()
+            || speculation.rewrite.reentry.is_some()
             || (speculation.benefit.regular
                 && inner.iter().all(|inner| inner.rewrite.moved_accesses().all(covered)))
         {

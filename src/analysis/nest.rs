@@ -1,7 +1,7 @@
 //! The control flow of one loop and the loops inside it.
 
 use super::budget::Budget;
-use crate::ir::{BlockId, Effect, Function, LoopId, Op, ValueId};
+use crate::ir::{BlockId, Edge, Effect, Function, LoopId, Op, ValueId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Nest<'f> {
@@ -10,23 +10,40 @@ pub struct Nest<'f> {
     /// In an order of execution for one iteration, with each inner loop's blocks together.
     pub blocks: Vec<BlockId>,
     ranks: FxHashMap<BlockId, usize>,
+    /// The loop's blocks that are left out. An edge to one is an exit.
+    rare: FxHashSet<BlockId>,
+    /// Whether the guard runs again between iterations, and not only before the first.
+    pub is_reentered: bool,
     pub budget: Budget,
-}
-
-/// A branch that skips an inner loop with nothing to do.
-#[derive(Clone, Copy)]
-pub struct EmptyLoopTest {
-    pub block: BlockId,
-    pub skips_when: bool,
 }
 
 impl<'f> Nest<'f> {
     /// `None` if the loop holds a cycle with more than one entry.
     pub fn new(function: &'f Function, root: LoopId, budget: &Budget) -> Option<Self> {
+        Self::without(function, root, FxHashSet::default(), budget)
+    }
+
+    /// A loop that the original may take over for a while, and then hand back.
+    pub fn reentered(
+        function: &'f Function,
+        root: LoopId,
+        rare: FxHashSet<BlockId>,
+        budget: &Budget,
+    ) -> Option<Self> {
+        Some(Nest { is_reentered: true, ..Self::without(function, root, rare, budget)? })
+    }
+
+    fn without(
+        function: &'f Function,
+        root: LoopId,
+        rare: FxHashSet<BlockId>,
+        budget: &Budget,
+    ) -> Option<Self> {
+        let (blocks, ranks) = Default::default();
         let mut nest =
-            Nest { function, root, blocks: Vec::new(), ranks: FxHashMap::default(), budget: budget.clone() };
+            Nest { function, root, blocks, ranks, rare, is_reentered: false, budget: budget.clone() };
         nest.append_loop(root);
-        (nest.blocks.len() == function.loops[root].blocks.len()).then_some(nest)
+        (nest.blocks.len() + nest.rare.len() == function.loops[root].blocks.len()).then_some(nest)
     }
 
     fn append_loop(&mut self, current: LoopId) {
@@ -46,7 +63,7 @@ impl<'f> Nest<'f> {
             }
             let next = self.blocks[first_new..].iter().flat_map(|&done| &function.blocks[done].successors);
             ready.extend(next.filter(|&&next| {
-                function.loop_contains(current, next)
+                self.loop_contains(current, next)
                     && self.entries(next).all(|before| self.ranks.contains_key(&before))
             }));
         }
@@ -58,6 +75,24 @@ impl<'f> Nest<'f> {
 
     pub fn contains(&self, block: BlockId) -> bool {
         self.ranks.contains_key(&block)
+    }
+
+    pub fn loop_contains(&self, owner: LoopId, block: BlockId) -> bool {
+        self.function.loop_contains(owner, block) && !self.rare.contains(&block)
+    }
+
+    pub fn blocks_of(&self, owner: LoopId) -> impl Iterator<Item = BlockId> {
+        self.function.loops[owner].blocks.iter().copied().filter(|&block| self.contains(block))
+    }
+
+    pub fn exits(&self) -> impl Iterator<Item = Edge> {
+        let edges =
+            |&from: &BlockId| self.function.blocks[from].successors.iter().map(move |&to| Edge { from, to });
+        self.blocks.iter().flat_map(edges).filter(|edge| !self.contains(edge.to))
+    }
+
+    pub fn rare_exits(&self) -> impl Iterator<Item = Edge> {
+        self.exits().filter(|edge| self.rare.contains(&edge.to))
     }
 
     pub fn defines(&self, value: ValueId) -> bool {
@@ -75,7 +110,8 @@ impl<'f> Nest<'f> {
 
     pub fn innermost_loops(&self) -> Vec<LoopId> {
         let loops = self.blocks.iter().filter_map(|&block| self.function.loop_headed_by(block));
-        loops.filter(|&id| self.function.inner_loops(id).is_empty()).collect()
+        let is_kept = |inner: LoopId| self.contains(self.function.loops[inner].header);
+        loops.filter(|&id| !self.function.inner_loops(id).into_iter().any(is_kept)).collect()
     }
 
     pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
@@ -85,12 +121,12 @@ impl<'f> Nest<'f> {
     /// The predecessors of `block`, without back edges.
     pub fn entries(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         let before = self.function.blocks[block].predecessors.iter().copied();
-        before.filter(move |&from| !self.is_back_edge(from, block))
+        before.filter(move |&from| !self.is_back_edge(from, block) && !self.rare.contains(&from))
     }
 
     pub fn latches(&self, header: BlockId) -> impl Iterator<Item = BlockId> {
         let before = self.function.blocks[header].predecessors.iter().copied();
-        before.filter(move |&from| self.is_back_edge(from, header))
+        before.filter(move |&from| self.is_back_edge(from, header) && !self.rare.contains(&from))
     }
 
     pub fn only_latch(&self, inner: LoopId) -> Option<BlockId> {
@@ -130,23 +166,13 @@ impl<'f> Nest<'f> {
     /// Whether no iteration of `inner` completes without passing through `block`.
     pub fn runs_every_iteration(&self, inner: LoopId, block: BlockId) -> bool {
         let header = self.function.loops[inner].header;
-        !self.can_escape(
-            header,
-            &[block],
-            |_, to| self.function.loop_contains(inner, to),
-            |_, to| to == header,
-        )
+        !self.can_escape(header, &[block], |_, to| self.loop_contains(inner, to), |_, to| to == header)
     }
 
     /// Whether entering the nest is certain to reach one of `targets` before it leaves, or repeats
-    /// any loop around a target. The inner loops behind the `entered` tests are taken to run.
-    pub fn must_reach(&self, targets: &[BlockId], entered: &[EmptyLoopTest]) -> bool {
+    /// any loop around a target. It does not take the `avoided` edges.
+    pub fn must_reach(&self, targets: &[BlockId], avoided: &[Edge]) -> bool {
         let function = self.function;
-        let skips = |from: BlockId, to: BlockId| {
-            let target =
-                |test: &EmptyLoopTest| function.blocks[from].successors[usize::from(!test.skips_when)];
-            entered.iter().any(|test| test.block == from && target(test) == to)
-        };
         // A callee may poll a relaxed atomic, which counts as progress however long it goes on.
         let must_end = |inner: LoopId| {
             function.loops[inner].must_progress
@@ -161,12 +187,13 @@ impl<'f> Nest<'f> {
         !self.can_escape(
             self.header(),
             targets,
-            |from, to| !skips(from, to),
+            |from, to| !avoided.contains(&Edge { from, to }),
             |from, to| !self.contains(to) || repeats(from, to),
         )
     }
 
-    pub fn empty_loop_tests(&self) -> Vec<EmptyLoopTest> {
+    /// The edges that go around an inner loop with nothing to do.
+    pub fn empty_loop_skips(&self) -> Vec<Edge> {
         let function = self.function;
         let onward = |block: BlockId| {
             let only = |&from: &BlockId| match function.blocks[from].successors[..] {
@@ -190,7 +217,7 @@ impl<'f> Nest<'f> {
                         .any(|after| onward(around).any(|block| block == after))
                 })
         };
-        let mut tests = Vec::new();
+        let mut skips = Vec::new();
         for &block in &self.blocks {
             if let (Op::Branch, &[yes, no]) =
                 (&function.terminator(block).op, &function.blocks[block].successors[..])
@@ -198,10 +225,10 @@ impl<'f> Nest<'f> {
                 let (skips_when_false, skips_when_true) = (skips_loop(yes, no), skips_loop(no, yes));
                 let is_latch = self.is_back_edge(block, yes) || self.is_back_edge(block, no);
                 if skips_when_false != skips_when_true && !is_latch {
-                    tests.push(EmptyLoopTest { block, skips_when: skips_when_true });
+                    skips.push(Edge { from: block, to: if skips_when_true { yes } else { no } });
                 }
             }
         }
-        tests
+        skips
     }
 }

@@ -267,6 +267,9 @@ impl<'a> Ranges<'a> {
         }
         let [initial, current, next] =
             [recurrence.initial, recurrence.current, recurrence.next].map(|id| self.terms.integer(id));
+        if let Some(range) = self.clamped(initial, current, next) {
+            return Some(range);
+        }
         let step = self.terms.subtract(next, current);
         let itself = self.terms.intern(Term::Recurrence(class), Type::Int(bits));
         if self.terms.linear(step).1.iter().any(|part| part.0 == itself) {
@@ -282,6 +285,27 @@ impl<'a> Ranges<'a> {
         }
         let step = self.bounds(step, true)?;
         Some(self.walk(count, step, bits))
+    }
+
+    /// How far `current = min(current + step, limit)` can move. If it starts below the limit and no
+    /// step goes back or wraps, it stays between its start and the limit.
+    fn clamped(&mut self, initial: TermId, current: TermId, next: TermId) -> Option<Range> {
+        let (a, b, signed) = self.terms.as_minimum(next)?;
+        let (moved, limit) = if self.terms.is_invariant(a) { (b, a) } else { (a, b) };
+        if !self.terms.is_invariant(limit) || !self.terms.is_invariant(initial) {
+            return None;
+        }
+        let step = self.terms.subtract(moved, current);
+        let step = self.bounds(step, true).filter(|step| step.least >= 0)?;
+        let (ty, greatest) = (self.terms.ty(limit), type_limits(self.terms.bits(limit), signed).1);
+        let last_safe = self.terms.constant((greatest - i128::from(step.greatest)) as i64, ty);
+        let ordered = [(initial, limit), (limit, last_safe)];
+        let needs =
+            ordered.map(|(low, high)| self.terms.compare(Predicate::LessOrEqual { signed }, low, high));
+        let (start, room) = (self.terms.constant(0, ty), self.terms.subtract(limit, initial));
+        let extent = self.terms.resize(room, 64, false);
+        let range = Range { start, extent, limit: u64::MAX, needs: joined(step.needs, &needs) };
+        Some(self.capped(range, MAX_NUMBER as u64))
     }
 
     fn binary(&mut self, op: Binary, a: TermId, b: TermId) -> Option<Range> {

@@ -15,7 +15,7 @@ use super::{MAX_PAIRS, order, rows};
 use crate::ir::{AliasFacts, BlockId, Effect, ValueId};
 
 fn innermost_blocks(nest: &Nest) -> impl Iterator<Item = BlockId> {
-    nest.innermost_loops().into_iter().flat_map(|inner| nest.function.loops[inner].blocks.iter().copied())
+    nest.innermost_loops().into_iter().flat_map(|inner| nest.blocks_of(inner))
 }
 
 /// Whether the loop has stores that could be packed, which is worth a guard even with no cell.

@@ -1,7 +1,7 @@
 //! What the analysis finds at one loop or block.
 
 use super::term::{TermId, Terms};
-use crate::ir::{Barrier, BlockId, Function, Instructions, LoopId, ValueId};
+use crate::ir::{Barrier, BlockId, Edge, Function, Instructions, LoopId, ValueId};
 
 #[derive(Debug)]
 pub struct Site {
@@ -9,8 +9,6 @@ pub struct Site {
     pub number: Option<u8>,
     pub region: Region,
     pub terms: Terms,
-    /// How to estimate at entry how many iterations will run.
-    pub trip_count: Option<TripCount>,
     pub speculation: Result<Speculation, Refusal>,
 }
 
@@ -22,14 +20,6 @@ pub enum Region {
         first: ValueId,
         last: ValueId,
     },
-}
-
-#[derive(Debug)]
-pub struct TripCount {
-    pub loads: Vec<TermId>,
-    /// Whether those cells are safe to read on entry, with no guard before them.
-    pub readable: bool,
-    pub iterations: TermId,
 }
 
 #[derive(Debug)]
@@ -89,8 +79,37 @@ pub struct Rewrite {
     pub unrolled_latches: Vec<BlockId>,
     /// The first block of each rare path. The copy leaves these to the original, and is entered again.
     pub rare_blocks: Vec<BlockId>,
-    /// Writes that lose their type, so that LLVM does not reorder them on the strength of it.
+    pub reentry: Option<Reentry>,
+    /// Whether the guard shows that no iteration touches what another writes.
+    pub is_in_place: bool,
+    /// Writes that lose their type, so that LLVM does not reorder them on the strength of it. With
+    /// re-entry they do in the original too, which no longer holds its calls.
     pub untyped: Vec<ValueId>,
+    /// Whether LLVM gains a chance to make a load early that the guard could not. It takes what was
+    /// `dereferenceable` once to stay so, even after a call that frees it.
+    pub exposes_loads: bool,
+}
+
+/// The copy has only the `common` blocks. The original finishes any iteration that leaves them, and
+/// the next one starts at the guard.
+#[derive(Debug, Default)]
+pub struct Reentry {
+    /// The header comes first.
+    pub common: Vec<BlockId>,
+    /// Until this holds, the original runs one iteration at a time.
+    pub awaited: Option<TermId>,
+    /// The edges that the copy's branches are sure to take.
+    pub decided: Vec<Edge>,
+    pub run: Option<CountedRun>,
+}
+
+/// The copy runs this many iterations, unless it leaves earlier. The original then goes on.
+#[derive(Clone, Copy, Debug)]
+pub struct CountedRun {
+    /// A word. It is zero if a rare path comes at once.
+    pub iterations: TermId,
+    /// The only latch, if its branch can leave in the run's last iteration alone.
+    pub latch: Option<BlockId>,
 }
 
 /// A condition that the guard makes invariant. There is then one copy for each of its values, with
@@ -128,6 +147,8 @@ pub struct Cell {
     pub initial: TermId,
     pub accesses: Vec<ValueId>,
     pub keeping: Keeping,
+    /// Whether the guard shows that the first iteration stores to it.
+    pub is_surely_stored: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,6 +180,8 @@ pub struct Benefit {
     pub nested: bool,
     /// Whether inner loops run equally long each time, so that one guard is as tight as many.
     pub regular: bool,
+    /// Whether the IR gives no reason to expect a gain, so that only counts can.
+    pub needs_profile: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -226,7 +249,7 @@ impl Refusal {
 
 impl Site {
     pub fn refused(region: Region, refusal: Refusal) -> Self {
-        Site { number: None, region, terms: Terms::default(), trip_count: None, speculation: Err(refusal) }
+        Site { number: None, region, terms: Terms::default(), speculation: Err(refusal) }
     }
 }
 
@@ -256,6 +279,14 @@ impl Guard {
 }
 
 impl Rewrite {
+    pub fn run(&self) -> Option<CountedRun> {
+        self.reentry.as_ref()?.run
+    }
+
+    pub fn decided(&self) -> &[Edge] {
+        self.reentry.as_ref().map_or(&[], |reentry| &reentry.decided)
+    }
+
     pub fn unmasked(&self) -> &[Unmasked] {
         self.fork.as_ref().map_or(&[], |fork| &fork.unmasked)
     }

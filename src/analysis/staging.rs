@@ -9,16 +9,23 @@ use super::cells::{Candidate, Rejection};
 use super::checks::{Checks, Span};
 use super::iteration::CellId;
 use super::loadable::known_readable;
-use super::nest::{EmptyLoopTest, Nest};
+use super::nest::Nest;
 use super::range::Ranges;
 use super::site::{Obstacle, Stage};
 use super::term::TermId;
-use crate::ir::{AliasFacts, BlockId, Op, Predicate, ValueId};
+use crate::ir::{AliasFacts, BlockId, Edge, Op, Predicate, ValueId};
 
-/// The first iteration reaches one of these accesses, if the inner loops behind `entered` run.
+/// The first iteration does not take the edge if the condition holds.
+#[derive(Clone, Copy)]
+pub struct Avoided {
+    pub edge: Edge,
+    pub condition: TermId,
+}
+
+/// The first iteration reaches one of these accesses, if it avoids those edges.
 struct Certainty<'c> {
     accesses: &'c [ValueId],
-    entered: Vec<EmptyLoopTest>,
+    avoided: Vec<Avoided>,
 }
 
 /// Loads that need no new test go first, so that stages are few.
@@ -44,13 +51,10 @@ pub fn stage_loads(
     ranges: &mut Ranges,
     facts: &dyn AliasFacts,
     candidates: &[Candidate],
+    mut tests: Vec<Avoided>,
 ) -> Result<(Vec<Stage>, Vec<TermId>), Vec<Rejection>> {
     let nest = ranges.nest;
-    let mut tests = nest.empty_loop_tests();
-    tests.retain(|test| {
-        let condition = runs_inner_loop(ranges, test);
-        ranges.terms.is_invariant(condition)
-    });
+    tests.extend(nest.empty_loop_skips().into_iter().filter_map(|edge| always_avoided(ranges, edge)));
     let mut stager = Stager {
         ranges,
         candidates,
@@ -87,23 +91,23 @@ pub fn stage_loads(
     if unfounded.is_empty() { Ok((stager.stages, agreements)) } else { Err(unfounded) }
 }
 
-fn runs_inner_loop(ranges: &mut Ranges, test: &EmptyLoopTest) -> TermId {
-    let function = ranges.nest.function;
-    let condition =
-        ranges.iteration.term(function, ranges.terms, function.terminator(test.block).operands[0]);
-    if test.skips_when { ranges.terms.negate(condition) } else { condition }
+fn always_avoided(ranges: &mut Ranges, edge: Edge) -> Option<Avoided> {
+    let (condition, taken_when) = ranges.nest.function.condition_of(edge)?;
+    let condition = ranges.iteration.term(ranges.nest.function, ranges.terms, condition);
+    let condition = ranges.terms.is(condition, !taken_when);
+    ranges.terms.is_invariant(condition).then_some(Avoided { edge, condition })
 }
 
-fn certainty<'c>(nest: &Nest, accesses: &'c [ValueId], tests: &[EmptyLoopTest]) -> Option<Certainty<'c>> {
+fn certainty<'c>(nest: &Nest, accesses: &'c [ValueId], tests: &[Avoided]) -> Option<Certainty<'c>> {
     let blocks: Vec<BlockId> = accesses.iter().map(|&access| nest.function.block_of(access)).collect();
     [&[], tests].into_iter().find_map(|tests| {
-        let count = (1..=blocks.len()).find(|&count| nest.must_reach(&blocks[..count], tests))?;
+        let edges: Vec<Edge> = tests.iter().map(|test| test.edge).collect();
+        let count = (1..=blocks.len()).find(|&count| nest.must_reach(&blocks[..count], &edges))?;
         let last = nest.position(accesses[count - 1]);
-        let earlier =
-            |test: &&EmptyLoopTest| nest.position(nest.function.last_instruction(test.block)) < last;
+        let earlier = |test: &&Avoided| nest.position(nest.function.last_instruction(test.edge.from)) < last;
         Some(Certainty {
             accesses: &accesses[..count],
-            entered: tests.iter().filter(earlier).copied().collect(),
+            avoided: tests.iter().filter(earlier).copied().collect(),
         })
     })
 }
@@ -115,7 +119,7 @@ pub fn is_read_at_once(nest: &Nest, accesses: &[ValueId]) -> bool {
 
 impl Certainty<'_> {
     fn needs_no_test(&self, nest: &Nest) -> bool {
-        self.entered.is_empty() && !self.accesses.iter().any(|&access| follows_a_load(nest, access))
+        self.avoided.is_empty() && !self.accesses.iter().any(|&access| follows_a_load(nest, access))
     }
 }
 
@@ -184,8 +188,7 @@ impl Stager<'_, '_> {
             .iter()
             .flat_map(|&access| function.loops_around(function.block_of(access)))
             .collect();
-        let mut conditions: Vec<TermId> =
-            certainty.entered.iter().map(|test| runs_inner_loop(self.ranges, test)).collect();
+        let mut conditions: Vec<TermId> = certainty.avoided.iter().map(|test| test.condition).collect();
         let mut hazards = Vec::new();
         for earlier in self.candidates.iter().filter(|found| found.cell.accesses[0] != certainty.accesses[0])
         {

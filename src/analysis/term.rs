@@ -39,8 +39,10 @@ pub enum Term {
     Sum(i64, Parts),
     /// A value computed before the region.
     Outside(ValueId),
-    /// What the header's phi receives on entry, where several edges enter the loop.
+    /// What the header's phi receives on entry, where that is not always one value.
     Entering(ValueId),
+    /// What an instruction of the header gives in the first iteration. It follows no write.
+    First(ValueId),
     /// What memory at this address holds on entry.
     Cell(TermId),
     Binary(Binary, TermId, TermId),
@@ -83,7 +85,9 @@ impl Term {
             Term::Binary(_, a, b) | Term::Compare(_, a, b) => smallvec![a, b],
             Term::Select(condition, a, b) => smallvec![condition, a, b],
             Term::Merge(_, ref arms) => arms.iter().copied().collect(),
-            Term::Outside(_) | Term::Entering(_) | Term::Recurrence(_) | Term::Opaque(_) => smallvec![],
+            Term::Outside(_) | Term::Entering(_) | Term::First(_) | Term::Recurrence(_) | Term::Opaque(_) => {
+                smallvec![]
+            }
         }
     }
 }

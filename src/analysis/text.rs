@@ -4,11 +4,11 @@
 //! |---|---|
 //! | `%n` | A value from before the region |
 //! | `[%v + 8]` | What a cell holds on entry |
-//! | `entering(%i)` | The first value of a phi |
+//! | `entering(%i)`, `first(%x)` | The first value of a phi, or of another instruction |
 //! | `zext64(x)`, `umin(x, y)`, `x <u y` | LLVM's operations. Addresses count as integers. |
 //! | `t1` | A long term, defined in a `let` line before its first use |
 
-use super::site::{Fork, Guard, Keeping, Region, Rewrite, Site, Speculation};
+use super::site::{Fork, Guard, Keeping, Reentry, Region, Rewrite, Site, Speculation};
 use super::term::{BOOL, Term, TermId, Terms};
 use crate::ir::{BlockId, Cast, Effect, Function, Names, Op, Predicate, ValueId};
 use rustc_hash::FxHashMap;
@@ -30,13 +30,13 @@ pub fn describe(function: &Function, names: &dyn Names, site: &Site) -> String {
         Region::Run { first, last } => format!("run from {}", printer.instructions(&[first, last], " to ")),
     };
     printer.text += &format!(" in {}", function.name);
-    if let Some(count) = &site.trip_count {
-        printer.line_with("iterations", count.iterations);
-    }
     match &site.speculation {
-        Ok(Speculation { guard, rewrite, .. }) => {
+        Ok(Speculation { guard, rewrite, benefit }) => {
             printer.guard(guard);
             printer.rewrite(rewrite);
+            if benefit.needs_profile {
+                printer.line("only", "with a profile".into());
+            }
         }
         Err(refusal) => {
             printer.line("refused", refusal.obstacle.describe());
@@ -102,6 +102,14 @@ impl Printer<'_> {
             unmasked.iter().for_each(|mask| self.line("unmask", self.instruction(mask.and)));
         }
         self.blocks("rare", &rewrite.rare_blocks);
+        if let Some(Reentry { awaited, decided, run, .. }) = &rewrite.reentry {
+            awaited.inspect(|&condition| self.line_with("await", condition));
+            run.inspect(|run| self.line_with("run", run.iterations));
+            decided.iter().for_each(|edge| self.line("decide", self.names.block_name(edge.from)));
+        }
+        if rewrite.is_in_place {
+            self.line("assume", "that iterations are independent".into());
+        }
         self.blocks("vectorise", &rewrite.tight_latches);
         rewrite.untyped.iter().for_each(|&store| self.line("untype", self.instruction(store)));
     }
@@ -155,6 +163,7 @@ impl Printer<'_> {
             Term::Sum(constant, ref parts) => self.sum(id, constant, parts),
             Term::Outside(value) | Term::Opaque(value) => self.names.value_name(value),
             Term::Entering(phi) => format!("entering({})", self.names.value_name(phi)),
+            Term::First(value) => format!("first({})", self.names.value_name(value)),
             Term::Cell(address) => format!("[{}]", self.argument(address)),
             Term::Binary(op, a, b) => format!("{}({}, {})", lower(&op), self.argument(a), self.argument(b)),
             Term::Cast(Cast::PtrToInt, pointer) => self.operand(pointer),

@@ -17,13 +17,13 @@
 //!
 //! For `a != b` wrapping does no harm, but `closing` must divide the gap, or the counter steps over it.
 
-use super::fold::type_limits;
+use super::fold::{Test, type_limits};
 use super::range::{MAX_NUMBER, Range, Ranges, joined};
 use super::term::{Join, Term, TermId};
 use crate::ir::{Binary, BlockId, Cast, LoopId, Op, Predicate, Type};
 
 /// Larger steps could overflow the arithmetic below, and no real loop has them.
-const MAX_STEP: i64 = 1 << 29;
+pub const MAX_STEP: i64 = 1 << 29;
 
 #[derive(Clone)]
 pub struct Trips {
@@ -33,8 +33,6 @@ pub struct Trips {
     pub exact: bool,
     /// Whether the bound is the same in every iteration of the loops around it.
     pub regular: bool,
-    /// False if the test fails at once. The bound is then too high.
-    pub starts: Option<TermId>,
     /// How much nearer each iteration brings the end, if that is a constant.
     pub stride: Option<i64>,
     /// The block that makes the test.
@@ -44,11 +42,11 @@ pub struct Trips {
 }
 
 /// A value that is `first + k * step` in iteration `k`, wrapping.
-struct Motion {
-    first: TermId,
-    step: TermId,
+pub struct Motion {
+    pub first: TermId,
+    pub step: TermId,
     /// Narrower motions that were extended, which must not wrap for this one to be right.
-    extended: Vec<(TermId, i64, bool)>,
+    pub extended: Vec<(TermId, i64, bool)>,
 }
 
 impl Ranges<'_> {
@@ -65,7 +63,7 @@ impl Ranges<'_> {
     /// The bound from each exit that gives one, the last exit first.
     pub fn trips_by_exit(&mut self, owner: LoopId) -> Vec<Trips> {
         let function = self.nest.function;
-        let stays = |block: &BlockId| function.loop_contains(owner, *block);
+        let stays = |block: &BlockId| self.nest.loop_contains(owner, *block);
         let leaves = |block: &BlockId| stays(block) && !function.blocks[*block].successors.iter().all(stays);
         let exiting: Vec<BlockId> = self.nest.blocks.iter().copied().filter(leaves).collect();
         let bounds = exiting.iter().rev().filter_map(|&block| {
@@ -91,31 +89,14 @@ impl Ranges<'_> {
         if self.terms.budget.is_spent() {
             return None;
         }
-        let absorbing = Some(-i64::from(!wanted));
-        let both = match *self.terms.get(condition) {
-            Term::Compare(predicate, a, b) => {
-                let (predicate, a, b) = match (predicate, wanted) {
-                    (Predicate::Equal, true) | (Predicate::NotEqual, false) => return None,
-                    (_, true) => (predicate, a, b),
-                    (Predicate::Equal, false) => (Predicate::NotEqual, a, b),
-                    (Predicate::Less { signed }, false) => (Predicate::LessOrEqual { signed }, b, a),
-                    (Predicate::LessOrEqual { signed }, false) => (Predicate::Less { signed }, b, a),
-                };
-                return self.while_compared(test, predicate, a, b);
+        match self.terms.test(condition, wanted)? {
+            Test::Compare(Predicate::Equal, ..) => None,
+            Test::Compare(predicate, a, b) => self.while_compared(test, predicate, a, b),
+            Test::Both(parts, wanted) => {
+                let trips = parts.into_iter().find_map(|part| self.while_holds(test, part, wanted))?;
+                Some(Trips { exact: false, ..trips })
             }
-            Term::Sum(-1, ref parts) if parts.len() == 1 => {
-                return self.while_holds(test, parts[0].0, !wanted);
-            }
-            Term::Binary(Binary::And, a, b) if wanted => [a, b],
-            Term::Binary(Binary::Or, a, b) if !wanted => [a, b],
-            Term::Select(a, b, otherwise) if wanted && self.terms.as_constant(otherwise) == absorbing => {
-                [a, b]
-            }
-            Term::Select(a, then, b) if !wanted && self.terms.as_constant(then) == absorbing => [a, b],
-            _ => return None,
-        };
-        let trips = both.into_iter().find_map(|part| self.while_holds(test, part, wanted))?;
-        Some(Trips { exact: false, ..trips })
+        }
     }
 
     fn while_compared(
@@ -174,7 +155,7 @@ impl Ranges<'_> {
         let hidden_count = starts.filter(|_| stride != Some(1) && regular).map(|starts| {
             self.terms.choice(&[repeats.extent, repeats.start], |arms| Term::Select(starts, arms[0], arms[1]))
         });
-        possible.then_some(Trips { repeats, exact: true, regular, starts, stride, exit, hidden_count })
+        possible.then_some(Trips { repeats, exact: true, regular, stride, exit, hidden_count })
     }
 
     /// The conditions under which `mover` heads in `direction` or rests, and its last step, the one
@@ -212,7 +193,7 @@ impl Ranges<'_> {
         self.motion(owner, id).is_some()
     }
 
-    fn motion(&mut self, owner: LoopId, id: TermId) -> Option<Motion> {
+    pub fn motion(&mut self, owner: LoopId, id: TermId) -> Option<Motion> {
         if self.terms.budget.is_spent() {
             return None;
         }

@@ -40,9 +40,17 @@ pub struct Block {
     /// For a conditional branch: the target when true, then the target when false.
     pub successors: SmallVec<[BlockId; 2]>,
     pub predecessors: SmallVec<[BlockId; 2]>,
+    /// In a loop, the successor that `__builtin_expect`, `cold` or branch counts call unlikely.
+    pub unlikely: Option<BlockId>,
     pub innermost_loop: Option<LoopId>,
     /// The position in a reverse post-order; `None` if unreachable.
     pub rank: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub from: BlockId,
+    pub to: BlockId,
 }
 
 #[derive(Debug)]
@@ -253,6 +261,16 @@ impl Effect {
 }
 
 impl Value {
+    /// Whether it is a `__builtin_constant_p` that is still open, and so about to become false.
+    pub fn asks_if_constant(&self) -> bool {
+        matches!(&self.op, Op::Call(name) if name.starts_with("llvm.is.constant."))
+    }
+
+    pub fn is_freeze(&self) -> bool {
+        const FREEZE: u8 = 68;
+        self.opcode == FREEZE
+    }
+
     /// Whether it usually costs no machine instruction of its own.
     pub fn is_free(&self) -> bool {
         matches!(self.op, Op::Phi(_) | Op::Address { .. } | Op::Cast(_))
@@ -289,6 +307,21 @@ impl Function {
 
     pub fn terminator(&self, block: BlockId) -> &Value {
         &self.values[self.last_instruction(block)]
+    }
+
+    /// The condition of a two-way branch, and the value with which it takes the edge.
+    pub fn condition_of(&self, edge: Edge) -> Option<(ValueId, bool)> {
+        let branch = self.terminator(edge.from);
+        match (&branch.op, &self.blocks[edge.from].successors[..]) {
+            (Op::Branch, &[yes, no]) if yes != no => Some((branch.operands[0], edge.to == yes)),
+            _ => None,
+        }
+    }
+
+    /// The other way out of a two-way branch.
+    pub fn opposite(&self, edge: Edge) -> Option<Edge> {
+        let (_, when) = self.condition_of(edge)?;
+        Some(Edge { to: self.blocks[edge.from].successors[usize::from(when)], ..edge })
     }
 
     /// The loops around `block`, innermost first.

@@ -5,6 +5,7 @@
 //! branch on.
 
 use super::host::{Block, Host, Instruction, split_before, split_edges, terminator};
+use super::shim;
 use super::snapshot::Snapshot;
 use crate::analysis::term::{Term, TermId, Terms};
 use crate::analysis::{Guard, Region};
@@ -92,6 +93,14 @@ impl Writer {
         let node =
             self.context.metadata_node(&[self.context.metadata_string("branch_weights").into(), yes, no]);
         Ok(branch.set_metadata(node, self.context.get_kind_id("prof"))?)
+    }
+
+    /// Goes on writing in a new block, which is reached if the condition holds.
+    pub fn go_on_if(&self, condition: Int, otherwise: Block, weights: [u64; 2]) -> Result<()> {
+        let next = self.new_block()?;
+        self.branch(condition, [next, otherwise], weights)?;
+        self.builder.position_at_end(next);
+        Ok(())
     }
 
     /// Gives a call these attributes. A bare `memory` means that it touches none.
@@ -196,16 +205,29 @@ impl<'a> Evaluator<'a> {
         failed: Block,
         weights: [u64; 2],
     ) -> Result<Tested> {
+        self.stages(guard, cell_types, failed, weights)?;
+        self.last_tests(guard)
+    }
+
+    pub fn stages(
+        &mut self,
+        guard: &Guard,
+        cell_types: &FxHashMap<TermId, BasicTypeEnum<'static>>,
+        failed: Block,
+        weights: [u64; 2],
+    ) -> Result<()> {
         for stage in &guard.stages {
             if !stage.conditions.is_empty() {
-                let (holds, next) = (self.all(&stage.conditions)?, self.writer.new_block()?);
-                self.writer.branch(holds, [next, failed], weights)?;
-                self.writer.builder.position_at_end(next);
+                self.writer.go_on_if(self.all(&stage.conditions)?, failed, weights)?;
             }
             for cell in &stage.loads {
                 self.load_cell(*cell, cell_types[cell])?;
             }
         }
+        Ok(())
+    }
+
+    pub fn last_tests(&mut self, guard: &Guard) -> Result<Tested> {
         let needs = self.all(&guard.needs)?;
         let misses: Vec<Int> = guard.pairs.iter().map(|pair| self.int(pair.misses)).collect::<Result<_>>()?;
         let passed =
@@ -240,6 +262,14 @@ impl<'a> Evaluator<'a> {
                         .context("a phi has no first value")?
                         .0,
                 )
+            }
+            Term::First(value) => {
+                let (value, preheader) = (self.snapshot.raw(value), self.preheader.as_mut_ptr());
+                // SAFETY: the builder is placed, the preheader jumps to the value's block, and a copy
+                // has its original's type.
+                writer.freeze(unsafe {
+                    Value::new(shim::paa_first_value(builder.as_mut_ptr(), value, preheader))
+                })
             }
             Term::Cell(_) => {
                 writer.freeze(*self.loaded.get(&id).context("a cell is used before the guard may read it")?)

@@ -125,10 +125,20 @@ pub fn drop_unroll_pragma(latch: Instruction) {
     unsafe { shim::paa_drop_unroll_pragma(latch.as_value_ref()) }
 }
 
+pub fn mark_independent(body: Block) {
+    // SAFETY: a live block.
+    unsafe { shim::paa_mark_independent(body.as_mut_ptr()) }
+}
+
 /// Makes LLVM assume that the access may alias any type.
 pub fn drop_type(access: Instruction) {
     // SAFETY: a live instruction.
     unsafe { shim::paa_drop_type(access.as_value_ref()) }
+}
+
+pub fn drop_dereferenceable(function: Function) {
+    // SAFETY: a live function.
+    unsafe { shim::paa_drop_dereferenceable(function.as_value_ref()) }
 }
 
 pub fn terminator(block: Block) -> anyhow::Result<Instruction> {

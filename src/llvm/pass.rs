@@ -184,19 +184,19 @@ impl<'h> Pass<'h> {
 
     /// A probe changes what LLVM knows of a function, and so what its callers' studies would find.
     fn study_module(&mut self) -> Result<Vec<Studied<'h>>> {
-        let (mut studies, mut sheets) = (Vec::new(), Vec::new());
+        let (mut studies, mut graphs) = (Vec::new(), Vec::new());
         for function in self.functions() {
             let studied = self.attempt(function, |pass| {
                 let Some(study) = pass.study(function) else { return Ok(None) };
                 explain::explain(&study.snapshot, &study.sites);
-                sheets.extend(pass.request.extraction.as_ref().map(|_| extract::sheets(&study)));
+                graphs.extend(pass.request.extraction.as_ref().map(|_| extract::graphs(&study)));
                 let predicted = pass.ask_model(&study)?;
                 Ok(Some((study, predicted)))
             });
             studies.extend(studied.flatten());
         }
         if let Some(extraction) = &self.request.extraction {
-            extract::write(self.host, extraction, sheets)?;
+            extract::write(self.host, extraction, graphs)?;
         }
         Ok(studies)
     }

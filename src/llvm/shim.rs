@@ -1,7 +1,8 @@
 //! The functions of the C++ shim. Their comments are in `shim/`.
 
 use inkwell::llvm_sys::prelude::{
-    LLVMBasicBlockRef as Block, LLVMMetadataRef as Location, LLVMModuleRef as Module, LLVMValueRef as Value,
+    LLVMBasicBlockRef as Block, LLVMBuilderRef as Builder, LLVMMetadataRef as Location,
+    LLVMModuleRef as Module, LLVMValueRef as Value,
 };
 use std::ffi::{c_char, c_int, c_void};
 
@@ -61,6 +62,7 @@ unsafe extern "C" {
     pub fn paa_function_traits(function: Value) -> Traits;
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
     pub fn paa_call_kind(host: HostRef, call: Value) -> CallKind;
+    pub fn paa_unlikely_successor(block: Block) -> Block;
     pub fn paa_is_disjoint_or(value: Value) -> bool;
     pub fn paa_static_alloca_bytes(alloca: Value) -> u64;
     pub fn paa_split_address(
@@ -90,8 +92,15 @@ unsafe extern "C" {
     pub fn paa_align_loop(latch: Value, bytes: u32);
     pub fn paa_drop_unroll_pragma(latch: Value);
     pub fn paa_drop_type(access: Value);
+    pub fn paa_drop_dereferenceable(function: Value);
     pub fn paa_point_after(definition: Value) -> Value;
     pub fn paa_clone_region(region: *const Block, size: usize, values: *mut Value, count: usize);
+    pub fn paa_mark_independent(body: Block);
+    pub fn paa_clone_side_entered(region: *mut Block, size: usize);
+    pub fn paa_mirror_header(jump: Value) -> Block;
+    pub fn paa_redirect(latch: Block, header: Block, target: Block);
+    pub fn paa_count_run(latch: Block, header: Block, original: Block, iterations: Value);
+    pub fn paa_first_value(builder: Builder, value: Value, preheader: Block) -> Value;
     pub fn paa_back_up(function: Value) -> Value;
     pub fn paa_finish_backup(function: Value, backup: Value, restore: bool);
     pub fn paa_allow_probes(function: Value);
@@ -108,6 +117,7 @@ unsafe extern "C" {
 
     pub fn paa_with_scratch_copy(host: HostRef, function: Value, context: *mut c_void, work: ScratchWork);
     pub fn paa_mark_for_trial(latches: *const Value, count: usize, mark: c_int);
+    pub fn paa_make_unlikely(block: Block, rare: *const Block, count: usize);
     pub fn paa_measure_loops(
         host: HostRef,
         function: Value,

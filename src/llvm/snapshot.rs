@@ -1,6 +1,7 @@
 //! Copies a function into `ir::Function`, and answers alias questions about the copy.
 
 use super::host::{self, Host};
+use super::opcodes::{plain, predicate};
 use super::shim::{self, CallKind};
 use crate::analysis::Region;
 use crate::ir::*;
@@ -8,7 +9,7 @@ use cranelift_entity::PrimaryMap;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::*;
 use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMStoreSizeOfType};
-use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMIntPredicate, LLVMOpcode, LLVMTypeKind};
+use inkwell::llvm_sys::{LLVMAtomicOrdering, LLVMOpcode, LLVMTypeKind};
 use inkwell::values::{AsValueRef, BasicValueEnum};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -180,6 +181,11 @@ impl<'h> Snapshot<'h> {
         blocks
             .iter()
             .for_each(|&block| function.blocks[block].innermost_loop = Some(function.loops.next_key()));
+        for &block in blocks.iter().filter(|_| parent.is_none()) {
+            // SAFETY: a live block.
+            let unlikely = unsafe { shim::paa_unlikely_successor(snapshot.blocks[block]) };
+            function.blocks[block].unlikely = snapshot.block_ids.get(&unlikely).copied();
+        }
         let pragma = [None, Some(Pragma::Unroll), Some(Pragma::Vectorise)][pragma as usize];
         function.loops.push(Loop { header, parent, blocks, must_progress, pragma });
         snapshot.loop_starts.push(start);
@@ -374,56 +380,6 @@ impl<'h> Snapshot<'h> {
             _ => Op::Call(name),
         };
     }
-}
-
-/// The predicate, and whether its operands are to be swapped.
-fn predicate(raw: LLVMIntPredicate) -> (Predicate, bool) {
-    use LLVMIntPredicate::*;
-    let signed = matches!(raw, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
-    let predicate = match raw {
-        LLVMIntEQ => Predicate::Equal,
-        LLVMIntNE => Predicate::NotEqual,
-        LLVMIntSLT | LLVMIntULT | LLVMIntSGT | LLVMIntUGT => Predicate::Less { signed },
-        LLVMIntSLE | LLVMIntULE | LLVMIntSGE | LLVMIntUGE => Predicate::LessOrEqual { signed },
-    };
-    (predicate, matches!(raw, LLVMIntSGT | LLVMIntUGT | LLVMIntSGE | LLVMIntUGE))
-}
-
-/// Instructions described by their opcode alone. One that is not listed is a barrier.
-fn plain(opcode: LLVMOpcode) -> (Op, Effect) {
-    use LLVMOpcode::*;
-    let op = match opcode {
-        LLVMAdd => Op::Binary(Binary::Add),
-        LLVMSub => Op::Binary(Binary::Sub),
-        LLVMMul => Op::Binary(Binary::Mul),
-        LLVMShl => Op::Binary(Binary::Shl),
-        LLVMLShr => Op::Binary(Binary::LShr),
-        LLVMAShr => Op::Binary(Binary::AShr),
-        LLVMAnd => Op::Binary(Binary::And),
-        LLVMOr => Op::Binary(Binary::Or),
-        LLVMXor => Op::Binary(Binary::Xor),
-        LLVMUDiv => Op::Binary(Binary::UDiv),
-        LLVMSDiv => Op::Binary(Binary::SDiv),
-        LLVMURem => Op::Binary(Binary::URem),
-        LLVMSRem => Op::Binary(Binary::SRem),
-        LLVMZExt => Op::Cast(Cast::ZExt),
-        LLVMSExt => Op::Cast(Cast::SExt),
-        LLVMTrunc => Op::Cast(Cast::Trunc),
-        LLVMPtrToInt => Op::Cast(Cast::PtrToInt),
-        LLVMSelect => Op::Select,
-        LLVMBr | LLVMSwitch | LLVMRet | LLVMUnreachable | LLVMGetElementPtr | LLVMFreeze | LLVMIntToPtr
-        | LLVMBitCast | LLVMAddrSpaceCast => Op::Other,
-        LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem | LLVMFCmp => Op::Other,
-        LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt => Op::Other,
-        LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector | LLVMExtractValue | LLVMInsertValue => {
-            Op::Other
-        }
-        LLVMFence | LLVMAtomicRMW | LLVMAtomicCmpXchg => {
-            return (Op::Other, Effect::Barrier(Barrier::VolatileOrAtomic));
-        }
-        _ => return (Op::Other, Effect::Barrier(Barrier::Unusual)),
-    };
-    (op, Effect::None)
 }
 
 impl Snapshot<'_> {

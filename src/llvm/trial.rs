@@ -5,7 +5,7 @@ use super::emit::{Entrance, Writer};
 use super::host::{self, Host, guarded};
 use super::snapshot::Snapshot;
 use super::{shim, tags, version};
-use crate::analysis::{Region, Site};
+use crate::analysis::{Region, Rewrite, Site};
 use crate::ir::{EntityRef, LoopId};
 use crate::plan::{Costs, LoopCost, Trial};
 use anyhow::{Context as _, Result};
@@ -89,6 +89,11 @@ impl Bench<'_> {
                 Ok(())
             })?;
             clean_up(self.host, &snapshot);
+        } else {
+            sites
+                .iter()
+                .flat_map(|site| &site.speculation)
+                .for_each(|own| discount_rare_paths(&snapshot, &own.rewrite));
         }
         let packs_lanes =
             sites.iter().flat_map(|site| &site.speculation).any(|own| !own.rewrite.sunk.is_empty());
@@ -104,6 +109,15 @@ impl Bench<'_> {
             )
         };
         Ok(measured)
+    }
+}
+
+/// The copy leaves them out, so they must not count against the original.
+fn discount_rare_paths(snapshot: &Snapshot, rewrite: &Rewrite) {
+    let rare: Vec<_> = rewrite.rare_blocks.iter().map(|&block| snapshot.block(block).as_mut_ptr()).collect();
+    for &block in rewrite.reentry.iter().flat_map(|reentry| &reentry.common) {
+        // SAFETY: live blocks, and a slice with its length.
+        unsafe { shim::paa_make_unlikely(snapshot.block(block).as_mut_ptr(), rare.as_ptr(), rare.len()) }
     }
 }
 

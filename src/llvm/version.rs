@@ -1,13 +1,14 @@
 //! Puts a rewritten copy of a region behind its guard.
 //!
-//! The copy gets its gain from code that is really moved, and carries no alias metadata. Such
-//! metadata would outlive the guard once an outer loop is unrolled or the function is inlined.
+//! The copy gets its gain from code that is really moved, and carries no alias scopes. They
+//! would outlive the guard once an outer loop is unrolled or the function is inlined.
 
 use super::emit::{Entrance, Evaluator, Int, Value, Writer};
 use super::host::{
-    Block, Instruction, align_loop, clone_region, drop_type, drop_unroll_pragma, move_before, split_before,
-    split_edges, successors, terminator,
+    Block, Instruction, align_loop, clone_region, drop_dereferenceable, drop_type, drop_unroll_pragma,
+    mark_independent, move_before, split_before, split_edges, successors, terminator,
 };
+use super::reentry;
 use super::snapshot::Snapshot;
 use crate::analysis::term::TermId;
 use crate::analysis::{Cell, Keeping, Region, Rewrite, Site, Speculation};
@@ -52,11 +53,22 @@ pub fn apply(
     entrance: Entrance,
     pass_chance: f32,
 ) -> Result<()> {
-    let mut region: Vec<Block> = match site.region {
-        Region::Loop(id) => {
-            snapshot.function.loops[id].blocks.iter().map(|&block| snapshot.block(block)).collect()
+    let rewrite = &speculation.rewrite;
+    if rewrite.exposes_loads {
+        drop_dereferenceable(snapshot.handle);
+    }
+    if rewrite.reentry.is_some() {
+        rewrite.untyped.iter().for_each(|&store| drop_type(snapshot.instruction(store)));
+    }
+    let blocks = |ids: &[BlockId]| ids.iter().map(|&block| snapshot.block(block)).collect();
+    let (mut region, step): (Vec<Block>, _) = match (site.region, &rewrite.reentry) {
+        (Region::Loop(id), None) => (blocks(&snapshot.function.loops[id].blocks), None),
+        (Region::Loop(id), Some(found)) => {
+            (blocks(&found.common), found.awaited.zip(Some(reentry::open(snapshot, id, found, entrance)?)))
         }
-        Region::Run { last, .. } => vec![split_before(snapshot.instruction(last.following()))?.0],
+        (Region::Run { last, .. }, _) => {
+            (vec![split_before(snapshot.instruction(last.following()))?.0], None)
+        }
     };
     let original = writer.open_before(entrance.jump)?;
     region.insert(0, original);
@@ -65,8 +77,16 @@ pub fn apply(
     let weights = [odds, 100 - odds];
     let types = cell_types(snapshot, speculation);
     let mut evaluator = Evaluator::new(writer, snapshot, &site.terms, original);
-    let passed = evaluator.guard(&speculation.guard, &types, original, weights)?.passed;
-    let rewrite = &speculation.rewrite;
+    if let Some((awaited, step)) = step {
+        writer.go_on_if(evaluator.int(awaited)?, step, [1, 1])?;
+    }
+    evaluator.stages(&speculation.guard, &types, original, weights)?;
+    let run = rewrite.run().map(|run| evaluator.int(run.iterations)).transpose()?;
+    if let Some(iterations) = run {
+        let has_room = writer.builder.build_int_compare(IntPredicate::NE, iterations, writer.word(0), "")?;
+        writer.go_on_if(has_room, original, weights)?;
+    }
+    let passed = evaluator.last_tests(&speculation.guard)?.passed;
     let mut starts = Vec::new();
     for cell in &rewrite.cells {
         let initial = if cell.initial == cell.contents {
@@ -89,6 +109,7 @@ pub fn apply(
         starts,
         counts,
         laps,
+        run,
     };
 
     // The function has to be whole while values are traced through it, so each copy is reached
@@ -122,6 +143,8 @@ struct Copier<'a> {
     counts: Vec<Int>,
     /// What each unmasked index loses.
     laps: Vec<Int>,
+    /// The length of the counted run.
+    run: Option<Int>,
 }
 
 impl Copier<'_> {
@@ -133,7 +156,7 @@ impl Copier<'_> {
             rewrite.moved_accesses().chain(masks).chain(rewrite.untyped.iter().copied())
         };
         let originals: Vec<Instruction> = changed().map(|id| snapshot.instruction(id)).collect();
-        let (blocks, copies) = clone_region(&self.region, &originals);
+        let (mut blocks, copies) = clone_region(&self.region, &originals);
         let copy_of: FxHashMap<ValueId, Instruction> = changed().zip(copies).collect();
         let copy_of_block = |block: BlockId| {
             let index = self.region.iter().position(|&original| original == snapshot.block(block));
@@ -164,25 +187,37 @@ impl Copier<'_> {
             align_loop(terminator(copy_of_block(latch)?)?, FETCH_BYTES);
         }
         for (counter, &repeats) in rewrite.counters.iter().zip(&self.counts) {
-            let inside: Vec<Block> = snapshot.function.loops[counter.owner]
-                .blocks
-                .iter()
-                .map(|&block| copy_of_block(block))
-                .collect::<Result<_>>()?;
+            let inside =
+                snapshot.function.loops[counter.owner].blocks.iter().map(|&block| copy_of_block(block));
+            let inside: Vec<Block> = inside.collect::<Result<_>>()?;
             count_plainly(writer, &blocks, &inside, copy_of_block(counter.exit)?, repeats)?;
+        }
+        if rewrite.is_in_place {
+            mark_independent(blocks[1]);
+        }
+        for &edge in rewrite.decided() {
+            let (_, when) =
+                snapshot.function.condition_of(edge).context("a decided branch has no condition")?;
+            terminator(copy_of_block(edge.from)?)?
+                .set_operand(0, writer.context.bool_type().const_int(when.into(), false));
+        }
+        if let Some((run, iterations)) = rewrite.run().zip(self.run) {
+            let latch = run.latch.map(copy_of_block).transpose()?;
+            reentry::count_run(&mut blocks, latch, self.region[1], iterations)?;
         }
         // A flag suits vectors. In scalar code LLVM would thread the exit's test of it into the loop,
         // and so split the loop in two. It cannot do that with a count of the stores.
         let is_scalar = rewrite.tight_latches.is_empty();
-        let dirty_type = if is_scalar { writer.context.i64_type() } else { writer.context.bool_type() };
+        let (count, flag) = (writer.context.i64_type(), writer.context.bool_type());
         let mut promoted = Vec::new();
         for (cell, &(address, initial)) in rewrite.cells.iter().zip(&self.starts) {
             let mut accesses = cell.accesses.iter().map(|access| copy_of[access]);
             if cell.keeping == Keeping::Hoisted {
                 accesses.for_each(|load| replace(load, initial));
             } else {
+                let dirty_type = if is_scalar && !cell.is_surely_stored { count } else { flag };
                 let dirty_type = (cell.keeping == Keeping::Promoted).then_some(dirty_type);
-                let shadow = Shadow::new(writer, snapshot, blocks[0], (address, initial), dirty_type)?;
+                let shadow = Shadow::new(writer, snapshot, blocks[0], (address, initial), dirty_type, cell)?;
                 accesses.try_for_each(|access| shadow.redirect(writer, access))?;
                 promoted.extend(shadow.dirty.is_some().then_some(shadow));
             }
@@ -257,6 +292,7 @@ impl Shadow {
         preheader: Block,
         (address, initial): (PointerValue<'static>, Value),
         dirty_type: Option<IntType<'static>>,
+        cell: &Cell,
     ) -> Result<Self> {
         let ty = initial.get_type();
         let contents = writer.variable(snapshot, ty)?;
@@ -265,7 +301,7 @@ impl Shadow {
         writer.builder.position_before(&terminator(preheader)?);
         writer.builder.build_store(contents, initial)?;
         if let Some((variable, flag)) = dirty {
-            writer.builder.build_store(variable, flag.const_zero())?;
+            writer.builder.build_store(variable, flag.const_int(cell.is_surely_stored.into(), false))?;
         }
         Ok(Shadow { address, ty, contents, dirty })
     }

@@ -95,7 +95,7 @@ impl Plan {
             let candidates = sites.iter_mut().flat_map(|site| &mut site.candidate);
             candidates.for_each(|candidate| candidate.verdict.decision = Decision::Collecting);
         } else if policy != Policy::Always {
-            trial::check_against_llvm(findings.function, &mut sites, trial, policy);
+            trial::check_against_llvm(findings, &mut sites, trial, policy);
         }
         watch::choose(findings.function, &mut sites, probing);
         Plan { sites }

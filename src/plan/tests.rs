@@ -14,6 +14,7 @@ const GAINFUL: Benefit = Benefit {
     counted: true,
     nested: false,
     regular: true,
+    needs_profile: false,
 };
 const MEAGRE: Benefit = Benefit { saved_per_iteration: 0.5, saved_in_long_runs: 0.5, ..GAINFUL };
 const SCALAR: LoopCost = LoopCost { scalar: 10.0, wide: 10.0, lanes: 1.0 };

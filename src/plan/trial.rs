@@ -4,8 +4,8 @@
 //! the copy. And a value in a register may free far more than its load, such as a division.
 
 use super::verdict::{LONG_RUN, decide};
-use super::{Decision, LoopPlan, SitePlan};
-use crate::analysis::Benefit;
+use super::{Decision, Findings, LoopPlan, SitePlan};
+use crate::analysis::{Benefit, Speculation};
 use crate::config::Policy;
 use crate::ir::{Function, LoopId};
 use rustc_hash::FxHashMap;
@@ -50,18 +50,27 @@ impl LoopCost {
     }
 }
 
-pub fn check_against_llvm(function: &Function, sites: &mut [SitePlan], trial: &dyn Trial, policy: Policy) {
+pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &dyn Trial, policy: Policy) {
     let chosen: Vec<usize> =
         (0..sites.len()).filter(|&index| is_worth_trying(&sites[index], policy)).collect();
     if chosen.is_empty() {
         return;
     }
-    let costs = trial.costs(&chosen);
+    let mut costs = trial.costs(&chosen);
     for index in chosen {
         let measured = sites[index].measured();
         let SitePlan { candidate: Some(candidate), loops, .. } = &mut sites[index] else { continue };
+        let Ok(Speculation { rewrite, .. }) = &findings.sites[index].speculation else { continue };
+        if let Some([original, _]) =
+            loops[0].id.filter(|_| rewrite.is_in_place).and_then(|id| costs.get_mut(&id))
+        {
+            // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
+            original.lanes = 1.0;
+        }
+        // The inner loops of one that is re-entered lie on its rare paths.
+        let loops = if rewrite.reentry.is_some() { &loops[..1] } else { loops };
         if let Some(benefit) =
-            revised(function, candidate.benefit, candidate.verdict.iterations, loops, &costs)
+            revised(findings.function, candidate.benefit, candidate.verdict.iterations, loops, &costs)
         {
             (candidate.benefit, candidate.tried) = (benefit, true);
             candidate.verdict = candidate.verdict_with(measured, policy);

@@ -109,6 +109,9 @@ pub(super) fn decide(
         _ if policy == Policy::Always => Decision::Speculate,
         Some(_) if ran.is_none() => Decision::NeverRan,
         None if policy == Policy::Profile => Decision::Unmeasured,
+        _ if benefit.needs_profile && ran.is_none_or(|found| found.counts.recent.tested == 0) => {
+            Decision::Unmeasured
+        }
         _ if pass_chance < MIN_PASS_CHANCE => Decision::Overlaps,
         _ if most_saved < least_saving => Decision::SmallGain,
         _ if saved < least_saving || net < least_saving * iterations / 2.0 => Decision::Short,
@@ -160,7 +163,7 @@ impl Verdict {
         let (percent, iterations) = (self.pass_chance * 100.0, self.iterations);
         match self.decision {
             Decision::Speculate => format!("its guard should pass {percent:.0}% of the time"),
-            Decision::Unmeasured => "it has no profile, and the policy is `profile`".into(),
+            Decision::Unmeasured => "only a profile can show that a guard would pay".into(),
             Decision::NeverRan => "it is cold: the program ran and never reached it".into(),
             Decision::Overlaps => {
                 format!("its accesses overlap: the guard would pass {percent:.0}% of the time")
@@ -192,6 +195,7 @@ mod tests {
         counted: true,
         nested: false,
         regular: true,
+        needs_profile: false,
     };
 
     fn counted(entries: u64, passes: u64, trips: u64, work_seen: u64) -> Option<Measured> {

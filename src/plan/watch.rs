@@ -8,6 +8,7 @@
 
 use super::verdict::decide;
 use super::{Decision, LoopPlan, Probing, SitePlan};
+use crate::analysis::Benefit;
 use crate::config::Policy;
 use crate::ir::Function;
 use crate::profile::{Measured, Provenance, Recent};
@@ -54,9 +55,10 @@ fn gains_if_it_passes(site: &SitePlan) -> bool {
         found.counts.recent = Recent { tested: 0, ..found.counts.recent };
         found
     });
-    site.candidate
-        .as_ref()
-        .is_some_and(|own| decide(&own.benefit, &[], ran, Policy::Both).decision == Decision::Speculate)
+    site.candidate.as_ref().is_some_and(|own| {
+        let benefit = Benefit { needs_profile: false, ..own.benefit };
+        decide(&benefit, &[], ran, Policy::Both).decision == Decision::Speculate
+    })
 }
 
 /// Only this very code's counts tell, so an edit of the function brings the probe back.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Extract {
     pub base_ir: BaseIr,
-    pub functions: Vec<FunctionSheets>,
+    pub functions: Vec<FunctionGraphs>,
 }
 
 /// The module's text before any probe, deflated. Empty for a program from a store.
@@ -18,18 +18,18 @@ pub struct Extract {
 pub struct BaseIr(Vec<u8>);
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct FunctionSheets {
+pub struct FunctionGraphs {
     pub id: FunctionId,
     pub name: String,
     /// A hash of each instruction, by which similar programs are found.
     pub tokens: Vec<u32>,
     /// One for each kind of query that it has.
-    pub sheets: Vec<Sheet>,
+    pub graphs: Vec<LabelledGraph>,
 }
 
 /// A graph, and the answers to its queries.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Sheet {
+pub struct LabelledGraph {
     pub graph: Graph,
     /// One for each query. Range pairs and programs from a store have none.
     pub facts: Vec<PointerFacts>,
@@ -46,7 +46,7 @@ pub struct PointerFacts {
     pub paths: PathRelation,
 }
 
-impl Sheet {
+impl LabelledGraph {
     pub fn kind(&self) -> QueryKind {
         self.graph.queries[0].kind
     }

@@ -45,8 +45,7 @@ fn parts(range: &Range) -> impl Iterator<Item = TermId> {
 
 fn check_trips(subject: &Subject, coverage: &mut Coverage) {
     let (terms, Some(trips)) = analyse(subject, |ranges, _| ranges.trips(LoopId::new(0))) else { return };
-    let mut guard =
-        Guard::new(&terms, subject, parts(&trips.repeats).chain(trips.starts).chain(trips.hidden_count));
+    let mut guard = Guard::new(&terms, subject, parts(&trips.repeats).chain(trips.hidden_count));
     subject.for_each_run(|run| {
         guard.evaluate(run.inputs);
         if !guard.holds(&trips.repeats.needs) {
@@ -57,7 +56,8 @@ fn check_trips(subject: &Subject, coverage: &mut Coverage) {
         let repeats = run.repeats().unwrap_or_else(|| panic!("endless: {}", place()));
         let bound = guard.value(trips.repeats.extent);
         assert!(repeats <= bound && bound <= trips.repeats.limit, "{repeats} against {bound}: {}", place());
-        let is_exact = trips.exact && guard.holds(trips.starts.as_slice());
+        // The bound of a test that fails at once may be too high.
+        let is_exact = trips.exact && repeats > 0;
         assert!(!is_exact || repeats == bound, "{repeats} is not exactly {bound}: {}", place());
         assert!(
             trips.hidden_count.is_none_or(|count| guard.value(count) == repeats),

@@ -2,7 +2,10 @@
 #include "host.h"
 
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -18,6 +21,52 @@ SmallVector<BasicBlock *> cloneBlocks(ArrayRef<BasicBlock *> blocks, Function *i
   for (BasicBlock *block : blocks) map[block] = copies.emplace_back(CloneBasicBlock(block, map, "", into));
   remapInstructionsInBlocks(copies, map);
   return copies;
+}
+
+// Copies the blocks of a region, and tells the phis after its exits about the copy.
+void cloneWithExits(ArrayRef<BasicBlock *> blocks, ValueToValueMapTy &map) {
+  cloneBlocks(blocks, blocks[0]->getParent(), map);
+  for (BasicBlock *block : blocks)
+    for (BasicBlock *exit : successors(block))
+      if (!map.count(exit))
+        for (PHINode &phi : exit->phis()) {
+          Value *value = phi.getIncomingValueForBlock(block), *copy = map.lookup(value);
+          phi.addIncoming(copy ? copy : value, cast<BasicBlock>(map[block]));
+        }
+}
+
+// Gives each of the uses whichever of an instruction and its copy ran last.
+void reconnect(Instruction *original, Instruction *copy, ArrayRef<Use *> uses) {
+  if (uses.empty()) return;
+  SSAUpdater updater;
+  updater.Initialize(original->getType(), original->getName());
+  updater.AddAvailableValue(original->getParent(), original);
+  updater.AddAvailableValue(copy->getParent(), copy);
+  for (Use *use : uses) updater.RewriteUse(*use);
+}
+
+BasicBlock *blockOf(Use &use) {
+  auto *phi = dyn_cast<PHINode>(use.getUser());
+  return phi ? phi->getIncomingBlock(use) : cast<Instruction>(use.getUser())->getParent();
+}
+
+void addLoopHint(Instruction *latch, StringRef name, Metadata *value) {
+  LLVMContext &context = latch->getContext();
+  MDNode *hint = MDNode::get(context, {MDString::get(context, name), value});
+  MDNode *hints = latch->getMetadata(LLVMContext::MD_loop);
+  latch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, hints, {}, {hint}));
+}
+
+Value *firstValue(IRBuilder<> &builder, Value *value, BasicBlock *preheader, ValueToValueMapTy &known) {
+  auto *instruction = dyn_cast<Instruction>(value);
+  if (!instruction || instruction->getParent() != preheader->getSingleSuccessor()) return value;
+  if (auto *phi = dyn_cast<PHINode>(value)) return phi->getIncomingValueForBlock(preheader);
+  if (Value *copy = known.lookup(value)) return copy;
+  Instruction *copy = instruction->clone();
+  for (Use &operand : copy->operands()) operand = firstValue(builder, operand, preheader, known);
+  // Its scopes are declared inside the loop.
+  copy->dropUnknownNonDebugMetadata(LLVMContext::MD_tbaa);
+  return known[value] = builder.Insert(copy);
 }
 
 }  // namespace
@@ -55,11 +104,15 @@ Instruction *paa_point_after(Instruction *definition) {
 
 // Asks for the loop that `latch` closes to start on a boundary, keeping its other hints.
 void paa_align_loop(Instruction *latch, unsigned bytes) {
-  LLVMContext &context = latch->getContext();
-  Metadata *hint[] = {MDString::get(context, "llvm.loop.align"),
-                      ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), bytes))};
-  MDNode *hints = latch->getMetadata(LLVMContext::MD_loop);
-  latch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(context, hints, {}, {MDNode::get(context, hint)}));
+  addLoopHint(latch, "llvm.loop.align", ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(latch->getContext()), bytes)));
+}
+
+// Tells LLVM that no iteration of a loop of one block touches what another writes.
+void paa_mark_independent(BasicBlock *body) {
+  MDNode *group = MDNode::getDistinct(body->getContext(), {});
+  for (Instruction &instruction : *body)
+    if (instruction.mayReadOrWriteMemory()) instruction.setMetadata(LLVMContext::MD_access_group, group);
+  addLoopHint(body->getTerminator(), "llvm.loop.parallel_accesses", group);
 }
 
 // Withdraws the source's request to unroll the loop, which LLVM would warn about once for each copy.
@@ -78,32 +131,93 @@ void paa_clone_region(BasicBlock **region, size_t size, Value **values, size_t c
   ArrayRef<BasicBlock *> blocks(region, size);
   ValueToValueMapTy map;
   SmallPtrSet<BasicBlock *, 16> inside(blocks.begin(), blocks.end());
-  auto copyOf = [&](Value *value) -> Value * {
-    Value *copy = map.lookup(value);
-    return copy ? copy : value;
-  };
-  for (BasicBlock *copy : cloneBlocks(blocks, blocks[0]->getParent(), map)) inside.insert(copy);
+  cloneWithExits(blocks, map);
+  for (BasicBlock *block : blocks) inside.insert(cast<BasicBlock>(map[block]));
+  // An earlier copy may hand over to the original, but not to this one.
   for (BasicBlock *block : blocks)
-    for (BasicBlock *exit : successors(block))
-      if (!inside.contains(exit))
-        for (PHINode &phi : exit->phis())
-          phi.addIncoming(copyOf(phi.getIncomingValueForBlock(block)), cast<BasicBlock>(copyOf(block)));
+    for (PHINode &phi : cast<BasicBlock>(map[block])->phis())
+      phi.removeIncomingValueIf([&](unsigned index) { return !inside.contains(phi.getIncomingBlock(index)); });
   for (BasicBlock *block : blocks)
     for (Instruction &instruction : *block) {
       SmallVector<Use *> escaping;
-      for (Use &use : instruction.uses()) {
-        auto *phi = dyn_cast<PHINode>(use.getUser());
-        if (!inside.contains(phi ? phi->getIncomingBlock(use) : cast<Instruction>(use.getUser())->getParent()))
-          escaping.push_back(&use);
-      }
-      if (escaping.empty()) continue;
-      SSAUpdater updater;
-      updater.Initialize(instruction.getType(), instruction.getName());
-      updater.AddAvailableValue(block, &instruction);
-      updater.AddAvailableValue(cast<BasicBlock>(copyOf(block)), copyOf(&instruction));
-      for (Use *use : escaping) updater.RewriteUse(*use);
+      for (Use &use : instruction.uses())
+        if (!inside.contains(blockOf(use))) escaping.push_back(&use);
+      if (!escaping.empty()) reconnect(&instruction, cast<Instruction>(map[&instruction]), escaping);
     }
-  for (Value *&value : MutableArrayRef<Value *>(values, count)) value = copyOf(value);
+  for (Value *&value : MutableArrayRef<Value *>(values, count))
+    if (Value *copy = map.lookup(value)) value = copy;
+}
+
+// Copies a preheader, a header and other blocks of its loop, and replaces each by its copy. Edges from
+// elsewhere into those other blocks now lead to their copies.
+void paa_clone_side_entered(BasicBlock **region, size_t size) {
+  MutableArrayRef<BasicBlock *> blocks(region, size);
+  ValueToValueMapTy map;
+  SmallVector<Instruction *> originals;
+  for (BasicBlock *block : blocks) append_range(originals, make_pointer_range(*block));
+  cloneWithExits(blocks, map);
+  for (BasicBlock *block : blocks.drop_front(2))
+    for (BasicBlock *from : SmallVector<BasicBlock *>(predecessors(block)))
+      if (!map.count(from)) {
+        for (PHINode &phi : block->phis()) phi.removeIncomingValue(from, /*DeletePHIIfEmpty=*/false);
+        from->getTerminator()->replaceSuccessorWith(block, cast<BasicBlock>(map[block]));
+      }
+  for (Instruction *original : originals) {
+    Instruction *copy = cast<Instruction>(map[original]);
+    SmallVector<Use *> distant;
+    for (Instruction *definition : {original, copy})
+      for (Use &use : definition->uses())
+        if (blockOf(use) != definition->getParent()) distant.push_back(&use);
+    reconnect(original, copy, distant);
+  }
+  for (BasicBlock *&block : blocks) block = cast<BasicBlock>(map[block]);
+}
+
+// Starts a block at the jump that ends a preheader, with a phi for each of the header's.
+BasicBlock *paa_mirror_header(Instruction *jump) {
+  BasicBlock *before = jump->getParent(), *mirror = paa_split_block(jump);
+  for (PHINode &phi : jump->getSuccessor(0)->phis()) {
+    PHINode *first = PHINode::Create(phi.getType(), 2, "", jump->getIterator());
+    first->addIncoming(phi.getIncomingValueForBlock(mirror), before);
+    phi.setIncomingValueForBlock(mirror, first);
+  }
+  return mirror;
+}
+
+// Moves the edges from `latch` to `header` over to `target`, whose phis match the header's in order.
+void paa_redirect(BasicBlock *latch, BasicBlock *header, BasicBlock *target) {
+  Instruction *branch = latch->getTerminator();
+  for (unsigned index = 0; index < branch->getNumSuccessors(); index++) {
+    if (branch->getSuccessor(index) != header) continue;
+    branch->setSuccessor(index, target);
+    branch->setMetadata(LLVMContext::MD_loop, nullptr);
+    for (auto [old, now] : zip(header->phis(), target->phis()))
+      now.addIncoming(old.removeIncomingValue(latch, /*DeletePHIIfEmpty=*/false), latch);
+  }
+}
+
+// Makes a copy of a loop take its only back edge without asking, until it has run `iterations` times.
+// The latch's old branch then either leaves, or goes on in the `original` loop.
+void paa_count_run(BasicBlock *latch, BasicBlock *header, BasicBlock *original, Value *iterations) {
+  SmallVector<std::pair<unsigned, MDNode *>> marks;
+  latch->getTerminator()->getAllMetadataOtherThanDebugLoc(marks);
+  BasicBlock *last = latch->splitBasicBlock(latch->getTerminator());
+  for (PHINode &phi : header->phis()) phi.addIncoming(phi.getIncomingValueForBlock(last), latch);
+  paa_redirect(last, header, original);
+  IRBuilder<> builder(latch->getTerminator());
+  PHINode *done = PHINode::Create(iterations->getType(), 2, "", header->begin());
+  Value *next = builder.CreateNUWAdd(done, builder.getInt64(1));
+  Instruction *branch = builder.CreateCondBr(builder.CreateICmpNE(next, iterations), header, last);
+  for (auto [kind, mark] : marks)
+    if (kind != LLVMContext::MD_prof) branch->setMetadata(kind, mark), last->getTerminator()->setMetadata(kind, nullptr);
+  branch->getNextNode()->eraseFromParent();
+  for (BasicBlock *from : predecessors(header)) done->addIncoming(from == latch ? next : builder.getInt64(0), from);
+}
+
+// Repeats what the header after `preheader` does to compute `value` in its first iteration.
+Value *paa_first_value(IRBuilder<> *builder, Value *value, BasicBlock *preheader) {
+  ValueToValueMapTy known;
+  return firstValue(*builder, value, preheader, known);
 }
 
 // A copy of the body that still refers to the function's own arguments and debug info.
@@ -125,6 +239,17 @@ void paa_finish_backup(Function *function, Function *backup, bool restore) {
     function->splice(function->end(), backup);
   }
   backup->eraseFromParent();
+}
+
+// Withdraws every claim that a pointer in the function can be read.
+void paa_drop_dereferenceable(Function *function) {
+  AttributeMask claims;
+  claims.addAttribute(Attribute::Dereferenceable).addAttribute(Attribute::DereferenceableOrNull);
+  for (Argument &argument : function->args()) argument.removeAttrs(claims);
+  for (Instruction &instruction : instructions(function)) {
+    if (auto *call = dyn_cast<CallBase>(&instruction)) call->removeRetAttrs(claims);
+    for (unsigned kind : {LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null}) instruction.setMetadata(kind, nullptr);
+  }
 }
 
 // Withdraws what LLVM had inferred about a function that now holds probes.

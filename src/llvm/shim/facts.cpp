@@ -8,6 +8,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/IR/ProfDataUtils.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
@@ -74,6 +75,8 @@ void paa_each_loop(Host *host, Function *function, void *context,
 }
 
 unsigned paa_call_kind(Host *host, CallBase *call) {
+  // It is marked convergent only so that LLVM does not thread jumps over it.
+  if (call->getIntrinsicID() == Intrinsic::is_constant) return Pure;
   if (call->isInlineAsm() || !isa<CallInst>(call) || call->isConvergent() || call->cannotDuplicate()) return Unusual;
   // The first may trap into a handler that looks at memory, and the second frees variables.
   if (call->isStrictFP() || call->getIntrinsicID() == Intrinsic::stackrestore) return Unusual;
@@ -89,6 +92,20 @@ unsigned paa_call_kind(Host *host, CallBase *call) {
   // Through a lock, a callee that touches only its argument lets other threads touch anything.
   bool keepsToItself = call->hasFnAttr(Attribute::NoSync) || isPlainLibraryCall(host, call);
   return keepsToItself && (call->hasFnAttr(Attribute::NoFree) || call->onlyReadsMemory()) ? Unbounded : Unknown;
+}
+
+// The side of a two-way branch that has a tiny weight or calls a cold function, or null.
+BasicBlock *paa_unlikely_successor(BasicBlock *block) {
+  const uint64_t odds = 100;
+  auto *branch = dyn_cast<BranchInst>(block->getTerminator());
+  if (!branch || !branch->isConditional()) return nullptr;
+  uint64_t weights[2];
+  bool weighted = extractBranchWeights(*branch, weights[0], weights[1]);
+  auto isCold = [](Instruction &each) { return isa<CallBase>(each) && cast<CallBase>(each).hasFnAttr(Attribute::Cold); };
+  for (unsigned side : {0, 1})
+    if (weighted ? weights[side] * odds < weights[1 - side] : any_of(*branch->getSuccessor(side), isCold))
+      return branch->getSuccessor(side);
+  return nullptr;
 }
 
 bool paa_is_disjoint_or(Value *value) {

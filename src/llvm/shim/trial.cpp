@@ -7,6 +7,7 @@
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/IR/ProfDataUtils.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/LoopPassManager.h>
 #include <llvm/Transforms/Scalar/LoopRotation.h>
@@ -102,6 +103,13 @@ void paa_mark_for_trial(Instruction **latches, size_t count, int mark) {
   MDNode *hint = MDNode::get(context, {MDString::get(context, MARK), ConstantAsMetadata::get(ConstantInt::getSigned(Type::getInt32Ty(context), mark))});
   MDNode *hints = makePostTransformationMetadata(context, latches[0]->getMetadata(LLVMContext::MD_loop), {MARK}, {hint});
   for (Instruction *latch : ArrayRef(latches, count)) latch->setMetadata(LLVMContext::MD_loop, hints);
+}
+
+// Weights the branch that ends `block` against those of its successors that are `rare`.
+void paa_make_unlikely(BasicBlock *block, BasicBlock **rare, size_t count) {
+  SmallVector<uint32_t> weights;
+  for (BasicBlock *next : successors(block)) weights.push_back(is_contained(ArrayRef(rare, count), next) ? 0 : 1 << 20);
+  if (weights.size() > 1 && is_contained(weights, 0)) setBranchWeights(*block->getTerminator(), weights, /*IsExpected=*/false);
 }
 
 // Visits each marked loop, and again with the loops that the vectorisers make of it.

@@ -6,7 +6,7 @@ use crate::graph::{QueryKind, features};
 use crate::model::examples;
 use crate::request::names_function;
 use crate::store::Store;
-use crate::store::extract::{BaseIr, Extract, FunctionSheets, Sheet};
+use crate::store::extract::{BaseIr, Extract, FunctionGraphs, LabelledGraph};
 use crate::store::units::Unit;
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -25,23 +25,26 @@ pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) ->
         for function in
             unit.functions.into_iter().filter(|own| !ignores(&own.name) && seen.insert(own.identity.id))
         {
-            let mut sheets = Vec::new();
+            let mut graphs = Vec::new();
             for kind in QueryKind::ALL {
                 let Some(graph) = store.graph(function.identity.id, kind)? else { continue };
                 let tallies = examples::tallies(function.identity.id, &graph, &counts);
                 if tallies.iter().any(|tally| tally.samples > 0) {
-                    sheets.push(Sheet { graph, facts: Vec::new(), tallies });
+                    graphs.push(LabelledGraph { graph, facts: Vec::new(), tallies });
                 }
             }
             // A store keeps no IR, so the nodes stand in for its instructions.
-            let tokens =
-                sheets.iter().flat_map(|sheet| &sheet.graph.nodes).map(|node| xxh3_64(node) as u32).collect();
-            if !sheets.is_empty() {
-                functions.push(FunctionSheets {
+            let tokens = graphs
+                .iter()
+                .flat_map(|labelled| &labelled.graph.nodes)
+                .map(|node| xxh3_64(node) as u32)
+                .collect();
+            if !graphs.is_empty() {
+                functions.push(FunctionGraphs {
                     id: function.identity.id,
                     name: function.name,
                     tokens,
-                    sheets,
+                    graphs,
                 });
             }
         }

@@ -59,8 +59,8 @@ impl Measurer<'_> {
             }));
         };
         for function in modules.iter_mut().flat_map(|module| &mut module.functions) {
-            for sheet in &mut function.sheets {
-                sheet.tallies = examples::tallies(function.id, &sheet.graph, &counts);
+            for labelled in &mut function.graphs {
+                labelled.tallies = examples::tallies(function.id, &labelled.graph, &counts);
             }
         }
         Ok(Ok(modules))

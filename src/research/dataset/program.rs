@@ -2,7 +2,7 @@
 
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::graph::{QueryKind, features};
-use crate::store::extract::{Extract, FunctionSheets, Sheet};
+use crate::store::extract::{Extract, FunctionGraphs, LabelledGraph};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,12 +30,12 @@ pub enum Mishap {
 }
 
 impl Program {
-    pub fn functions(&self) -> impl Iterator<Item = &FunctionSheets> {
+    pub fn functions(&self) -> impl Iterator<Item = &FunctionGraphs> {
         self.modules.iter().flatten().flat_map(|module| &module.functions)
     }
 
-    pub fn sheets(&self, kind: QueryKind) -> impl Iterator<Item = &Sheet> {
-        self.functions().flat_map(|function| &function.sheets).filter(move |sheet| sheet.kind() == kind)
+    pub fn graphs(&self, kind: QueryKind) -> impl Iterator<Item = &LabelledGraph> {
+        self.functions().flat_map(|function| &function.graphs).filter(move |labelled| labelled.kind() == kind)
     }
 }
 
@@ -46,7 +46,7 @@ impl Document for Program {
 
     fn check(&self) -> Result<(), Damage> {
         features::check_schema(self.schema)?;
-        let mut sheets = self.functions().flat_map(|function| &function.sheets);
-        if sheets.all(Sheet::is_sound) { Ok(()) } else { Err(Damage::Contents) }
+        let mut graphs = self.functions().flat_map(|function| &function.graphs);
+        if graphs.all(LabelledGraph::is_sound) { Ok(()) } else { Err(Damage::Contents) }
     }
 }

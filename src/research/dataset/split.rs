@@ -36,7 +36,7 @@ impl Part {
 impl Split {
     pub fn of(programs: &[Program]) -> Self {
         let has_queries =
-            |&index: &usize| programs[index].functions().any(|function| !function.sheets.is_empty());
+            |&index: &usize| programs[index].functions().any(|function| !function.graphs.is_empty());
         let usable: Vec<usize> = (0..programs.len()).filter(has_queries).collect();
         let grams_of =
             |&index: &usize| similarity::grams(programs[index].functions().map(|own| &own.tokens[..]));

@@ -4,7 +4,7 @@ use super::program::{Mishap, Program};
 use super::split::{Part, Split};
 use crate::graph::{PathRelation, QueryKind};
 use crate::ir::Conventional;
-use crate::store::extract::{FunctionSheets, Sheet};
+use crate::store::extract::{FunctionGraphs, LabelledGraph};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -96,14 +96,18 @@ impl Summary {
 
 impl PartSummary {
     fn of(programs: &[&Program]) -> Self {
-        let sheets = |kind| programs.iter().flat_map(move |program| program.sheets(kind));
+        let graphs = |kind| programs.iter().flat_map(move |program| program.graphs(kind));
         let [pointer_queries, range_queries] = QueryKind::ALL.map(|kind| {
-            sheets(kind).flat_map(|sheet| &sheet.tallies).filter(|tally| tally.samples > 0).count()
+            graphs(kind).flat_map(|labelled| &labelled.tallies).filter(|tally| tally.samples > 0).count()
         });
         PartSummary {
             programs: programs.len(),
-            nodes: QueryKind::ALL.into_iter().flat_map(sheets).map(|sheet| sheet.graph.nodes.len()).sum(),
-            conventional_queries: sheets(QueryKind::Pointer).map(|sheet| sheet.facts.len()).sum(),
+            nodes: QueryKind::ALL
+                .into_iter()
+                .flat_map(graphs)
+                .map(|labelled| labelled.graph.nodes.len())
+                .sum(),
+            conventional_queries: graphs(QueryKind::Pointer).map(|labelled| labelled.facts.len()).sum(),
             pointer_queries,
             range_queries,
         }
@@ -112,11 +116,11 @@ impl PartSummary {
 
 impl Listing {
     pub fn of(program: &Program, part: Option<Part>) -> Self {
-        let row = |function: &FunctionSheets, sheet: &Sheet, query: usize| {
-            let (facts, tally) = (sheet.facts.get(query), sheet.tallies[query]);
+        let row = |function: &FunctionGraphs, labelled: &LabelledGraph, query: usize| {
+            let (facts, tally) = (labelled.facts.get(query), labelled.tallies[query]);
             QueryRow {
                 function: function.name.clone(),
-                kind: sheet.kind(),
+                kind: labelled.kind(),
                 instructions: facts.map(|facts| facts.instructions),
                 bytes: facts.map(|facts| facts.bytes),
                 conventional: facts.map(|facts| facts.conventional),
@@ -126,11 +130,11 @@ impl Listing {
                 probability: tally.probability(),
             }
         };
-        let sheets = program
+        let graphs = program
             .functions()
-            .flat_map(|function| function.sheets.iter().map(move |sheet| (function, sheet)));
-        let queries = sheets.flat_map(|(function, sheet)| {
-            (0..sheet.tallies.len()).map(move |query| row(function, sheet, query))
+            .flat_map(|function| function.graphs.iter().map(move |labelled| (function, labelled)));
+        let queries = graphs.flat_map(|(function, labelled)| {
+            (0..labelled.tallies.len()).map(move |query| row(function, labelled, query))
         });
         Listing { program: program.name.clone(), part, queries: queries.collect() }
     }

@@ -5,7 +5,7 @@ use super::run::Epoch;
 use super::task::{Task, class_of};
 use crate::graph::PathRelation;
 use crate::model::scores::{self, Guess};
-use crate::store::extract::Sheet;
+use crate::store::extract::LabelledGraph;
 use serde::Serialize;
 use std::fmt;
 
@@ -19,9 +19,9 @@ pub struct Answer {
 }
 
 /// The queries to score on, and what the baselines may know.
-pub struct Exam<'a> {
+pub struct HeldOutSet<'a> {
     pub task: Task,
-    pub sheets: &'a [&'a Sheet],
+    pub graphs: &'a [&'a LabelledGraph],
     pub training_counts: &'a [u64],
     pub class_weights: &'a [f32],
 }
@@ -78,7 +78,7 @@ impl Answer {
     }
 }
 
-impl Exam<'_> {
+impl HeldOutSet<'_> {
     pub fn metrics(&self, answers: impl Iterator<Item = Answer>) -> Metrics {
         let mut confusion = Confusion::new(self.class_weights);
         for ((.., class), answer) in self.labels().zip(answers) {
@@ -87,7 +87,7 @@ impl Exam<'_> {
         confusion.metrics(self.task.class_names())
     }
 
-    /// `answers` follow the order of the sheets and of their labels.
+    /// `answers` follow the order of the graphs and of their labels.
     pub fn score(
         &self,
         model: String,
@@ -95,8 +95,8 @@ impl Exam<'_> {
         answers: impl Iterator<Item = Answer>,
     ) -> Evaluation {
         let mut guesses = Vec::new();
-        let metrics = self.metrics(self.labels().zip(answers).map(|((sheet, query, _), answer)| {
-            let measured = sheet.tallies[query].probability().filter(|_| self.task != Task::Conventional);
+        let metrics = self.metrics(self.labels().zip(answers).map(|((labelled, query, _), answer)| {
+            let measured = labelled.tallies[query].probability().filter(|_| self.task != Task::Conventional);
             guesses.extend(measured.map(|measured| Guess { predicted: answer.probability, measured }));
             answer
         }));
@@ -118,16 +118,16 @@ impl Exam<'_> {
         }
     }
 
-    fn labels(&self) -> impl Iterator<Item = (&Sheet, usize, usize)> {
-        self.sheets
-            .iter()
-            .flat_map(|&sheet| self.task.labels(sheet).map(move |(query, class)| (sheet, query, class)))
+    fn labels(&self) -> impl Iterator<Item = (&LabelledGraph, usize, usize)> {
+        self.graphs.iter().flat_map(|&labelled| {
+            self.task.labels(labelled).map(move |(query, class)| (labelled, query, class))
+        })
     }
 
     fn baselines(&self) -> Vec<Baseline> {
         let (classes, counts) = (self.task.classes(), self.training_counts);
         let (total, queries) =
-            (counts.iter().sum::<u64>().max(1) as f64, self.task.class_counts(self.sheets));
+            (counts.iter().sum::<u64>().max(1) as f64, self.task.class_counts(self.graphs));
         let commonest = (0..classes).max_by_key(|&class| counts[class]).unwrap_or(0);
         let guessing = |chance: &dyn Fn(usize) -> f64| {
             Confusion::of_guessing(
@@ -144,12 +144,12 @@ impl Exam<'_> {
         if self.task != Task::Conventional {
             all.push((
                 "same_base",
-                self.by_rule(|sheet, query| sheet.graph.queries[query].kinship.is_same_base()),
+                self.by_rule(|labelled, query| labelled.graph.queries[query].kinship.is_same_base()),
             ));
-            if self.sheets.iter().all(|sheet| !sheet.facts.is_empty()) {
+            if self.graphs.iter().all(|labelled| !labelled.facts.is_empty()) {
                 all.push((
                     "same_path",
-                    self.by_rule(|sheet, query| sheet.facts[query].paths == PathRelation::Overlapping),
+                    self.by_rule(|labelled, query| labelled.facts[query].paths == PathRelation::Overlapping),
                 ));
             }
         }
@@ -159,10 +159,10 @@ impl Exam<'_> {
             .collect()
     }
 
-    fn by_rule(&self, overlaps: impl Fn(&Sheet, usize) -> bool) -> Confusion {
+    fn by_rule(&self, overlaps: impl Fn(&LabelledGraph, usize) -> bool) -> Confusion {
         let mut confusion = Confusion::new(self.class_weights);
-        for (sheet, query, class) in self.labels() {
-            let answer = class_of(overlaps(sheet, query).into());
+        for (labelled, query, class) in self.labels() {
+            let answer = class_of(overlaps(labelled, query).into());
             confusion.add(class, answer, f64::from(answer == class));
         }
         confusion

@@ -2,7 +2,7 @@
 
 use crate::graph::QueryKind;
 use crate::research::dataset::program::Program;
-use crate::store::extract::Sheet;
+use crate::store::extract::LabelledGraph;
 use serde::{Deserialize, Serialize};
 
 const PROBABILITY_CLASSES: usize = 9;
@@ -35,23 +35,23 @@ impl Task {
     }
 
     /// The queries that have an answer, each with its class.
-    pub fn labels(self, sheet: &Sheet) -> impl Iterator<Item = (usize, usize)> {
+    pub fn labels(self, labelled: &LabelledGraph) -> impl Iterator<Item = (usize, usize)> {
         let class = move |query: usize| match self {
-            Task::Conventional => sheet.facts.get(query).map(|facts| facts.conventional as usize),
-            _ => sheet.tallies[query].probability().map(class_of),
+            Task::Conventional => labelled.facts.get(query).map(|facts| facts.conventional as usize),
+            _ => labelled.tallies[query].probability().map(class_of),
         };
-        (0..sheet.tallies.len()).filter_map(move |query| Some((query, class(query)?)))
+        (0..labelled.tallies.len()).filter_map(move |query| Some((query, class(query)?)))
     }
 
-    /// The sheets with at least one answer.
-    pub fn sheets<'p>(self, programs: &[&'p Program]) -> Vec<&'p Sheet> {
-        let all = programs.iter().flat_map(|program| program.sheets(self.kind()));
-        all.filter(|sheet| self.labels(sheet).next().is_some()).collect()
+    /// The graphs with at least one answer.
+    pub fn graphs<'p>(self, programs: &[&'p Program]) -> Vec<&'p LabelledGraph> {
+        let all = programs.iter().flat_map(|program| program.graphs(self.kind()));
+        all.filter(|labelled| self.labels(labelled).next().is_some()).collect()
     }
 
-    pub fn class_counts(self, sheets: &[&Sheet]) -> Vec<u64> {
+    pub fn class_counts(self, graphs: &[&LabelledGraph]) -> Vec<u64> {
         let mut counts = vec![0; self.classes()];
-        sheets.iter().flat_map(|sheet| self.labels(sheet)).for_each(|(_, class)| counts[class] += 1);
+        graphs.iter().flat_map(|labelled| self.labels(labelled)).for_each(|(_, class)| counts[class] += 1);
         counts
     }
 }

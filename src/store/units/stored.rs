@@ -46,6 +46,8 @@ struct Benefit {
     counted: bool,
     nested: bool,
     regular: bool,
+    #[serde(default)]
+    needs_profile: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -175,6 +175,7 @@ impl From<Benefit> for analysis::Benefit {
             counted: old.counted,
             nested: old.nested,
             regular: old.regular,
+            needs_profile: false,
         }
     }
 }

@@ -4,7 +4,7 @@ use paa_cc::graph::features::{self, FIRST_NON_INSTRUCTION, KINSHIPS, NODE_ROWS, 
 use paa_cc::graph::{EdgeKind, Graph, Node};
 use paa_cc::research::experiment::pointees;
 use paa_cc::research::experiment::settings::{Propagation, Settings};
-use paa_cc::store::extract::Sheet;
+use paa_cc::store::extract::LabelledGraph;
 
 /// The opcode and the type. The other categories are details that the thesis lacks.
 const THESIS_CATEGORIES: usize = 2;
@@ -71,10 +71,11 @@ fn categories(graph: &Graph, settings: &Settings) -> Vec<Vec<usize>> {
 }
 
 /// The input column of each node category. The rare ones of each vocabulary share one.
-pub fn columns(training: &[&Sheet], settings: &Settings) -> Vec<u16> {
+pub fn columns(training: &[&LabelledGraph], settings: &Settings) -> Vec<u16> {
     let (mut counts, mut nodes) = (vec![0usize; settings.node_categories()], 0);
-    let all =
-        training.iter().flat_map(|sheet| sheet.graph.nodes.iter().zip(categories(&sheet.graph, settings)));
+    let all = training
+        .iter()
+        .flat_map(|labelled| labelled.graph.nodes.iter().zip(categories(&labelled.graph, settings)));
     for (_, own) in all.filter(|(node, _)| is_seen(node, settings)) {
         own.into_iter().for_each(|category| counts[category] += 1);
         nodes += 1;
@@ -91,11 +92,11 @@ pub fn columns(training: &[&Sheet], settings: &Settings) -> Vec<u16> {
     vocabularies.zip(counts).map(column).collect()
 }
 
-fn messages(sheet: &Sheet, settings: &Settings) -> Vec<Message> {
+fn messages(labelled: &LabelledGraph, settings: &Settings) -> Vec<Message> {
     let mut messages = Vec::new();
-    for edge in &sheet.graph.edges {
+    for edge in &labelled.graph.edges {
         let [from, to] = [edge.from, edge.to].map(usize::from);
-        if [from, to].iter().all(|&node| is_seen(&sheet.graph.nodes[node], settings)) {
+        if [from, to].iter().all(|&node| is_seen(&labelled.graph.nodes[node], settings)) {
             // In the thesis, data and memory edges lead from an instruction to what it depends on.
             let (from, to) = if edge.kind == EdgeKind::Control { (from, to) } else { (to, from) };
             let channel = edge.kind as usize % kinds(settings);
@@ -109,17 +110,17 @@ fn messages(sheet: &Sheet, settings: &Settings) -> Vec<Message> {
 }
 
 impl Encoded {
-    pub fn of(sheet: &Sheet, settings: &Settings, columns: &[u16]) -> Self {
-        let graph = &sheet.graph;
+    pub fn of(labelled: &LabelledGraph, settings: &Settings, columns: &[u16]) -> Self {
+        let graph = &labelled.graph;
         let (mut order, mut sizes, mut questions) = (Order::new(graph.nodes.len()), Vec::new(), Vec::new());
-        for (index, class) in settings.task.labels(sheet) {
+        for (index, class) in settings.task.labels(labelled) {
             let query = &graph.queries[index];
             let ends = [0, 1].map(|end| {
                 let position = order.add(query.nodes[end].into());
                 sizes.resize(order.nodes.len(), query.sizes[end]);
                 position as u16
             });
-            let paths = sheet.facts.get(index).filter(|_| settings.access_paths);
+            let paths = labelled.facts.get(index).filter(|_| settings.access_paths);
             let columns = [
                 settings.kinship.then_some(query.kinship.number() as u8),
                 paths.map(|facts| KINSHIPS as u8 + facts.paths as u8),
@@ -128,11 +129,11 @@ impl Encoded {
                 ends,
                 columns,
                 class: class as u8,
-                samples: sheet.tallies[index].samples,
+                samples: labelled.tallies[index].samples,
             });
         }
         let (mut waiting, mut kept, mut within) =
-            (messages(sheet, settings), Vec::new(), vec![order.nodes.len()]);
+            (messages(labelled, settings), Vec::new(), vec![order.nodes.len()]);
         for hop in 0..hops(settings) {
             let arrives =
                 |message: &mut Message| order.positions[message.to].is_some_and(|to| to < within[hop]);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use paa_cc::cli::eval::Options;
 use paa_cc::research::dataset::folder::Dataset;
 use paa_cc::research::dataset::split::Split;
-use paa_cc::research::experiment::evaluation::{Exam, Training};
+use paa_cc::research::experiment::evaluation::{HeldOutSet, Training};
 use paa_cc::research::experiment::run::Seeds;
 
 pub fn run(options: &Options, json: bool) -> Result<()> {
@@ -25,15 +25,22 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
         let (task, network) = (run.settings.task, Network::new(&run.settings, &run.columns));
         variables::load(&network.variables, &run.weights)
             .with_context(|| format!("{} is damaged", file.display()))?;
-        let (sheets, class_weights) =
-            (task.sheets(&options.programs(&split, &programs)), run.class_weights());
-        if sheets.is_empty() {
+        let (graphs, class_weights) =
+            (task.graphs(&options.programs(&split, &programs)), run.class_weights());
+        if graphs.is_empty() {
             continue;
         }
-        let exam =
-            Exam { task, sheets: &sheets, training_counts: &run.class_counts, class_weights: &class_weights };
-        let mut evaluation =
-            exam.score(label, options.part_name(), answers(&network, &encode(&sheets, run), &class_weights));
+        let held_out = HeldOutSet {
+            task,
+            graphs: &graphs,
+            training_counts: &run.class_counts,
+            class_weights: &class_weights,
+        };
+        let mut evaluation = held_out.score(
+            label,
+            options.part_name(),
+            answers(&network, &encode(&graphs, run), &class_weights),
+        );
         let (best_epoch, best) = run.best_epoch();
         evaluation.training = Some(Training {
             file: file.display().to_string(),

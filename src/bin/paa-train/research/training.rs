@@ -7,11 +7,11 @@ use crate::variables::{self, indices};
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use paa_cc::graph::features::SCHEMA;
-use paa_cc::research::experiment::evaluation::{Answer, Exam};
+use paa_cc::research::experiment::evaluation::{Answer, HeldOutSet};
 use paa_cc::research::experiment::run::{Epoch, Run};
 use paa_cc::research::experiment::settings::Settings;
 use paa_cc::research::experiment::task::{Task, probability_of};
-use paa_cc::store::extract::Sheet;
+use paa_cc::store::extract::LabelledGraph;
 use tch::nn::{self, OptimizerConfig};
 use tch::{Kind, Tensor};
 
@@ -36,7 +36,7 @@ struct Trainer<'a> {
 
 pub fn train(
     settings: &Settings,
-    [training, validation]: [&[&Sheet]; 2],
+    [training, validation]: [&[&LabelledGraph]; 2],
     split: u64,
     progress: &ProgressBar,
 ) -> Result<Run> {
@@ -67,13 +67,13 @@ pub fn train(
             }
             trainer.step(batch, &mut totals);
         }
-        let exam = Exam {
+        let validation_set = HeldOutSet {
             task: settings.task,
-            sheets: validation,
+            graphs: validation,
             training_counts: &run.class_counts,
             class_weights: &trainer.class_weights,
         };
-        let scores = exam.metrics(answers(&trainer.network, &held_out, &trainer.class_weights));
+        let scores = validation_set.metrics(answers(&trainer.network, &held_out, &trainer.class_weights));
         let weights = variables::save(&trainer.network.variables)?;
         if !weights.are_finite() {
             break;
@@ -93,8 +93,8 @@ pub fn train(
     Ok(run)
 }
 
-pub fn encode(sheets: &[&Sheet], run: &Run) -> Vec<Encoded> {
-    sheets.iter().map(|sheet| Encoded::of(sheet, &run.settings, &run.columns)).collect()
+pub fn encode(graphs: &[&LabelledGraph], run: &Run) -> Vec<Encoded> {
+    graphs.iter().map(|labelled| Encoded::of(labelled, &run.settings, &run.columns)).collect()
 }
 
 impl Trainer<'_> {

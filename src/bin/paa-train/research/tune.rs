@@ -35,11 +35,11 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
             );
         } else {
             let parts = [Part::Train, Part::Validation]
-                .map(|part| (part, settings.task.sheets(&split.programs_in(Some(part), &programs))));
-            for (part, sheets) in &parts {
+                .map(|part| (part, settings.task.graphs(&split.programs_in(Some(part), &programs))));
+            for (part, graphs) in &parts {
                 let (dataset, label) = (options.dataset.display(), settings.label(&[]));
                 ensure!(
-                    !sheets.is_empty(),
+                    !graphs.is_empty(),
                     "the {} part of {dataset} has no query for the run `{label}`",
                     part.name()
                 );
