@@ -23,7 +23,9 @@ fn main() {
     // A newer compiler's new warning must not fail a user's install, so only CI asks for this.
     let strict = setting("PAA_DENY_WARNINGS").is_some();
     build_shim(&llvm_config, &clang, strict);
-    ["attach", "pointers"].into_iter().for_each(|name| build_routine(name, &clang, strict));
+    ["attach", "pointers", "targets", "sizes"]
+        .into_iter()
+        .for_each(|name| build_routine(name, &clang, strict));
     if cfg!(feature = "train") {
         link_trainer();
     }
@@ -70,8 +72,10 @@ fn build_shim(llvm_config: &Path, clang: &Path, strict: bool) {
         }
     }
     build.warnings(true).extra_warnings(true).warnings_into_errors(strict);
-    build
-        .files(["plugin", "facts", "edit", "loops", "trial"].map(|name| format!("src/llvm/shim/{name}.cpp")));
+    build.files(
+        ["plugin", "facts", "edit", "loops", "trial", "branches"]
+            .map(|name| format!("src/llvm/shim/{name}.cpp")),
+    );
     let objects = build.compile_intermediates();
     let flags = [
         "-shared",

@@ -30,6 +30,9 @@ survey: false
 # Fail a compile whose feedback is missing, damaged or stale. For CI.
 strict: false
 
+# Also count branches, and use the counts as clang's PGO does. Instrumented programs run slower with it.
+pgo: false
+
 # Counts are kept by project: by default, the repository or .paa.yaml around the build folder.
 # project: my-library
 

@@ -28,6 +28,9 @@ pub struct Request {
     pub project: u64,
     pub exclude: Vec<String>,
     pub strict: bool,
+    /// The source files of a command whose branches are to be counted, or their counts used.
+    #[serde(default)]
+    pub pgo_sources: Vec<OsString>,
 }
 
 /// Asks for what `paa dataset build` keeps of a module.
@@ -92,6 +95,7 @@ impl Request {
             project: settings.project_id(),
             exclude: settings.exclude.clone(),
             strict: settings.strict,
+            pgo_sources: Vec::new(),
         }
     }
 

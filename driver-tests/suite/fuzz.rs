@@ -138,7 +138,7 @@ fn no_machine_ir_crashes_its_reader_or_liveness() {
 
 #[test]
 fn no_run_file_or_projects_counts_crash_their_reader() {
-    use paa_cc::profile::layout::{Layout, read_run};
+    use paa_cc::profile::{layout::Layout, read_run};
     let sandbox = Sandbox::new();
     sandbox.sh("PAA_MODE=collect paa-cc -O2 main.c; ./a.out").succeed();
     let original = std::fs::read(&sandbox.store().run_files()[0].path).unwrap();

@@ -135,7 +135,7 @@ fn llvms_own_assignment_violates_no_edge() {
     let ours = [
         "driver-tests/programs/pressure.cpp",
         "driver-tests/programs/rough.c",
-        "driver-tests/generated/harness.c",
+        "driver-tests/generated/c/layout.c",
     ]
     .map(in_repository);
     let more = std::env::var("PAA_TEST_SOURCES").unwrap_or_default();

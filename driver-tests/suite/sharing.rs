@@ -137,8 +137,11 @@ fn an_import_that_cannot_be_indexed_or_has_no_room_changes_nothing() {
     let sandbox = Sandbox::profiled();
     let write = |name: &str, keys: Vec<u64>| {
         let mut export: Export = sandbox.store().export().unwrap();
-        let counts =
-            Counts { observations: 1, slots: keys.into_iter().map(|key| (SlotKey(key), [1; 7])).collect() };
+        let counts = Counts {
+            observations: 1,
+            slots: keys.into_iter().map(|key| (SlotKey(key), [1; 7])).collect(),
+            ..Counts::default()
+        };
         export.origins.0.push(Origin::of_table(1, counts));
         sandbox.write(name, export.encode());
     };

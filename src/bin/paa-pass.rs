@@ -19,3 +19,16 @@ pub unsafe extern "C" fn paa_start(host: *mut c_void, module: *mut c_void) {
     // SAFETY: passed on from the caller.
     unsafe { paa_cc::llvm::start(host, module) }
 }
+
+#[unsafe(no_mangle)]
+pub extern "C" fn paa_prepare_branches() -> *mut c_void {
+    paa_cc::llvm::prepare_branches()
+}
+
+/// # Safety
+/// Only the shim calls this, as `paa_cc::llvm::profile_branches` requires.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn paa_branches(host: *mut c_void, module: *mut c_void, prepared: *mut c_void) {
+    // SAFETY: passed on from the caller.
+    unsafe { paa_cc::llvm::profile_branches(host, module, prepared) }
+}

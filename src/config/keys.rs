@@ -62,6 +62,12 @@ pub const KEYS: &[Key] = &[
         show: |from| from.mode.name().into(),
     },
     Key {
+        name: "pgo",
+        for_projects: true,
+        set: |to, value, _| switch(value).map(|on| to.pgo = on),
+        show: |from| from.pgo.into(),
+    },
+    Key {
         name: "policy",
         for_projects: true,
         set: |to, value, _| choice(value, &Policy::NAMES).map(|policy| to.policy = policy),

@@ -53,6 +53,7 @@ pub struct Settings {
     /// Patterns with `*` and `?`, for files and functions.
     pub exclude: Vec<String>,
     pub strict: bool,
+    pub pgo: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -123,6 +124,7 @@ impl Default for Settings {
             project: None,
             exclude: Vec::new(),
             strict: false,
+            pgo: false,
         }
     }
 }

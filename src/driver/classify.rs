@@ -28,6 +28,9 @@ pub struct Compile {
     pub writes_depfile: bool,
     /// The user's own remark options keep locations, and must not be overridden.
     pub asks_for_remarks: bool,
+    /// The user names a profile, or asks for none.
+    pub has_own_pgo: bool,
+    pub sources: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +56,7 @@ pub fn classify(clang: &Command, arguments: &[OsString], folder: &Path) -> Resul
 fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, Reason> {
     let mut arguments = arguments.iter().map(Vec::as_slice);
     let (mut compile, mut obstacles, mut sanitizers) = (Compile::default(), Vec::new(), Vec::new());
-    let (mut language, mut target, mut only_inputs, mut sources) = (None, None, false, 0);
+    let (mut language, mut target, mut only_inputs) = (None, None, false);
     while let Some(argument) = arguments.next() {
         if only_inputs || argument == b"-" || !argument.starts_with(b"-") {
             let path = response::as_path(argument);
@@ -65,7 +68,7 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
                 Input::Source => {}
                 Input::Other => continue,
             }
-            sources += 1;
+            compile.sources.push(path.into());
             continue;
         }
         let value = if options::takes_next(argument) {
@@ -93,6 +96,17 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
             "-Wmisexpect",
         ])
         .is_some();
+        compile.has_own_pgo |= after(&[
+            "-fprofile-use",
+            "-fprofile-instr-use",
+            "-fprofile-sample-use",
+            "-fauto-profile",
+            "-fno-profile-use",
+            "-fno-profile-instr-use",
+            "-fno-profile-generate",
+            "-fno-profile-instr-generate",
+        ])
+        .is_some();
         if let Some(name) = after(&["-x", "--language=", "--language"]) {
             language = by_name(name);
         } else if let Some(triple) = after(&["--target=", "-target"]) {
@@ -108,7 +122,7 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
             );
         }
     }
-    obstacles.extend((sources == 0).then_some(Reason::NotCompiling));
+    obstacles.extend(compile.sources.is_empty().then_some(Reason::NotCompiling));
     obstacles.extend((!sanitizers.is_empty()).then_some(Reason::Sanitizer));
     obstacles.extend(
         target
@@ -172,7 +186,7 @@ mod tests {
             "-fsanitize=address -fno-sanitize=all a.c",
             "--target=x86_64-unknown-linux-gnu a.c",
         ] {
-            assert_eq!(of(line), Ok(Compile::default()), "{line}");
+            assert_eq!(of(line).map(|compile| compile.sources.len()), Ok(1), "{line}");
         }
     }
 

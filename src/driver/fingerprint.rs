@@ -28,8 +28,9 @@ pub fn of(configuration: &Configuration, clang: &Clang) -> String {
     };
     // Probes hold their project's number.
     let project = settings.mode.records().then(|| settings.project_id());
-    let Settings { mode, policy, depfile_stamp, survey, exclude, strict, .. } = settings;
-    let chosen = (mode, policy, depfile_stamp, survey, exclude, strict, project, configuration.is_usable());
+    let Settings { mode, policy, depfile_stamp, survey, exclude, strict, pgo, .. } = settings;
+    let chosen =
+        (mode, policy, depfile_stamp, survey, exclude, strict, pgo, project, configuration.is_usable());
     let text = format!("{} {} {chosen:?} {feedback}", env!("CARGO_PKG_VERSION"), clang.identity());
     format!("{:032x}", xxh3_128(text.as_bytes()))
 }
@@ -40,11 +41,13 @@ fn of_store(settings: &Settings, store: Option<&Store>) -> String {
     let recorded_in = store.filter(|_| settings.mode.records());
     let identity = recorded_in.map(|store| store.prepare_for_runs().and_then(|()| store.identity()).ok());
     let live = Feedback::live(store, settings.project_id());
-    let counts =
-        (settings.mode.records() || matches!(settings.policy, Policy::Both | Policy::Profile)).then(|| {
-            let old_runs = store.and_then(|store| store.table().ok().flatten()).map_or(0, |table| table.runs);
-            (xxh3_64(&Encoding::Positional.encode(live.own())), live.shared_observations(), old_runs)
-        });
+    let counts = (settings.mode.records()
+        || settings.pgo
+        || matches!(settings.policy, Policy::Both | Policy::Profile))
+    .then(|| {
+        let old_runs = store.and_then(|store| store.table().ok().flatten()).map_or(0, |table| table.runs);
+        (xxh3_64(&Encoding::Positional.encode(live.own())), live.shared_observations(), old_runs)
+    });
     let model = store.and_then(|store| store.model().ok()).map(|model| xxh3_64(&model.encode()));
     format!("{identity:?} {counts:?} {model:?}")
 }

@@ -155,6 +155,9 @@ fn engage(
     let store = settings.store.as_ref().map(Store::at);
     let plugin = clang.plugin(store.as_ref())?;
     let mut request = Request::new(settings);
+    if settings.pgo && !compile.has_own_pgo {
+        request.pgo_sources = compile.sources.clone();
+    }
     load_plugin(&mut command, &plugin);
     if settings.mode.records() && !compile.asks_for_remarks {
         command.arg(KEEP_LOCATIONS);

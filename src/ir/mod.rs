@@ -47,7 +47,7 @@ pub struct Block {
     pub rank: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Edge {
     pub from: BlockId,
     pub to: BlockId,

@@ -42,6 +42,19 @@ impl Host {
         self.module.get_context()
     }
 
+    pub fn source(&self) -> String {
+        self.module.get_source_file_name().to_string_lossy().into_owned()
+    }
+
+    pub fn triple(&self) -> String {
+        self.module.get_triple().as_str().to_string_lossy().into_owned()
+    }
+
+    /// From our store, or from a profile of the user's own.
+    pub fn has_branch_counts(&self) -> bool {
+        self.module.get_flag("ProfileSummary").is_some()
+    }
+
     pub fn traits(&self, function: Function) -> Traits {
         // SAFETY: a live function.
         unsafe { shim::paa_function_traits(function.as_value_ref()) }

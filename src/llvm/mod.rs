@@ -4,6 +4,7 @@
 //! while that call lasts, and is not used after its function has been cleaned up or restored. The
 //! `unsafe` blocks rest on that unless they say more.
 
+mod branches;
 mod change;
 mod emit;
 mod explain;
@@ -43,4 +44,18 @@ pub unsafe fn run(host: *mut c_void, module: *mut c_void, level: u32) -> bool {
 pub unsafe fn start(host: *mut c_void, module: *mut c_void) {
     // SAFETY: passed on from the caller.
     pass::start(&unsafe { host::Host::new(host, module as LLVMModuleRef) });
+}
+
+/// What `profile_branches` needs, or null if the pipeline is to stay as it is.
+pub fn prepare_branches() -> *mut c_void {
+    branches::prepare().map_or(std::ptr::null_mut(), |prepared| Box::into_raw(Box::new(prepared)).cast())
+}
+
+/// Counts the module's branches, or gives it their counts.
+///
+/// # Safety
+/// As for `run`. `prepared` is from `prepare_branches`, and is not used again.
+pub unsafe fn profile_branches(host: *mut c_void, module: *mut c_void, prepared: *mut c_void) {
+    // SAFETY: passed on from the caller.
+    unsafe { branches::run(&host::Host::new(host, module as LLVMModuleRef), *Box::from_raw(prepared.cast())) }
 }

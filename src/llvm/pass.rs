@@ -37,7 +37,7 @@ type Studied<'h> = (Study<'h>, Vec<f32>);
 
 pub fn start(host: &Host) {
     let Some(request) = Request::from_environment() else { return };
-    if names_file(&request.exclude, source(host).as_ref()) {
+    if names_file(&request.exclude, host.source().as_ref()) {
         return;
     }
     for function in host.module.get_functions().filter(|function| function.count_basic_blocks() > 1) {
@@ -50,15 +50,11 @@ pub fn run(host: &Host, level: u8) -> bool {
     // A failure of ours is recorded in the store, and must not reach the build's output.
     std::panic::set_hook(Box::new(|_| {}));
     let changed = guarded(|| run_requested(host, &request, level)).unwrap_or_else(|error| {
-        Recorder::new(request.store.as_ref().map(Store::at), &source(host), &request, level)
+        Recorder::new(request.store.as_ref().map(Store::at), &host.source(), &request, level)
             .note_failure(&format!("{error:#}"));
         true
     });
     changed | (request.strip_locations && host.strip_locations())
-}
-
-fn source(host: &Host) -> String {
-    host.module.get_source_file_name().to_string_lossy().into_owned()
 }
 
 fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
@@ -72,7 +68,7 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
         }
     };
     let recorder =
-        Recorder::new(store.filter(|_| request.predictions.is_none()), &source(host), request, level);
+        Recorder::new(store.filter(|_| request.predictions.is_none()), &host.source(), request, level);
     let mut pass = Pass { host, request, level, feedback: &feedback, recorder, hashes: Vec::new() };
     if let Some(file) = &request.predictions {
         return pass.write_predictions(file.as_ref()).map(|()| false);
@@ -81,19 +77,22 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
     let module =
         (!studies.is_empty()).then(|| Identity::of(FunctionId::of_module(pass.hashes.iter().copied())));
     let changed = module.map_or(Ok(false), |module| pass.plan_and_change(&studies, module))?;
-    pass.recorder.finish(module);
+    if !request.pgo_sources.is_empty() && request.mode.records() {
+        pass.recorder.expect_runs();
+    }
+    pass.recorder.finish(module, host.has_branch_counts());
     Ok(changed)
 }
 
 fn load_feedback(host: &Host, request: &Request, store: Option<&Store>) -> Result<Feedback, Reason> {
-    if !runtime::supports(&host.module.get_triple().as_str().to_string_lossy()) {
+    if !runtime::supports(&host.triple()) {
         return Err(Reason::ForeignTarget);
     }
-    if names_file(&request.exclude, source(host).as_ref()) {
+    if names_file(&request.exclude, host.source().as_ref()) {
         return Err(Reason::Excluded);
     }
     // Fat LTO objects go through the pipeline twice.
-    if host.module.get_function(runtime::ATTACH.name).is_some() {
+    if Probes::are_linked(host) {
         return Err(Reason::UnusualCommand);
     }
     let Some(export) = &request.feedback else { return Ok(Feedback::live(store, request.project)) };
@@ -217,11 +216,18 @@ impl<'h> Pass<'h> {
     }
 
     fn plan(&self, (study, predicted): &Studied, known: &ModuleFeedback) -> (Plan, FunctionRecord) {
-        let Study { snapshot, identity, sites, tags, .. } = study;
-        let findings = Findings { function: &snapshot.function, identity: *identity, sites, tags, predicted };
+        let Study { snapshot, identity, sites, tags, branches, .. } = study;
+        let findings = Findings {
+            function: &snapshot.function,
+            identity: *identity,
+            sites,
+            tags,
+            predicted,
+            branches: branches.as_ref(),
+        };
         let bench = Bench { host: self.host, function: snapshot.handle, sites };
         let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(snapshot.handle));
-        let source = source(self.host);
+        let source = self.host.source();
         let record = record::of(study, &plan, source.rsplit('/').next().unwrap_or_default());
         (plan, record)
     }

@@ -45,6 +45,23 @@ impl Traits {
     }
 }
 
+/// A function as LLVM's instrumentation counts it.
+#[repr(C)]
+pub struct Counted {
+    pub name: u64,
+    pub shape: u64,
+    pub counters: u64,
+    pub sites: [u64; 2],
+}
+
+#[repr(C)]
+pub struct Record {
+    pub function: Counted,
+    pub words: *const u64,
+}
+
+pub type Allocate = unsafe extern "C" fn(*mut c_void, &Counted) -> Value;
+pub type EdgeVisitor = unsafe extern "C" fn(*mut c_void, Block, Block, u64);
 pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, u32, Location);
 pub type CountVisitor = unsafe extern "C" fn(*mut c_void, u64, Value, Value, Value);
 pub type ScratchWork = unsafe extern "C" fn(*mut c_void, Value);
@@ -63,6 +80,13 @@ unsafe extern "C" {
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
     pub fn paa_call_kind(host: HostRef, call: Value) -> CallKind;
     pub fn paa_unlikely_successor(block: Block) -> Block;
+    pub fn paa_counts_a_branch(instruction: Value) -> bool;
+    pub fn paa_each_edge_count(
+        host: HostRef,
+        function: Value,
+        context: *mut c_void,
+        visit: EdgeVisitor,
+    ) -> bool;
     pub fn paa_is_disjoint_or(value: Value) -> bool;
     pub fn paa_static_alloca_bytes(alloca: Value) -> u64;
     pub fn paa_split_address(
@@ -114,6 +138,23 @@ unsafe extern "C" {
     pub fn paa_count_loops(host: HostRef, function: Value, context: *mut c_void, add: CountVisitor);
     pub fn paa_first_point(block: Block) -> Value;
     pub fn paa_keep_unprotected(function: Value);
+
+    pub fn paa_branch_name(function: Value) -> u64;
+    pub fn paa_profile_branches(
+        host: HostRef,
+        module: Module,
+        counts: bool,
+        records: *const Record,
+        count: usize,
+    );
+    pub fn paa_lower_counters(
+        function: Value,
+        routines: *const Value,
+        site_words: u64,
+        context: *mut c_void,
+        allocate: Allocate,
+    );
+    pub fn paa_finish_counters(host: HostRef, module: Module);
 
     pub fn paa_with_scratch_copy(host: HostRef, function: Value, context: *mut c_void, work: ScratchWork);
     pub fn paa_mark_for_trial(latches: *const Value, count: usize, mark: c_int);

@@ -19,7 +19,7 @@ const MAX_INDICES: usize = 8;
 const MAX_DEPENDENCES: usize = 4;
 
 pub struct Snapshot<'h> {
-    host: &'h Host,
+    pub host: &'h Host,
     pub function: Function,
     pub handle: host::Function,
     values: PrimaryMap<ValueId, LLVMValueRef>,
@@ -93,6 +93,10 @@ impl<'h> Snapshot<'h> {
     pub fn value(&self, id: ValueId) -> BasicValueEnum<'static> {
         // SAFETY: a live value. inkwell panics if it has no first-class type.
         unsafe { BasicValueEnum::new(self.values[id]) }
+    }
+
+    pub fn block_id(&self, raw: LLVMBasicBlockRef) -> BlockId {
+        self.block_ids[&raw]
     }
 
     pub fn block(&self, id: BlockId) -> host::Block {
@@ -283,6 +287,9 @@ impl<'h> Snapshot<'h> {
             let opcode = LLVMGetInstructionOpcode(raw);
             value.opcode = opcode as u8;
             if opcode == LLVMGetElementPtr && self.describe_address(raw, value) {
+                return;
+            }
+            if matches!(opcode, LLVMLoad | LLVMStore | LLVMCall) && shim::paa_counts_a_branch(raw) {
                 return;
             }
             let is_call = matches!(opcode, LLVMCall | LLVMInvoke | LLVMCallBr);

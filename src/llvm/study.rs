@@ -1,19 +1,24 @@
 //! Everything that is worked out about one function before any function changes.
 
 use super::snapshot::Snapshot;
-use super::tags;
+use super::{shim, tags};
 use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, Graph, QueryKind, Subject, TrackedPointer};
-use crate::ir::{Barrier, EntityRef, FunctionId, LoopId, ValueId};
+use crate::ir::{Barrier, Edge, EntityRef, FunctionId, LoopId, ValueId};
 use crate::model::Model;
+use crate::plan::BranchCounts;
 use crate::profile::{Identity, TallyIndex};
 use crate::request::Prediction;
+use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
+use inkwell::values::AsValueRef;
+use std::ffi::c_void;
 
 pub struct Study<'h> {
     pub snapshot: Snapshot<'h>,
     pub identity: Identity,
     /// For each loop.
     pub tags: Vec<Option<u64>>,
+    pub branches: Option<BranchCounts>,
     pub sites: Vec<Site>,
     pub surveys: Vec<Survey>,
     pub pointers: Vec<TrackedPointer>,
@@ -67,7 +72,9 @@ impl<'h> Study<'h> {
             graph::widen_to_pointees(function, &mut pointers, |address| snapshot.element_bytes(address));
         }
         let identity = Identity::of(ir_hash);
+        let branches = (!sites.is_empty()).then(|| branch_counts(&snapshot)).flatten();
         (!sites.is_empty() || !pointers.is_empty()).then_some(Study {
+            branches,
             identity,
             snapshot,
             tags,
@@ -129,4 +136,27 @@ impl<'h> Study<'h> {
         }
         predictions
     }
+}
+
+/// `None` if no branch profile covers the function.
+fn branch_counts(snapshot: &Snapshot) -> Option<BranchCounts> {
+    unsafe extern "C" fn visit(
+        context: *mut c_void,
+        from: LLVMBasicBlockRef,
+        to: LLVMBasicBlockRef,
+        count: u64,
+    ) {
+        // SAFETY: the pair below.
+        let (snapshot, counts) = unsafe { &mut *context.cast::<(&Snapshot, BranchCounts)>() };
+        let from = snapshot.block_id(from);
+        let total = match to.is_null() {
+            true => counts.blocks.entry(from).or_default(),
+            false => counts.edges.entry(Edge { from, to: snapshot.block_id(to) }).or_default(),
+        };
+        *total = total.saturating_add(count);
+    }
+    let (mut context, function) = ((snapshot, BranchCounts::default()), snapshot.handle.as_value_ref());
+    // SAFETY: a live function, and the pair that `visit` expects.
+    unsafe { shim::paa_each_edge_count(snapshot.host.raw, function, (&raw mut context).cast(), visit) }
+        .then_some(context.1)
 }

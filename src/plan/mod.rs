@@ -2,11 +2,13 @@
 //!
 //! A wrong plan costs time or space. It cannot change a result, because every copy is guarded.
 
+mod branches;
 mod size;
 mod trial;
 mod verdict;
 mod watch;
 
+pub use branches::BranchCounts;
 pub use trial::{Costs, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
@@ -24,6 +26,7 @@ pub struct Findings<'a> {
     pub tags: &'a [Option<u64>],
     /// The model's probability of overlap for the pairs of all guards, in the order of their sites.
     pub predicted: &'a [f32],
+    pub branches: Option<&'a BranchCounts>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,12 +113,19 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
             number,
             tag: id.and_then(|id| findings.tags[id.index()]),
         };
+        let (region, probed) =
+            (id.map_or(site.region, Region::Loop), knowledge.about(&name, site.speculation.is_ok()));
+        let own = site.speculation.as_ref().ok().filter(|_| region == site.region);
+        let rare = own.map_or(&[][..], |own| &own.rewrite.rare_blocks);
         LoopPlan {
             id,
             name,
-            size: size::of(function, id.map_or(site.region, Region::Loop)),
+            size: size::of(function, region),
             lanes: id.map_or(1, |id| size::lanes(function, id, site)),
-            measured: knowledge.about(&name, site.speculation.is_ok()),
+            measured: findings
+                .branches
+                .map(|counts| counts.refine(function, region, rare, probed))
+                .or(probed),
             is_counted: false,
         }
     };

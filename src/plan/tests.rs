@@ -88,7 +88,14 @@ fn plan(
         sites.push(Site { number: Some(index as u8), ..site });
     }
     let (identity, tags) = (Identity::of(FunctionId(1)), vec![None; sites.len()]);
-    let findings = Findings { function: &function, identity, sites: &sites, tags: &tags, predicted: &[] };
+    let findings = Findings {
+        function: &function,
+        identity,
+        sites: &sites,
+        tags: &tags,
+        predicted: &[],
+        branches: None,
+    };
     Plan::make(&findings, &Ran(ran), &costs, Policy::Both, probing).sites
 }
 

@@ -62,6 +62,8 @@ pub enum Provenance {
     /// From a release up to 0.3, which took a loop's bound for its length.
     Bounds,
     OtherProject,
+    /// From a branch profile.
+    Branches,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,10 +3,14 @@
 //! A program counts in an area that `layout` describes. Its counts are then kept in slots, under keys
 //! that say nothing of paths or names.
 
+mod branches;
 pub mod layout;
 mod loops;
+mod run;
 
+pub use branches::{BranchKey, Branches, FunctionBranches, SourceId};
 pub use loops::{ENOUGH_WORK, Identity, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent};
+pub use run::read_run;
 
 use crate::ir::{FunctionId, LoopId};
 use serde::{Deserialize, Serialize};
@@ -83,6 +87,7 @@ pub struct Counts {
     /// How many events were recorded.
     pub observations: u64,
     pub slots: BTreeMap<SlotKey, Slot>,
+    pub branches: Branches,
 }
 
 impl QueryKind {
@@ -216,6 +221,7 @@ impl Counts {
     pub fn merge(&mut self, other: &Counts) {
         self.observations = self.observations.saturating_add(other.observations);
         other.slots.iter().for_each(|(&key, slot)| self.add(key, slot));
+        self.branches.merge(&other.branches);
     }
 
     /// Adds the counts of later runs, which push those of earlier ones out of what is recent.
@@ -225,6 +231,7 @@ impl Counts {
                 loops::fade(old, new);
             }
         }
+        self.branches.drop_superseded(&later.branches);
         self.merge(later);
     }
 

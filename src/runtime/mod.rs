@@ -14,6 +14,10 @@ pub const ATTACH: Routine =
     Routine { name: "__paa_v2_attach", code: include_bytes!(concat!(env!("OUT_DIR"), "/attach.bin")) };
 pub const POINTERS: Routine =
     Routine { name: "__paa_v2_pointers", code: include_bytes!(concat!(env!("OUT_DIR"), "/pointers.bin")) };
+pub const TARGETS: Routine =
+    Routine { name: "__paa_v2_targets", code: include_bytes!(concat!(env!("OUT_DIR"), "/targets.bin")) };
+pub const SIZES: Routine =
+    Routine { name: "__paa_v2_sizes", code: include_bytes!(concat!(env!("OUT_DIR"), "/sizes.bin")) };
 /// The list of a program's objects that `ATTACH` takes.
 pub const MODULES: &str = "__paa_v2_modules";
 

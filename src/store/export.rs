@@ -2,10 +2,11 @@
 
 use super::origins::{Origin, Origins};
 use super::table::{self, Table};
-use super::{Store, v1};
+use super::{Store, v1, v2};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::model::Model;
 use anyhow::{Context, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -18,12 +19,15 @@ pub struct Export {
 
 impl Document for Export {
     const KIND: Kind = Kind::Export;
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const ENCODING: Encoding = Encoding::Positional;
 
-    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let (model, origins): (Model, v1::Origins) = Encoding::Positional.decode(payload)?;
-        Ok(Export { model, origins: origins.into() })
+    fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        fn read<Old: DeserializeOwned + Into<Origins>>(payload: &[u8]) -> Result<Export, Damage> {
+            let (model, origins): (Model, Old) = Encoding::Positional.decode(payload)?;
+            Ok(Export { model, origins: origins.into() })
+        }
+        if version == 1 { read::<v1::Origins>(payload) } else { read::<Vec<v2::Origin>>(payload) }
     }
 
     fn check(&self) -> Result<(), Damage> {
@@ -45,7 +49,7 @@ impl Store {
         Table::open(&self.imported_table_path())
     }
 
-    fn imports(&self) -> Result<Origins, DamagedFile> {
+    pub(super) fn imports(&self) -> Result<Origins, DamagedFile> {
         Origins::read_if_present(&self.imports_path()).map(Option::unwrap_or_default)
     }
 

@@ -22,6 +22,7 @@ pub mod table;
 pub mod units;
 pub mod upkeep;
 mod v1;
+mod v2;
 
 pub use replace::{outside_store, replace_file};
 

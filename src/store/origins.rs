@@ -4,7 +4,7 @@
 //! in another adds nothing, so merging gives the same in any order and any number of times. Copies of
 //! one store share only the runs from before they were copied, and are both kept.
 
-use super::v1;
+use super::{v1, v2};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::profile::{Counts, Slot, SlotKey};
 use rustc_hash::FxHashMap;
@@ -25,11 +25,14 @@ pub struct Origins(pub Vec<Origin>);
 
 impl Document for Origins {
     const KIND: Kind = Kind::Imports;
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const ENCODING: Encoding = Encoding::Positional;
 
-    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        Encoding::Positional.decode::<v1::Origins>(payload).map(Origins::from)
+    fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        match version {
+            1 => Encoding::Positional.decode::<v1::Origins>(payload).map(Origins::from),
+            _ => Encoding::Positional.decode::<Vec<v2::Origin>>(payload).map(Origins::from),
+        }
     }
 
     fn check(&self) -> Result<(), Damage> {
@@ -39,11 +42,21 @@ impl Document for Origins {
 
 impl From<v1::Origins> for Origins {
     fn from(old: v1::Origins) -> Self {
-        let origin = |(store, (observations, slots)): (u64, v1::Counts)| {
-            let slots = slots.into_iter().map(|(key, slot)| (SlotKey(key), slot)).collect();
-            Origin::of_table(store, Counts { observations, slots })
-        };
-        Origins(old.into_iter().map(origin).collect())
+        let origin = |(store, counts): (u64, v1::Counts)| (vec![(store, counts.0)], counts);
+        old.into_iter().map(origin).collect::<Vec<v2::Origin>>().into()
+    }
+}
+
+impl From<Vec<v2::Origin>> for Origins {
+    fn from(old: Vec<v2::Origin>) -> Self {
+        Origins(old.into_iter().map(Origin::from).collect())
+    }
+}
+
+impl From<v2::Origin> for Origin {
+    fn from((runs, (observations, slots)): v2::Origin) -> Self {
+        let slots = slots.into_iter().map(|(key, slot)| (SlotKey(key), slot)).collect();
+        Origin { runs, counts: Counts { observations, slots, ..Counts::default() } }
     }
 }
 
@@ -127,7 +140,11 @@ mod tests {
         let mut all = Origins::default();
         for runs in parts {
             let observations = runs.iter().map(|run| run.1).sum();
-            let counts = Counts { observations, slots: [(SlotKey(4096), [observations; 7])].into() };
+            let counts = Counts {
+                observations,
+                slots: [(SlotKey(4096), [observations; 7])].into(),
+                ..Counts::default()
+            };
             all.merge(Origins(vec![Origin { runs: runs.to_vec(), counts }]));
         }
         all

@@ -2,7 +2,7 @@
 
 use super::origins::{Origin, Origins};
 use super::runs::Batch;
-use super::{Store, files_in, lock_within};
+use super::{Store, files_in, lock_within, v2};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 /// A compile waits this long for another to finish folding, and no longer for one that was stopped.
 const FOLDING_WAIT: Duration = Duration::from_secs(3);
-/// Past this, a project keeps only the slots of the code that ran last.
+/// With more slots and functions of branch counts, a project keeps only those of the code that ran last.
 pub const MAX_SLOTS: usize = 1 << 19;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -31,8 +31,13 @@ pub struct Projects {
 
 impl Document for ProjectCounts {
     const KIND: Kind = Kind::Project;
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const ENCODING: Encoding = Encoding::Positional;
+
+    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let (starts, origin): (u64, v2::Origin) = Encoding::Positional.decode(payload)?;
+        Ok(ProjectCounts { starts, origin: origin.into() })
+    }
 
     fn check(&self) -> Result<(), Damage> {
         self.origin.check()
@@ -50,8 +55,10 @@ impl ProjectCounts {
         }
         self.starts = self.starts.saturating_add(new.starts);
         self.origin.follow_with(&new.origin);
-        if self.origin.counts.slots.len() > MAX_SLOTS && !new.origin.runs.is_empty() {
-            self.origin.counts.slots.retain(|key, _| new.origin.counts.slots.contains_key(key));
+        let (kept, latest) = (&mut self.origin.counts, &new.origin.counts);
+        if kept.slots.len() + kept.branches.0.len() > MAX_SLOTS && !new.origin.runs.is_empty() {
+            kept.slots.retain(|key, _| latest.slots.contains_key(key));
+            kept.branches.0.retain(|key, _| latest.branches.0.contains_key(key));
         }
         new.origin.counts.observations
     }

@@ -4,13 +4,14 @@
 use super::Store;
 use super::activity::{Failure, Reason};
 use super::records::GraphRecord;
-use super::units::{FunctionRecord, Unit};
+use super::units::{FunctionRecord, LoopRecord, Unit};
 use crate::config::Mode;
 use crate::format::Document;
 use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;
 use crate::profile::Identity;
 use crate::request::Request;
+use rustc_hash::FxHashMap;
 
 /// What a small file takes on disk.
 const BLOCK_BYTES: u64 = 4096;
@@ -39,6 +40,7 @@ impl Recorder {
             level,
             module: None,
             functions: Vec::new(),
+            had_branch_counts: false,
         };
         Recorder { store, unit, bytes: 0, surveying: request.survey }
     }
@@ -83,9 +85,9 @@ impl Recorder {
         let _ = self.store.as_ref().map(Store::prepare_for_runs);
     }
 
-    pub fn finish(mut self, module: Option<Identity>) {
+    pub fn finish(mut self, module: Option<Identity>, had_branch_counts: bool) {
         let Some(store) = self.store.take() else { return };
-        self.unit.module = module;
+        (self.unit.module, self.unit.had_branch_counts) = (module, had_branch_counts);
         if self.unit.mode == Mode::Use {
             store.units_of(&self.unit.source.clone()).for_each(|earlier| self.inherit_places(&earlier));
         }
@@ -99,14 +101,28 @@ impl Recorder {
 
     /// A `use` build does not ask clang for locations, so that its output is exactly clang's.
     fn inherit_places(&mut self, earlier: &Unit) {
-        let earlier: rustc_hash::FxHashMap<_, _> =
+        let by_code: FxHashMap<_, _> =
             earlier.functions.iter().map(|function| (function.identity.ir_hash, function)).collect();
+        // Branch counts change every function's code, but not its loops' tags.
+        let mut by_tag = FxHashMap::default();
+        for site in earlier.functions.iter().flat_map(|function| &function.sites) {
+            let starts = [&site.places.start].into_iter().chain(&site.places.inner);
+            by_tag.extend(
+                site.loops.iter().zip(starts).filter_map(|(own, start)| Some((own.tag?, start.as_ref()?))),
+            );
+        }
+        let start_of = |own: &LoopRecord| by_tag.get(&own.tag?).copied().cloned();
         for function in &mut self.unit.functions {
-            let before = earlier.get(&function.identity.ir_hash).into_iter().flat_map(|same| &same.sites);
-            for (site, before) in
-                function.sites.iter_mut().zip(before).filter(|(site, _)| site.places.start.is_none())
+            let same = by_code.get(&function.identity.ir_hash);
+            for (index, site) in
+                function.sites.iter_mut().enumerate().filter(|own| own.1.places.start.is_none())
             {
-                site.places = before.places.clone();
+                if let Some(before) = same.and_then(|same| same.sites.get(index)) {
+                    site.places = before.places.clone();
+                } else if let Some((own, inner)) = site.loops.split_first() {
+                    (site.places.start, site.places.inner) =
+                        (start_of(own), inner.iter().map(start_of).collect());
+                }
             }
         }
     }

@@ -6,7 +6,7 @@
 use super::origins::Origin;
 use super::{PRIVATE, Store};
 use crate::format::{Damage, DamagedFile};
-use crate::profile::layout::read_run;
+use crate::profile::read_run;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};

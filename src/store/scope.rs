@@ -6,7 +6,7 @@ use super::units::Unit;
 use crate::config::{Settings, marked_root, project_at, root_around};
 use crate::format::{DamagedFile, Document};
 use crate::ir::FunctionId;
-use crate::profile::SlotKey;
+use crate::profile::{SlotKey, SourceId};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -70,14 +70,16 @@ impl Store {
         let ids: FxHashSet<FunctionId> = units.iter().flat_map(|own| ids_in(&own.1)).collect();
         let mut origins = self.shared_origins()?;
         origins.0.push(counts.get(crate::config::NO_PROJECT)?.origin);
-        origins
-            .0
-            .iter_mut()
-            .for_each(|origin| origin.counts.slots.retain(|key, _| ids.contains(&key.function())));
+        let sources: FxHashSet<u64> =
+            units.iter().map(|own| SourceId::of(own.1.source.as_ref()).name).collect();
+        for Origin { counts, .. } in &mut origins.0 {
+            counts.slots.retain(|key, _| ids.contains(&key.function()));
+            counts.branches.0.retain(|_, function| sources.contains(&function.source.name));
+        }
         let own: Vec<Origin> =
             projects.into_iter().map(|project| Ok(counts.get(project)?.origin)).collect::<Result<_, _>>()?;
         origins.merge(Origins(own));
-        origins.0.retain(|origin| !origin.counts.slots.is_empty());
+        origins.0.retain(|origin| !origin.counts.slots.is_empty() || !origin.counts.branches.0.is_empty());
         Ok(origins)
     }
 

@@ -4,8 +4,9 @@ use super::{Pointer, Probes};
 use crate::format::Document;
 use crate::ir::FunctionId;
 use crate::llvm::emit::Value;
-use crate::llvm::host::Function;
+use crate::llvm::host::{Function, Host};
 use crate::llvm::{fault, shim};
+use crate::profile::SourceId;
 use crate::profile::layout::{Layout, PAGE_BYTES};
 use crate::request::Request;
 use crate::runtime::{self, Routine};
@@ -20,6 +21,9 @@ use std::os::unix::ffi::OsStrExt;
 /// Every object of a program joins the list before any attaches it.
 const JOINING: i32 = 1;
 const ATTACHING: i32 = 2;
+const LOOP_AREA: &str = "paa.loops";
+/// `shim/facts.cpp` knows it by this name.
+const BRANCH_AREA: &str = "paa.branches";
 
 impl Probes<'_> {
     pub(super) fn routine(&self, routine: &Routine) -> Result<Pointer> {
@@ -41,14 +45,30 @@ impl Probes<'_> {
             .as_pointer_value())
     }
 
-    pub fn link(mut self, request: &Request, module: FunctionId) -> Result<()> {
-        let layout =
-            Layout { project: request.project, module, functions: std::mem::take(&mut self.functions) }
-                .encode();
+    /// Whether the pass has already given the module its probes.
+    pub fn are_linked(host: &Host) -> bool {
+        host.module.get_global(LOOP_AREA).is_some()
+    }
+
+    pub fn link(self, request: &Request, module: FunctionId) -> Result<()> {
+        self.link_as(LOOP_AREA, request, module, SourceId::default())
+    }
+
+    pub fn link_branches(self, request: &Request, source: SourceId) -> Result<()> {
+        if self.branches.is_empty() {
+            return Ok(());
+        }
+        self.link_as(BRANCH_AREA, request, FunctionId::of_words([source.name]), source)
+    }
+
+    fn link_as(mut self, name: &str, request: &Request, module: FunctionId, source: SourceId) -> Result<()> {
+        let (functions, branches) = (std::mem::take(&mut self.functions), std::mem::take(&mut self.branches));
+        let layout = Layout { project: request.project, module, functions, source, branches }.encode();
         let (context, layout_at) = (self.writer.context, self.allocator.bytes());
         let area_bytes = (layout_at + layout.len() as u64).next_multiple_of(PAGE_BYTES);
         // First, so that whatever fails later, the probes have somewhere to count.
         let area = self.global(context.i8_type().array_type(area_bytes as u32).const_zero().into());
+        area.set_name(name);
         area.set_alignment(PAGE_BYTES as u32);
         if let Some(stand_in) = self.area.take() {
             stand_in.as_pointer_value().replace_all_uses_with(area.as_pointer_value());
@@ -83,10 +103,13 @@ impl Probes<'_> {
     fn add_constructors(&self, own: Pointer) -> Result<()> {
         let (context, builder, module) = (self.writer.context, &self.writer.builder, &self.host.module);
         let address = context.ptr_type(Default::default());
-        let list = module.add_global(address, None, runtime::MODULES);
-        list.set_initializer(&address.const_null());
-        list.set_linkage(Linkage::WeakAny);
-        list.set_visibility(GlobalVisibility::Hidden);
+        let list = module.get_global(runtime::MODULES).unwrap_or_else(|| {
+            let list = module.add_global(address, None, runtime::MODULES);
+            list.set_initializer(&address.const_null());
+            list.set_linkage(Linkage::WeakAny);
+            list.set_visibility(GlobalVisibility::Hidden);
+            list
+        });
         let environment = module.get_global("__environ").unwrap_or_else(|| {
             let declared = module.add_global(address, None, "__environ");
             declared.set_linkage(Linkage::ExternalWeak);

@@ -3,6 +3,7 @@
 //! A probe adds to memory and calls nothing, except for those of `pointers`. Before the runtime has mapped
 //! a file over the area, or if it never does, the counts go nowhere.
 
+mod branches;
 mod guards;
 mod link;
 mod loops;
@@ -37,6 +38,7 @@ pub struct Probes<'h> {
     area: OnceCell<GlobalValue<'static>>,
     pool: pointers::Pool,
     functions: Vec<FunctionLayout>,
+    branches: Vec<BranchLayout>,
 }
 
 /// The probes of one function. They are described to the runtime only if the change succeeds.
@@ -56,6 +58,7 @@ impl<'h> Probes<'h> {
             area: OnceCell::new(),
             pool: pointers::Pool::new(most_pointers, sampled),
             functions: Vec::new(),
+            branches: Vec::new(),
         }
     }
 

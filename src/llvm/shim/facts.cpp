@@ -2,8 +2,11 @@
 #include "host.h"
 
 #include <llvm/Analysis/AliasAnalysis.h>
+#include <llvm/Analysis/BlockFrequencyInfo.h>
+#include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -106,6 +109,30 @@ BasicBlock *paa_unlikely_successor(BasicBlock *block) {
     if (weighted ? weights[side] * odds < weights[1 - side] : any_of(*branch->getSuccessor(side), isCold))
       return branch->getSuccessor(side);
   return nullptr;
+}
+
+// Whether it only serves a branch counter, which no pointer of the program can reach.
+bool paa_counts_a_branch(Instruction *instruction) {
+  if (auto *call = dyn_cast<CallInst>(instruction)) return call->hasFnAttr(COUNTING_CALL);
+  Value *address = getLoadStorePointerOperand(instruction);
+  auto *area = isa_and_nonnull<Constant>(address) ? dyn_cast<GlobalVariable>(getUnderlyingObject(address)) : nullptr;
+  return area && area->hasPrivateLinkage() && area->getName() == "paa.branches";
+}
+
+// Visits each edge with how often a branch profile says that it ran, and each block with a null target.
+// Returns whether there is a profile. The analyses are not cached, since later passes act on those that are.
+bool paa_each_edge_count(Host *host, Function *function, void *context, void (*visit)(void *, BasicBlock *, BasicBlock *, uint64_t)) {
+  if (!function->hasProfileData()) return false;
+  auto &loops = host->analyses.getResult<LoopAnalysis>(*function);
+  BranchProbabilityInfo probabilities(*function, loops);
+  BlockFrequencyInfo frequencies(*function, probabilities, loops);
+  for (BasicBlock &block : *function) {
+    uint64_t count = frequencies.getBlockProfileCount(&block).value_or(0);
+    visit(context, &block, nullptr, count);
+    for (unsigned index = 0; index < succ_size(&block); index++)
+      visit(context, &block, block.getTerminator()->getSuccessor(index), probabilities.getEdgeProbability(&block, index).scale(count));
+  }
+  return true;
 }
 
 bool paa_is_disjoint_or(Value *value) {

@@ -4,6 +4,7 @@
 
 #include <llvm/Analysis/AliasAnalysis.h>
 #include <llvm/Analysis/MemorySSA.h>
+#include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PassManager.h>
 
@@ -12,6 +13,7 @@
 
 // One run of the pass over one module.
 struct Host {
+  llvm::ModuleAnalysisManager *modules;
   llvm::FunctionAnalysisManager &analyses;
   // LLVM's own function simplification pipeline, at the user's level.
   std::function<llvm::FunctionPassManager()> simplification;
@@ -20,9 +22,30 @@ struct Host {
   // Remembers its answers, since each loop of a nest asks about the same accesses.
   std::unique_ptr<llvm::BatchAAResults> acrossIterations;
 
+  Host(llvm::Module &module, llvm::ModuleAnalysisManager &modules)
+      : modules(&modules), analyses(modules.getResult<llvm::FunctionAnalysisManagerModuleProxy>(module).getManager()) {}
+
   // Both describe one function, and only until it changes.
   void forget() {
     memory.reset();
     acrossIterations.reset();
   }
+};
+
+// Marks a call that only counts a value for LLVM's profile.
+constexpr llvm::StringLiteral COUNTING_CALL = "paa-counts";
+
+// Keeps LLVM's warnings and remarks from the user while it lasts.
+class Silence {
+  struct Handler : llvm::DiagnosticHandler {
+    bool handleDiagnostics(const llvm::DiagnosticInfo &) override { return true; }
+  };
+  llvm::LLVMContext &context;
+  std::unique_ptr<llvm::DiagnosticHandler> usual;
+
+ public:
+  explicit Silence(llvm::LLVMContext &context) : context(context), usual(context.getDiagnosticHandler()) {
+    context.setDiagnosticHandler(std::make_unique<Handler>());
+  }
+  ~Silence() { context.setDiagnosticHandler(std::move(usual)); }
 };

@@ -8,6 +8,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
+#include <llvm/Transforms/Instrumentation/PGOInstrumentation.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/IndVarSimplify.h>
 #include <llvm/Transforms/Scalar/LICM.h>
@@ -24,6 +25,8 @@ using namespace llvm;
 // Returns whether the module changed.
 extern "C" bool paa_run(Host *host, Module *module, unsigned level);
 extern "C" void paa_start(Host *host, Module *module);
+extern "C" void *paa_prepare_branches();
+extern "C" void paa_branches(Host *host, Module *module, void *prepared);
 extern "C" void paa_remove_tags(Module *module);
 
 namespace {
@@ -36,9 +39,8 @@ struct Paa : PassInfoMixin<Paa> {
   static bool isRequired() { return true; }
 
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
-    Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(),
-              [&] { return builder.buildFunctionSimplificationPipeline(level, ThinOrFullLTOPhase::None); },
-              nullptr, nullptr};
+    Host host(module, analyses);
+    host.simplification = [&] { return builder.buildFunctionSimplificationPipeline(level, ThinOrFullLTOPhase::None); };
     bool changed = paa_run(&host, &module, level.getSpeedupLevel());
     paa_remove_tags(&module);
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
@@ -48,18 +50,50 @@ struct Paa : PassInfoMixin<Paa> {
 // Tags are hints that no pass reads, so they outdate no analysis.
 struct PaaStart : PassInfoMixin<PaaStart> {
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
-    Host host{analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(), nullptr, nullptr, nullptr};
+    Host host(module, analyses);
     paa_start(&host, &module);
     return PreservedAnalyses::all();
   }
 };
 
+// Only clang's flags can set a builder's options for PGO, and those need a file and a runtime, and show in
+// macros and depfiles. An explicit instantiation may name a private member.
+std::optional<PGOOptions> &pgoOptionsOf(PassBuilder &builder);
+template <auto member>
+struct Opener {
+  friend std::optional<PGOOptions> &pgoOptionsOf(PassBuilder &builder) { return builder.*member; }
+};
+template struct Opener<&PassBuilder::PGOOpt>;
+
+// Asks for the pipeline of `-fprofile-use`, and stands in for the pass that would read the file.
+void joinPgo(PassBuilder &builder, ModuleAnalysisManager &analyses) {
+  PassInstrumentationCallbacks *callbacks = builder.getPassInstrumentationCallbacks();
+  void *prepared = callbacks && !pgoOptionsOf(builder) ? paa_prepare_branches() : nullptr;
+  if (!prepared) return;
+#if LLVM_VERSION_MAJOR >= 22
+  pgoOptionsOf(builder).emplace("paa", "", "", "", PGOOptions::IRUse);
+#else
+  pgoOptionsOf(builder).emplace("paa", "", "", "", vfs::getRealFileSystem(), PGOOptions::IRUse);
+#endif
+  callbacks->registerShouldRunOptionalPassCallback([&analyses, prepared](StringRef pass, Any unit) mutable {
+    if (pass != PGOInstrumentationUse::name()) return true;
+    auto *module = const_cast<Module *>(any_cast<const Module *>(unit));
+    Host host(*module, analyses);
+    if (prepared) paa_branches(&host, module, std::exchange(prepared, nullptr));
+    return false;
+  });
+}
+
 void registerPass(PassBuilder &builder) {
   unsigned major, minor, patch;
   LLVMGetVersion(&major, &minor, &patch);
   if (major != LLVM_VERSION_MAJOR) return;
-  builder.registerPipelineStartEPCallback([](ModulePassManager &passes, OptimizationLevel level) {
-    if (level != OptimizationLevel::O0) passes.addPass(PaaStart());
+  auto analyses = std::make_shared<ModuleAnalysisManager *>();
+  builder.registerAnalysisRegistrationCallback([analyses](ModuleAnalysisManager &clangs) { *analyses = &clangs; });
+  builder.registerPipelineStartEPCallback([&builder, analyses](ModulePassManager &passes, OptimizationLevel level) {
+    if (level == OptimizationLevel::O0) return;
+    passes.addPass(PaaStart());
+    if (*analyses) joinPgo(builder, **analyses);
   });
   // After inlining and before vectorising. It also fires at -O0 and before both kinds of LTO.
   builder.registerOptimizerEarlyEPCallback(

@@ -5,7 +5,6 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/DebugInfo.h>
-#include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/IR/ProfDataUtils.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
@@ -22,10 +21,6 @@ using namespace llvm;
 namespace {
 
 constexpr StringLiteral MARK = "paa.trial";
-
-struct Silence : DiagnosticHandler {
-  bool handleDiagnostics(const DiagnosticInfo &) override { return true; }
-};
 
 using Visit = void (*)(void *context, int mark, float instructions, float lanes);
 
@@ -79,8 +74,7 @@ void paa_with_scratch_copy(Host *host, Function *function, void *context, void (
   Module &module = *function->getParent();
   Function *last = &*module.rbegin();
   GlobalVariable *lastVariable = module.global_empty() ? nullptr : &*std::prev(module.global_end());
-  auto handler = module.getContext().getDiagnosticHandler();
-  module.getContext().setDiagnosticHandler(std::make_unique<Silence>());
+  Silence silence(module.getContext());
   ValueToValueMapTy map;
   Function *copy = CloneFunction(function, map);
   stripDebugInfo(*copy);
@@ -94,7 +88,6 @@ void paa_with_scratch_copy(Host *host, Function *function, void *context, void (
   auto first = lastVariable ? std::next(lastVariable->getIterator()) : module.global_begin();
   for (GlobalVariable &added : make_early_inc_range(make_range(first, module.global_end())))
     if (added.removeDeadConstantUsers(), added.use_empty()) added.eraseFromParent();
-  module.getContext().setDiagnosticHandler(std::move(handler));
 }
 
 // Gives the loop that these branches close a mark, in place of any that it has. A negative one is none.

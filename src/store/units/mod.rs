@@ -32,6 +32,8 @@ pub struct Unit {
     pub module: Option<Identity>,
     /// The functions with a site or a probe.
     pub functions: Vec<FunctionRecord>,
+    #[serde(default)]
+    pub had_branch_counts: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,0 +1,243 @@
+// Runs LLVM's own PGO passes on counts that live in our store.
+#include "host.h"
+
+#include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/ProfileData/InstrProfWriter.h>
+#include <llvm/Support/MD5.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/Transforms/Instrumentation/PGOInstrumentation.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+
+using namespace llvm;
+
+extern "C" uint64_t paa_branch_name(Function *function);
+
+namespace {
+
+// Each exit of a loop that counts in registers holds code to add them all up.
+constexpr size_t MAX_EXITS = 4, MAX_REGISTERS = 8;
+constexpr size_t VALUE_KINDS = 2;
+static_assert(IPVK_IndirectCallTarget == 0 && IPVK_MemOPSize == 1);
+
+// `../branches.rs` has the same types.
+struct Counted {
+  uint64_t name, shape, counters, sites[VALUE_KINDS];
+};
+struct Record {
+  Counted function;
+  // The counters, and then for each site how many values it has, and each with its count.
+  const uint64_t *words;
+};
+
+// A counter whose block was taken out of an edge.
+struct Parked {
+  Instruction *counter, *branch;
+  unsigned successor;
+};
+
+bool hasComputedGoto(Function &function) {
+  return any_of(function, [](BasicBlock &block) { return isa<IndirectBrInst>(block.getTerminator()); });
+}
+
+// Places the counters, and takes back the blocks that were made for them, so that the control flow is
+// still the one that earlier counts describe.
+SmallVector<Parked> instrument(Host *host, Module &module) {
+  DenseSet<BasicBlock *> original;
+  for (Function &function : module)
+    for (BasicBlock &block : function) original.insert(&block);
+  PGOInstrumentationGen().run(module, *host->modules);
+  SmallVector<Parked> parked;
+  for (Function &function : module) {
+    if (hasComputedGoto(function)) continue;
+    for (BasicBlock &block : make_early_inc_range(function)) {
+      BasicBlock *from = block.getSinglePredecessor(), *to = block.getSingleSuccessor();
+      if (original.contains(&block) || !from || !to || !hasNItems(block, 2) || !isa<InstrProfIncrementInst>(block.front())) continue;
+      parked.push_back({&block.front(), from->getTerminator(), GetSuccessorNumber(from, &block)});
+      block.front().removeFromParent();
+      from->getTerminator()->setSuccessor(parked.back().successor, to);
+      to->replacePhiUsesWith(&block, from);
+      block.eraseFromParent();
+    }
+  }
+  return parked;
+}
+
+void unpark(Parked parked) {
+  BasicBlock *block = SplitCriticalEdge(parked.branch, parked.successor);
+  if (!block) block = parked.branch->getSuccessor(parked.successor);
+  parked.counter->insertInto(block, block->getFirstInsertionPt());
+}
+
+// An indexed profile under this module's names. Other functions go into one record, so that what is hot
+// is still judged against the whole program.
+std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> records, bool isInstrumented) {
+  DenseMap<uint64_t, Function *> functions;
+  for (Function &function : module) functions[paa_branch_name(&function)] = &function;
+  InstrProfWriter writer;
+  auto ignore = [](Error error) { consumeError(std::move(error)); };
+  ignore(writer.mergeProfileKind(InstrProfKind::IRInstrumentation));
+  std::vector<uint64_t> rest{0};
+  for (auto [counted, words] : records) {
+    ArrayRef<uint64_t> counters(words, counted.counters);
+    Function *function = functions.lookup(counted.name);
+    // Instrumenting has reshaped a function with a computed `goto`.
+    if (!function || function->isDeclaration() || (isInstrumented && hasComputedGoto(*function))) {
+      copy_if(counters, std::back_inserter(rest), [](uint64_t count) { return count != 0; });
+      continue;
+    }
+    std::string name = getIRPGOFuncName(*function);
+    NamedInstrProfRecord record(name, counted.shape, counters.vec());
+    const uint64_t *next = counters.end();
+    for (uint32_t kind = 0; kind < VALUE_KINDS; kind++)
+      for (uint32_t site = 0; site < counted.sites[kind]; site++) {
+        SmallVector<InstrProfValueData> values;
+        for (uint64_t left = *next++; left--; next += 2) {
+          Function *target = kind == IPVK_IndirectCallTarget ? functions.lookup(next[0]) : nullptr;
+          values.push_back({target ? MD5Hash(getIRPGOFuncName(*target)) : next[0], next[1]});
+        }
+        record.addValueData(kind, site, values, nullptr);
+      }
+    writer.addRecord(std::move(record), ignore);
+  }
+  writer.addRecord(NamedInstrProfRecord("paa.rest", 0, std::move(rest)), ignore);
+  return writer.writeBuffer();
+}
+
+// Whether nothing but a fault can stop the loop. A count in a register is lost if the program is killed.
+bool endsByItself(Loop *loop) {
+  auto mayWait = [](Instruction &own) { return own.isVolatile() || own.isAtomic() || (isa<CallBase>(own) && !isa<IntrinsicInst>(own)); };
+  return loop->isInnermost() && none_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, mayWait); });
+}
+
+void add(IRBuilder<> &builder, Value *address, Value *amount) {
+  builder.CreateStore(builder.CreateAdd(builder.CreateLoad(builder.getInt64Ty(), address), amount), address);
+}
+
+void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counters, Constant *words) {
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  // For each loop that may count in registers, how many it has left.
+  DenseMap<Loop *, size_t> room;
+  for (Loop *loop : loops.getLoopsInPreorder()) {
+    SmallVector<BasicBlock *> exits;
+    loop->getUniqueExitBlocks(exits);
+    if (exits.empty() || exits.size() > MAX_EXITS || !endsByItself(loop)) continue;
+    formDedicatedExitBlocks(loop, &dominators, &loops, nullptr, false);
+    if (loop->hasDedicatedExits() && (loop->getLoopPreheader() || InsertPreheaderForLoop(loop, &dominators, &loops, nullptr, false)))
+      room[loop] = MAX_REGISTERS;
+  }
+  for (InstrProfIncrementInst *counter : counters) {
+    IRBuilder<> builder(&*function.getEntryBlock().begin());
+    Value *address = builder.CreateConstGEP1_64(builder.getInt64Ty(), words, counter->getIndex()->getZExtValue());
+    if (Loop *loop = loops.getLoopFor(counter->getParent()); room.lookup(loop)) {
+      room[loop]--;
+      Value *variable = builder.CreateAlloca(builder.getInt64Ty());
+      builder.SetInsertPoint(loop->getLoopPreheader()->getTerminator());
+      builder.CreateStore(builder.getInt64(0), variable);
+      SmallVector<BasicBlock *> exits;
+      loop->getUniqueExitBlocks(exits);
+      for (BasicBlock *exit : exits) {
+        builder.SetInsertPoint(exit, exit->getFirstInsertionPt());
+        add(builder, address, builder.CreateLoad(builder.getInt64Ty(), variable));
+      }
+      address = variable;
+    }
+    builder.SetInsertPoint(counter);
+    add(builder, address, counter->getStep());
+  }
+}
+
+// Lets `runtime/targets.c` tell which function a pointer leads to. The entry never starts a page.
+void label(Function &function, uint64_t name) {
+  bool hasOwnLayout = function.hasPrefixData() || function.hasPrologueData() || function.hasSection() ||
+                      function.hasFnAttribute("patchable-function-entry") || function.getAlign().valueOrOne() > 16;
+  if (hasOwnLayout || (function.hasLocalLinkage() && !function.hasAddressTaken())) return;
+  function.setPrefixData(ConstantDataArray::get(function.getContext(), ArrayRef<uint64_t>({0, name})));
+  function.setAlignment(Align(32));
+}
+
+Constant *imageStart(Module &module) {
+  if (auto *declared = module.getNamedValue("__ehdr_start")) return declared;
+  auto *start = new GlobalVariable(module, Type::getInt8Ty(module.getContext()), true, GlobalValue::ExternalWeakLinkage, nullptr, "__ehdr_start");
+  start->setVisibility(GlobalValue::HiddenVisibility);
+  return start;
+}
+
+}  // namespace
+
+extern "C" {
+
+// For a function that other files can call, this is also LLVM's own hash, which link-time optimisation needs.
+uint64_t paa_branch_name(Function *function) {
+  StringRef name = GlobalValue::dropLLVMManglingEscape(function->getName());
+  if (!function->hasLocalLinkage() && name != "main") return MD5Hash(name);
+  return MD5Hash((sys::path::filename(function->getParent()->getSourceFileName()) + ";" + name).str());
+}
+
+// Places LLVM's counters if `counts`, and annotates the module with the records. An edit gives no warning.
+void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count) {
+  Silence silence(module->getContext());
+  SmallVector<Parked> parked = counts ? instrument(host, *module) : SmallVector<Parked>();
+  if (count) {
+    auto files = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
+    files->addFile("/counts", 0, writeProfile(*module, {records, count}, counts));
+    if (counts) host->modules->invalidate(*module, PreservedAnalyses::none());
+    PGOInstrumentationUse("/counts", "", false, files).run(*module, *host->modules);
+  }
+  for_each(parked, unpark);
+  host->modules->invalidate(*module, PreservedAnalyses::none());
+}
+
+// Makes a function's counters count in the words that `allocate` gives, or removes them if it gives null.
+// A value goes to the routine of its kind, with a site of `siteWords` words.
+void paa_lower_counters(Function *function, Function **routines, uint64_t siteWords, void *context,
+                        Constant *(*allocate)(void *, const Counted *)) {
+  SmallVector<InstrProfIncrementInst *> counters;
+  SmallVector<InstrProfValueProfileInst *> values;
+  SmallVector<Instruction *> all;
+  Counted counted{paa_branch_name(function), 0, 0, {}};
+  for (Instruction &instruction : instructions(function)) {
+    if (auto *counter = dyn_cast<InstrProfIncrementInst>(&instruction)) {
+      counted.shape = counter->getHash()->getZExtValue();
+      counted.counters = counter->getNumCounters()->getZExtValue();
+      all.push_back(counters.emplace_back(counter));
+    } else if (auto *value = dyn_cast<InstrProfValueProfileInst>(&instruction)) {
+      all.push_back(value);
+      if (uint64_t kind = value->getValueKind()->getZExtValue(); kind < VALUE_KINDS) counted.sites[kind]++, values.push_back(value);
+    }
+  }
+  if (Constant *words = counters.empty() ? nullptr : allocate(context, &counted)) {
+    lowerCounters(*function, counters, words);
+    label(*function, counted.name);
+    for (InstrProfValueProfileInst *value : values) {
+      IRBuilder<> builder(value);
+      uint64_t kind = value->getValueKind()->getZExtValue(), site = kind * counted.sites[0] + value->getIndex()->getZExtValue();
+      SmallVector<Value *> arguments{value->getTargetValue(), builder.CreateConstGEP1_64(builder.getInt64Ty(), words, counted.counters + site * siteWords)};
+      if (kind == IPVK_IndirectCallTarget) arguments.push_back(imageStart(*function->getParent()));
+      auto types = to_vector(map_range(arguments, [](Value *own) { return own->getType(); }));
+      CallInst *call = builder.CreateCall(FunctionType::get(builder.getVoidTy(), types, false), routines[kind], arguments);
+      call->setOnlyAccessesArgMemory();
+      for (auto promise : {Attribute::NoUnwind, Attribute::WillReturn, Attribute::NoSync, Attribute::NoFree}) call->addFnAttr(promise);
+      call->addFnAttr(Attribute::get(call->getContext(), COUNTING_CALL));
+    }
+  }
+  for (Instruction *each : all) each->eraseFromParent();
+}
+
+// Removes what only LLVM's own runtime would read.
+void paa_finish_counters(Host *host, Module *module) {
+  for (GlobalVariable &variable : make_early_inc_range(module->globals())) {
+    if (!variable.getName().starts_with(getInstrProfNameVarPrefix()) && variable.getName() != "__llvm_profile_raw_version") continue;
+    variable.removeDeadConstantUsers();
+    if (variable.use_empty() && !variable.isDeclaration()) variable.eraseFromParent();
+  }
+  host->modules->invalidate(*module, PreservedAnalyses::none());
+}
+}
