@@ -6,6 +6,7 @@ Results are kept in each program's folder, so a run resumes where it was stopped
     paa-HASH/              one for each version of paa-cc; `paa` links to the latest that was measured
       store/               the profile of the first build, which the measured runs leave as it is
       first/, use/, auto/  its builds, each with its `.json`, and `report.json`
+      pgo/                 the same with `PAA_PGO=1`
 """
 
 import json
@@ -38,8 +39,10 @@ from corpus_builds import FOLDER, MEASURING, PAA_CCS, PROFILING, Build, Project,
 from corpus_programs import CORPUS
 from true_heat import Shares
 
-# What `--skip` takes. `first` is the first build's count, and `paa` leaves only clang's builds.
-OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "paa"]
+# What `--skip` takes. `first` is the count of each first build, and `guards` the builds without `PAA_PGO`.
+OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "guards", "paa-pgo"]
+# Ratios between two builds that are shown beside those to clang's.
+COMPARED = [("auto", "use"), ("PAA_PGO", "PGO"), ("PAA_PGO first", "PGO first")]
 
 Value = TypeVar("Value")
 
@@ -105,9 +108,8 @@ def count(result: Result, name: str, build: Build, make: Callable[[], object] = 
         sys.exit(f"{build.folder} printed another result than clang's build")
 
 
-def build_with_pgo(project: Project, build: Build, merged: Path) -> None:
+def build_with_pgo(project: Project, training: Build, build: Build, merged: Path) -> None:
     profiles = fresh(merged.parent)
-    training = Build(project.folder / "PGO-training", flags=[f"-fprofile-generate={profiles}"])
     project.build(training)
     run(*project.invocation(training, PROFILING))
     run(["llvm-profdata-22", "merge", "-o", merged, *profiles.glob("*.profraw")])
@@ -169,6 +171,19 @@ def measure_paa(result: Result, folder: Path, skipped: set[str]) -> None:
         count(result, mode, build)
 
 
+def measure_with_branch_counts(result: Result, folder: Path, skipped: set[str]) -> None:
+    project, store = result.project, folder / "store"
+    folder.mkdir(parents=True, exist_ok=True)
+    first, release = (
+        Build(folder / name, PAA_CCS, {**paa(store, mode), "PAA_PGO": "1"})
+        for name, mode in [("first", "auto"), ("use", "use")]
+    )
+    remembered(folder / "heat.json", lambda: profile(project, first, store, "training" not in skipped))
+    count(result, "PAA_PGO", release, lambda: project.build(release))
+    if "first" not in skipped:
+        count(result, "PAA_PGO first", first)
+
+
 def measure(project: Project, version: str, skipped: set[str]) -> Result:
     result = Result(project)
     plain = Build(project.folder / "clang")
@@ -176,11 +191,16 @@ def measure(project: Project, version: str, skipped: set[str]) -> Result:
     if "pgo" not in skipped:
         merged = project.folder / "PGO-profiles/merged"
         guided = Build(project.folder / "PGO", flags=[f"-fprofile-use={merged}"])
-        count(result, "PGO", guided, lambda: build_with_pgo(project, guided, merged))
+        training = Build(project.folder / "PGO-training", flags=[f"-fprofile-generate={merged.parent}"])
+        count(result, "PGO", guided, lambda: build_with_pgo(project, training, guided, merged))
+        if "first" not in skipped:
+            count(result, "PGO first", training)
     if "heat" not in skipped:
         result.true_shares = remembered(project.folder / "heat.json", lambda: true_heat.measure(project))
-    if "paa" not in skipped:
+    if "guards" not in skipped:
         measure_paa(result, project.folder / f"paa-{version}", skipped)
+    if "paa-pgo" not in skipped:
+        measure_with_branch_counts(result, project.folder / f"paa-{version}/pgo", skipped)
     return result
 
 
@@ -189,8 +209,7 @@ def ratio_table(title: str, unit: str, scale: float, measured: dict[str, dict[st
     ratios: dict[str, dict[str, float]] = {}
     for program, own in measured.items():
         ratios[program] = {build: own[build] / own["clang"] for build in own if build != "clang"}
-        if "auto" in own:
-            ratios[program]["auto / use"] = own["auto"] / own["use"]
+        ratios[program] |= {f"{a} / {b}": own[a] / own[b] for a, b in COMPARED if a in own and b in own}
     columns = {name: [own[name] for own in ratios.values()] for name in next(iter(ratios.values()))}
     rows = [
         [program, f"{own['clang'] / scale:.1f}", *(f"{ratio:.3f}" for ratio in ratios[program].values())]
@@ -256,9 +275,9 @@ def benchmark(names: list[str], skipped: set[str], rounds: int, jobs: int) -> No
     ratio_table("instructions", "millions", 1e6, executed)
     sizes = each(lambda result: {name: own["code_bytes"] for name, own in result.counts.items()})
     ratio_table("code size", "kB", 1e3, sizes)
-    if not skipped & {"paa", "compile-time"}:
+    if not skipped & {"guards", "compile-time"}:
         ratio_table("CPU time of compiling", "s", 1, each(lambda result: result.compile_seconds))
-    if not skipped & {"paa", "heat"}:
+    if not skipped & {"guards", "heat"}:
         heat_table(results)
     if "time" not in skipped:
         time_table(results, rounds)

@@ -1,16 +1,15 @@
 """What the wrapper, a large function and a large store cost."""
 
-import random
 import re
 import shutil
 import statistics
 import sys
-from array import array
 from pathlib import Path
 
 from common import CLANG, HERE, WORK, fresh, measure, paa, race, run, say, table
 
 FOLDER = WORK / "scaling"
+PROJECT_FUNCTIONS = 1000
 SMALL_SOURCE = HERE / "cases/row_pointers.c"
 
 
@@ -65,37 +64,19 @@ def large_functions() -> None:
 
 
 def fill(store: Path, functions: int) -> None:
-    """Compiles and runs a thousand functions, then copies their records and counts under new keys."""
-    folder, real = store.parent, 1000
-    names = [f"f{number}" for number in range(real)]
-    text = "".join(
-        f"void {name}(char *p, int *n) {{ for (int i = 0; i < *n; i++) p[i] = 1; }}\n" for name in names
-    )
-    text += f"void (*all[])(char *, int *) = {{{', '.join(names)}}};\n"
-    text += f"int main(void) {{ char p[9]; int n = 9; for (int i = 0; i < {real}; i++) all[i](p, &n); }}\n"
-    (folder / "many.c").write_text(text)
-    run(["paa-cc", "-O1", "many.c", "-o", "program"], paa(store, policy="profile"), folder)
-    run([folder / "program"])
-
-    chance, graph, unit = (
-        random.Random(functions),
-        next(store.glob("graphs/*/*")),
-        next(store.glob("units/*")),
-    )
-    for copy in range(1, functions // real):
-        shutil.copyfile(unit, unit.with_stem(f"{copy:016x}"))
-    # The table's layout is in docs/store.md.
-    words, scale = array("Q", (store / "counts.paa").read_bytes()), 251
-    for _ in range(functions - real):
-        function = chance.getrandbits(44)
-        name = f"{function:011x}"
-        (store / "graphs" / name[:2]).mkdir(exist_ok=True)
-        shutil.copyfile(graph, store / "graphs" / name[:2] / f"{name}.range")
-        for key in [function << 12, function << 12 | 1]:
-            home = 1 + (key * 0x9E3779B97F4A7C15 % 2**64 >> 64 - words[2])
-            for slot in [slot for slot in range(home, home + 16) if not words[8 * slot]][:1]:
-                words[8 * slot], words[8 * slot + 1] = key * scale, scale
-    (store / "counts.paa").write_bytes(words.tobytes())
+    """Builds and runs one project after another, each of a thousand functions."""
+    for project in range(functions // PROJECT_FUNCTIONS):
+        folder = fresh(store.parent / f"project-{project}")
+        names = [f"f{project}_{number}" for number in range(PROJECT_FUNCTIONS)]
+        text = "".join(
+            f"void {name}(char *p, int *n) {{ for (int i = 0; i < *n; i++) p[i] = 1; }}\n" for name in names
+        )
+        text += f"void (*all[])(char *, int *) = {{{', '.join(names)}}};\n"
+        text += f"int main(void) {{ char p[9]; int n = 9; for (int i = 0; i < {len(names)}; i++) all[i](p, &n); }}\n"
+        (folder / "many.c").write_text(text)
+        env = {**paa(store, policy="profile"), "PAA_STORE_LIMIT_MB": "100000"}
+        run(["paa-cc", "-O1", "many.c", "-o", "program"], env, folder)
+        run([folder / "program"])
 
 
 def large_store(rounds: int) -> None:
