@@ -352,6 +352,8 @@ impl Round<'_> {
                     && !self.assumptions.pinned.contains_key(&cell)
                     && pins.iter().all(|pin| pin.0 != cell)
                     && mirrors(cell)
+                    // `node = node->next` would be taken for a list that points to itself.
+                    && !self.terms.reachable([cell]).contains(&phi.initial)
                     && starts_from_same_field(self.nest, phi_id, load)
             });
             pins.extend(mirrored.map(|&(_, cell)| (cell, phi.initial)));

@@ -9,14 +9,18 @@ use super::checks::Checks;
 use super::iteration::{Assumptions, Iteration};
 use super::nest::Nest;
 use super::range::{Ranges, joined};
+use super::rare::Breadth;
 use super::site::*;
+use super::staging::Staged;
 use super::term::{TermId, Terms};
 use super::trips::Trips;
 use super::{MAX_ACCESSES, MAX_DEPTH, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
 use super::{benefit, first, fork, in_place, order, rare, rows, runs, sinking, staging};
-use crate::ir::{AliasFacts, BlockId, Effect, Function, LoopId, Pragma, ValueId};
+use crate::ir::{AliasFacts, Binary, BlockId, Effect, Function, LoopId, Pragma, ValueId};
 use rustc_hash::FxHashSet;
 
+/// A copy that saves this share of its loop is not worth narrowing.
+const GOOD_SHARE: f32 = 0.2;
 const MAX_ATTEMPTS: usize = 8;
 /// A longer guard would never repay itself, and is slow to compile.
 const MAX_GUARD_TERMS: usize = 1000;
@@ -27,11 +31,14 @@ enum Attempt {
     Stop(Obstacle),
 }
 
-/// Whether the guard may wait for an iteration that reads the cells.
+/// How the guard may come to read cells that the loop is not sure to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Patience {
     None,
-    Waits,
+    /// It waits for an iteration whose header shows that it will read them.
+    Foresees,
+    /// It waits until an iteration has read them.
+    Remembers,
 }
 
 struct Search {
@@ -68,8 +75,8 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId, budget: &
         Site { terms: Terms::on(budget), ..Site::refused(region, Refusal::new(Obstacle::Unsettled)) };
     if let Some(iteration) = Iteration::evaluate(&nest, &mut site.terms, &mut Assumptions::default()) {
         let found = barrier(&nest, &iteration).map_or_else(|| whole(&nest, facts, &mut site.terms), Err);
-        site.speculation =
-            found.or_else(|refusal| around_rare_paths(&nest, facts, &mut site.terms).ok_or(refusal));
+        let found = found.or_else(|refusal| around_calls(&nest, facts, &mut site.terms).ok_or(refusal));
+        site.speculation = on_usual_path(&nest, facts, &mut site.terms, &found).map_or(found, Ok);
     }
     if budget.is_spent() { Site::refused(region, Refusal::new(Obstacle::OverBudget)) } else { site }
 }
@@ -77,22 +84,70 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, root: LoopId, budget: &
 fn whole(nest: &Nest, facts: &dyn AliasFacts, terms: &mut Terms) -> Result<Speculation, Refusal> {
     let Search { result, lost_a_load } = search(nest, facts, terms, Patience::None);
     result.or_else(|refusal| {
-        let may_wait = lost_a_load && nest.innermost_loops() == [nest.root];
+        let may_wait = lost_a_load && !hides_other_sites(nest);
         let nest = may_wait.then(|| reentered(nest, FxHashSet::default())).flatten().ok_or(refusal)?;
-        let mut found = search(&nest, facts, terms, Patience::Waits).result.map_err(|_| refusal)?;
+        let mut found =
+            patiently(&nest, facts, terms, None).filter(|own| !own.guard.pairs.is_empty()).ok_or(refusal)?;
         // If the awaited iteration never comes, nothing is gained, and LLVM may have vectorised the original.
         found.benefit.needs_profile = true;
-        if found.guard.pairs.is_empty() || hides_other_sites(&nest) { Err(refusal) } else { Ok(found) }
+        Ok(found)
     })
 }
 
-fn around_rare_paths(whole: &Nest, facts: &dyn AliasFacts, terms: &mut Terms) -> Option<Speculation> {
+/// The way of waiting that keeps the most cells in registers, if it beats the `best` so far.
+fn patiently(
+    nest: &Nest,
+    facts: &dyn AliasFacts,
+    terms: &mut Terms,
+    mut best: Option<Speculation>,
+) -> Option<Speculation> {
+    for patience in [Patience::Foresees, Patience::Remembers] {
+        let Search { result, lost_a_load } = search(nest, facts, terms, patience);
+        best = result.into_iter().chain(best).max_by_key(|found| found.rewrite.cells.len());
+        if !lost_a_load {
+            break;
+        }
+    }
+    best
+}
+
+fn around_calls(whole: &Nest, facts: &dyn AliasFacts, terms: &mut Terms) -> Option<Speculation> {
     let effect = |id: ValueId| whole.function.values[id].effect;
     whole.instructions().find(|&id| matches!(effect(id), Effect::Barrier(_) | Effect::Unbounded))?;
-    let nest = reentered(whole, rare::blocks(whole)?)?;
+    around(whole, rare::blocks(whole, Breadth::All)?, facts, terms)
+}
+
+/// Leaves out the special cases too, if that frees much more than was `found` with them.
+fn on_usual_path(
+    whole: &Nest,
+    facts: &dyn AliasFacts,
+    terms: &mut Terms,
+    found: &Result<Speculation, Refusal>,
+) -> Option<Speculation> {
+    let share = |own: &Speculation| own.benefit.saved_in_long_runs / own.benefit.work_per_iteration;
+    let so_far = match found {
+        Ok(own) => Some(share(own)).filter(|&share| share < GOOD_SHARE)?,
+        Err(refusal) => (refusal.obstacle != Obstacle::NothingReloaded).then_some(0.0)?,
+    };
+    let rare = rare::blocks(whole, Breadth::Usual).filter(|_| !hides_other_sites(whole))?;
+    if rare::blocks(whole, Breadth::All).is_some_and(|tried| tried == rare) {
+        return None;
+    }
+    let mut narrow = around(whole, rare, facts, terms).filter(|own| share(own) > 2.0 * so_far)?;
+    // A special case need not be rare.
+    narrow.benefit.needs_profile = true;
+    Some(narrow)
+}
+
+fn around(
+    whole: &Nest,
+    rare: FxHashSet<BlockId>,
+    facts: &dyn AliasFacts,
+    terms: &mut Terms,
+) -> Option<Speculation> {
+    let nest = reentered(whole, rare)?;
     let Search { result, lost_a_load } = search(&nest, facts, terms, Patience::None);
-    let patient = lost_a_load.then(|| search(&nest, facts, terms, Patience::Waits).result.ok()).flatten();
-    let best = patient.into_iter().chain(result).max_by_key(|found| found.rewrite.cells.len())?;
+    let best = if lost_a_load { patiently(&nest, facts, terms, result.ok()) } else { result.ok() }?;
     (!best.benefit.needs_profile || !hides_other_sites(&nest)).then_some(best)
 }
 
@@ -179,9 +234,10 @@ fn attempt(
     if !rejections.is_empty() {
         return Attempt::Retry(rejections);
     }
-    let awaited = (patience == Patience::Waits).then(|| first::awaited(ranges)).flatten();
+    let awaited = (patience == Patience::Foresees).then(|| first::awaited(ranges)).flatten();
     let foreseen = first::rare_paths(ranges).into_iter().chain(awaited).collect();
-    let (stages, agreements) = match staging::stage_loads(ranges, facts, &candidates, foreseen) {
+    let staged = staging::stage_loads(ranges, facts, &candidates, foreseen, patience == Patience::Remembers);
+    let Staged { stages, agreements, remembered } = match staged {
         Ok(staged) => staged,
         Err(rejections) => return Attempt::Retry(rejections),
     };
@@ -218,6 +274,13 @@ fn attempt(
             let blocks: Vec<BlockId> = stores.map(|&store| nest.function.block_of(store)).collect();
             cell.is_surely_stored = nest.must_reach(&blocks, &[awaited.edge]);
         }
+    }
+    if !remembered.is_empty() {
+        let reentry = rewrite.reentry.as_mut().expect("only a loop that is re-entered remembers");
+        let have_run: Vec<TermId> =
+            remembered.iter().map(|&access| staging::has_run(ranges.terms, access)).collect();
+        reentry.awaited = have_run.into_iter().reduce(|all, one| ranges.terms.binary(Binary::And, all, one));
+        reentry.remembered = remembered;
     }
     Attempt::Done(Box::new(complete(ranges, facts, candidates, guard, rewrite)))
 }

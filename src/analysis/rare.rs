@@ -11,22 +11,30 @@
 use super::nest::Nest;
 use super::range::Ranges;
 use super::term::{Term, TermId};
-use crate::ir::{Block, BlockId, Edge, Effect, Function, Op, ValueId};
+use crate::ir::{Block, BlockId, Edge, Effect, Function, Op, Predicate, Type, ValueId};
 use rustc_hash::FxHashSet;
 
 /// The common blocks are copied twice, and in a long iteration a few loads matter little.
 const MAX_COMMON_INSTRUCTIONS: usize = 400;
 
+/// Which paths without a call the copy keeps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Breadth {
+    All,
+    /// Not those for special cases, such as an escape in a string. They often make a cursor's steps uneven.
+    Usual,
+}
+
 /// The blocks that lie on no plain way round the loop: one with no call and no inner loop. Failing
 /// that, calls that alias analysis can describe may stay. `None` if no block is rare, or all are.
-pub fn blocks(whole: &Nest) -> Option<FxHashSet<BlockId>> {
+pub fn blocks(whole: &Nest, breadth: Breadth) -> Option<FxHashSet<BlockId>> {
     let is_barrier = |effect| matches!(effect, Effect::Barrier(_));
-    avoiding(whole, &|effect| is_barrier(effect) || effect == Effect::Unbounded)
-        .or_else(|| avoiding(whole, &is_barrier))
+    avoiding(whole, breadth, &|effect| is_barrier(effect) || effect == Effect::Unbounded)
+        .or_else(|| avoiding(whole, breadth, &is_barrier))
         .filter(|rare| !rare.is_empty())
 }
 
-fn avoiding(whole: &Nest, is_call: &dyn Fn(Effect) -> bool) -> Option<FxHashSet<BlockId>> {
+fn avoiding(whole: &Nest, breadth: Breadth, is_call: &dyn Fn(Effect) -> bool) -> Option<FxHashSet<BlockId>> {
     let Nest { function, root, .. } = *whole;
     let (header, all) = (function.loops[root].header, &function.loops[root].blocks);
     let calls = |block: BlockId| {
@@ -42,9 +50,14 @@ fn avoiding(whole: &Nest, is_call: &dyn Fn(Effect) -> bool) -> Option<FxHashSet<
         let shared = function.opposite(edge).map(|other| rest_of_iteration(other.to)).unwrap_or_default();
         rest_of_iteration(edge.to).difference(&shared).any(|&block| calls(block))
     };
+    let has_other_way = |edge: Edge| {
+        let mut others = function.blocks[edge.from].successors.iter().filter(|&&other| other != edge.to);
+        others.any(|&other| function.loop_contains(root, other) && (other == header || !calls(other)))
+    };
     let is_plain = |&block: &BlockId| {
         let is_rare_side = |edge: Edge| {
             is_never_taken(function, edge)
+                || (breadth == Breadth::Usual && is_special_case(function, edge) && has_other_way(edge))
                 || ((function.blocks[edge.from].unlikely == Some(block) || skips_append(function, edge))
                     && leads_to_calls(edge))
         };
@@ -74,6 +87,30 @@ fn reached(
         pending.extend(next.filter(|&next| is_allowed(next) && seen.insert(next)));
     }
     seen
+}
+
+/// Whether the edge is marked as unlikely, or is taken for particular values of the data.
+fn is_special_case(function: &Function, edge: Edge) -> bool {
+    let (from, branch) = (&function.blocks[edge.from], function.terminator(edge.from));
+    let is_data = |id: ValueId| matches!(function.values[id].ty, Type::Int(8 | 16 | 32));
+    if from.unlikely.is_some() {
+        return from.unlikely == Some(edge.to);
+    }
+    let Some((condition, when)) = function.condition_of(edge) else {
+        // A `switch` lists its default first.
+        return branch.operands.first().is_some_and(|&tested| is_data(tested))
+            && from.successors[0] != edge.to;
+    };
+    let condition = &function.values[condition];
+    let is_equal = match condition.op {
+        Op::Compare(Predicate::Equal) => when,
+        Op::Compare(Predicate::NotEqual) => !when,
+        _ => false,
+    };
+    // Zero stands for false as often as for a value.
+    is_equal
+        && is_data(condition.operands[0])
+        && matches!(function.values[condition.operands[1]].op, Op::Int(value) if value != 0)
 }
 
 /// Whether the branch compares a pointer, and its other side stores through that pointer.

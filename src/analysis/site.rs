@@ -98,6 +98,8 @@ pub struct Reentry {
     pub common: Vec<BlockId>,
     /// Until this holds, the original runs one iteration at a time.
     pub awaited: Option<TermId>,
+    /// The accesses whose last address the guard asks for.
+    pub remembered: Vec<ValueId>,
     /// The edges that the copy's branches are sure to take.
     pub decided: Vec<Edge>,
     pub run: Option<CountedRun>,
@@ -281,6 +283,11 @@ impl Guard {
 impl Rewrite {
     pub fn run(&self) -> Option<CountedRun> {
         self.reentry.as_ref()?.run
+    }
+
+    /// Whether the guard may let iterations go by before it is tried.
+    pub fn waits(&self) -> bool {
+        self.reentry.as_ref().is_some_and(|reentry| reentry.awaited.is_some())
     }
 
     pub fn decided(&self) -> &[Edge] {

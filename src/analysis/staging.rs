@@ -12,8 +12,8 @@ use super::loadable::known_readable;
 use super::nest::Nest;
 use super::range::Ranges;
 use super::site::{Obstacle, Stage};
-use super::term::TermId;
-use crate::ir::{AliasFacts, BlockId, Edge, Op, Predicate, ValueId};
+use super::term::{Term, TermId, Terms};
+use crate::ir::{AliasFacts, BlockId, Edge, Op, Predicate, Type, ValueId};
 
 /// The first iteration does not take the edge if the condition holds.
 #[derive(Clone, Copy)]
@@ -35,6 +35,8 @@ enum Phase {
     Filling,
     /// Nothing more fits there, so the next load may open a stage with new tests.
     Opening,
+    /// No test will do, so the next load relies on the iteration before.
+    Remembering,
 }
 
 struct Stager<'a, 'r> {
@@ -44,15 +46,24 @@ struct Stager<'a, 'r> {
     loaded: Vec<CellId>,
     /// Accesses that the stages so far have shown to run, at the address computed on entry.
     certain: Vec<ValueId>,
+    remembered: Vec<ValueId>,
 }
 
-/// The guard's stages, and the tests that pinned cells hold what they are assumed to.
+pub struct Staged {
+    pub stages: Vec<Stage>,
+    /// The tests that pinned cells hold what they are assumed to.
+    pub agreements: Vec<TermId>,
+    /// Accesses that show their cell to be readable by having run in the iteration before.
+    pub remembered: Vec<ValueId>,
+}
+
 pub fn stage_loads(
     ranges: &mut Ranges,
     facts: &dyn AliasFacts,
     candidates: &[Candidate],
     mut tests: Vec<Avoided>,
-) -> Result<(Vec<Stage>, Vec<TermId>), Vec<Rejection>> {
+    may_remember: bool,
+) -> Result<Staged, Vec<Rejection>> {
     let nest = ranges.nest;
     tests.extend(nest.empty_loop_skips().into_iter().filter_map(|edge| always_avoided(ranges, edge)));
     let mut stager = Stager {
@@ -61,6 +72,7 @@ pub fn stage_loads(
         stages: vec![Stage::default()],
         loaded: Vec::new(),
         certain: Vec::new(),
+        remembered: Vec::new(),
     };
     let mut waiting: Vec<(&Candidate, Option<Certainty>)> =
         candidates.iter().map(|found| (found, certainty(nest, &found.cell.accesses, &tests))).collect();
@@ -77,7 +89,8 @@ pub fn stage_loads(
         match phase {
             _ if waiting.len() < before => {}
             Phase::Filling => phase = Phase::Opening,
-            Phase::Opening => {
+            Phase::Opening if may_remember => phase = Phase::Remembering,
+            Phase::Opening | Phase::Remembering => {
                 let uncertain =
                     |found: &Candidate| found.rejected(Obstacle::UncertainLoad, Some(found.cell.accesses[0]));
                 return Err(waiting.iter().map(|&(found, _)| uncertain(found)).collect());
@@ -88,7 +101,17 @@ pub fn stage_loads(
     let unfounded = candidates.iter().filter(|found| !stager.is_computable([found.cell.initial]));
     let unfounded: Vec<Rejection> =
         unfounded.map(|found| found.rejected(Obstacle::UncertainLoad, None)).collect();
-    if unfounded.is_empty() { Ok((stager.stages, agreements)) } else { Err(unfounded) }
+    if unfounded.is_empty() {
+        Ok(Staged { stages: stager.stages, agreements, remembered: stager.remembered })
+    } else {
+        Err(unfounded)
+    }
+}
+
+pub fn has_run(terms: &mut Terms, access: ValueId) -> TermId {
+    let previous = terms.intern(Term::Previous(access), Type::Pointer);
+    let (previous, null) = (terms.integer(previous), terms.word(0));
+    terms.compare(Predicate::NotEqual, previous, null)
 }
 
 fn always_avoided(ranges: &mut Ranges, edge: Edge) -> Option<Avoided> {
@@ -165,13 +188,35 @@ impl Stager<'_, '_> {
         if conditions.as_ref().is_some_and(Vec::is_empty) {
             self.certain.extend(certainty.and_then(only_access));
         } else if !known_readable(self.ranges, facts, candidate.id, &self.certain) {
-            let Some(conditions) = conditions.filter(|_| phase == Phase::Opening) else { return false };
+            let (conditions, access) = match (phase, conditions) {
+                (Phase::Opening, Some(conditions)) => (conditions, certainty.and_then(only_access)),
+                (Phase::Remembering, _) => match self.remember(candidate) {
+                    Some((conditions, access)) => (conditions, Some(access)),
+                    None => return false,
+                },
+                _ => return false,
+            };
             self.stages.push(Stage { conditions, loads: Vec::new() });
-            self.certain.extend(certainty.and_then(only_access));
+            self.certain.extend(access);
         }
         self.stages.last_mut().expect("there is a first stage").loads.push(candidate.id);
         self.loaded.push(candidate.id);
         true
+    }
+
+    /// An access of every iteration, and the test that it used the address that the guard computes. The
+    /// caller makes the guard wait until it has run.
+    fn remember(&mut self, candidate: &Candidate) -> Option<(Vec<TermId>, ValueId)> {
+        let (nest, terms) = (self.ranges.nest, &mut *self.ranges.terms);
+        let mut accesses = candidate.cell.accesses.iter().copied();
+        let access = accesses.find(|&id| nest.runs_every_iteration(nest.root, nest.function.block_of(id)))?;
+        self.remembered.push(access);
+        let may_move = |&part: &TermId| matches!(terms.get(part), Term::Cell(_) | Term::Entering(_));
+        let test = terms.reachable([candidate.cell.address]).iter().any(may_move).then(|| {
+            let previous = terms.intern(Term::Previous(access), Type::Pointer);
+            terms.compare(Predicate::Equal, previous, candidate.cell.address)
+        });
+        Some((test.into_iter().collect(), access))
     }
 
     /// What must still be tested for the first iteration to reach the accesses at the address that

@@ -43,6 +43,9 @@ pub enum Term {
     Entering(ValueId),
     /// What an instruction of the header gives in the first iteration. It follows no write.
     First(ValueId),
+    /// The address that an access last used, or null if it has not run since the loop was entered or took
+    /// a rare path. Nothing else can have freed that memory.
+    Previous(ValueId),
     /// What memory at this address holds on entry.
     Cell(TermId),
     Binary(Binary, TermId, TermId),
@@ -85,7 +88,12 @@ impl Term {
             Term::Binary(_, a, b) | Term::Compare(_, a, b) => smallvec![a, b],
             Term::Select(condition, a, b) => smallvec![condition, a, b],
             Term::Merge(_, ref arms) => arms.iter().copied().collect(),
-            Term::Outside(_) | Term::Entering(_) | Term::First(_) | Term::Recurrence(_) | Term::Opaque(_) => {
+            Term::Outside(_)
+            | Term::Entering(_)
+            | Term::First(_)
+            | Term::Previous(_)
+            | Term::Recurrence(_)
+            | Term::Opaque(_) => {
                 smallvec![]
             }
         }

@@ -164,6 +164,7 @@ impl Printer<'_> {
             Term::Outside(value) | Term::Opaque(value) => self.names.value_name(value),
             Term::Entering(phi) => format!("entering({})", self.names.value_name(phi)),
             Term::First(value) => format!("first({})", self.names.value_name(value)),
+            Term::Previous(access) => format!("previous({})", self.instruction(access)),
             Term::Cell(address) => format!("[{}]", self.argument(address)),
             Term::Binary(op, a, b) => format!("{}({}, {})", lower(&op), self.argument(a), self.argument(b)),
             Term::Cast(Cast::PtrToInt, pointer) => self.operand(pointer),

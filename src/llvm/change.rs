@@ -5,11 +5,11 @@ use super::host::Host;
 use super::probes::{FunctionProbes, Probes};
 use super::snapshot::Snapshot;
 use super::study::Study;
-use super::{fault, version};
+use super::{fault, reentry, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
 use crate::ir::{Function, FunctionId};
 use crate::plan::{Plan, SitePlan};
-use anyhow::{Context as _, Result};
+use anyhow::{Result, ensure};
 
 /// Larger functions get a brief clean-up, since LLVM's whole pipeline would double their cost.
 const THOROUGH_CLEAN_UP_INSTRUCTIONS: usize = 4000;
@@ -35,9 +35,9 @@ pub fn carry_out(
     if speculates || has_probes {
         host.transact(study.snapshot.handle, || {
             let change = Change::open_entrances(study, plan)?;
-            change.sample_ranges(&mut own)?;
+            change.survey(&mut own)?;
             own.follow_pointers()?;
-            change.put_in_guards(&Writer::new(host))?;
+            change.probe_and_guard(&Writer::new(host), &mut own)?;
             // Last, so that the copies are counted too.
             own.count_loops()?;
             fault::in_function(study.snapshot.handle)
@@ -72,26 +72,44 @@ impl<'a> Change<'a> {
         Ok(Change { study, sites })
     }
 
-    fn sample_ranges(&self, probes: &mut FunctionProbes) -> Result<()> {
+    fn survey(&self, probes: &mut FunctionProbes) -> Result<()> {
         let snapshot = &self.study.snapshot;
         for survey in
             self.study.surveys.iter().filter(|survey| snapshot.can_enter(Region::Loop(survey.owner)))
         {
             let region = Region::Loop(survey.owner);
-            let opened = self.sites.iter().find(|own| own.0.region == region).and_then(|own| own.2);
-            probes.survey(survey, opened.map_or_else(|| Entrance::open(snapshot, region), Ok)?)?;
+            let opened = self.sites.iter().find(|own| own.0.region == region).and_then(|own| own.2.clone());
+            probes.survey(survey, &opened.map_or_else(|| Entrance::open(snapshot, region), Ok)?)?;
         }
-        self.sites
-            .iter()
-            .try_for_each(|&(site, planned, entrance)| probes.watch_site(site, planned, entrance))
+        Ok(())
     }
 
-    fn put_in_guards(&self, writer: &Writer) -> Result<()> {
-        for &(site, planned, entrance) in &self.sites {
-            if let (Some(candidate), Ok(speculation)) = (planned.speculated(), &site.speculation) {
-                let (entrance, chance) =
-                    (entrance.context("a guard has no place")?, candidate.verdict.pass_chance);
-                version::apply(writer, &self.study.snapshot, site, speculation, entrance, chance)?;
+    fn probe_and_guard(self, writer: &Writer, probes: &mut FunctionProbes) -> Result<()> {
+        let snapshot = &self.study.snapshot;
+        for (site, planned, entrance) in self.sites {
+            let (Some(mut entrance), Ok(speculation)) = (entrance.clone(), &site.speculation) else {
+                ensure!(planned.speculated().is_none(), "a guard has no place");
+                probes.watch_site(site, planned, entrance.as_ref())?;
+                continue;
+            };
+            // A guard that waits can only be sampled where it would run.
+            let opens_for_probe = planned.samples_guard && speculation.rewrite.waits();
+            if opens_for_probe {
+                reentry::open(writer, snapshot, site, speculation, &mut entrance)?;
+            }
+            probes.watch_site(site, planned, Some(&entrance))?;
+            if let Some(candidate) = planned.speculated() {
+                if !opens_for_probe {
+                    reentry::open(writer, snapshot, site, speculation, &mut entrance)?;
+                }
+                version::apply(
+                    writer,
+                    snapshot,
+                    site,
+                    speculation,
+                    &entrance,
+                    candidate.verdict.pass_chance,
+                )?;
             }
         }
         Ok(())

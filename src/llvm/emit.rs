@@ -9,7 +9,7 @@ use super::shim;
 use super::snapshot::Snapshot;
 use crate::analysis::term::{Term, TermId, Terms};
 use crate::analysis::{Guard, Region};
-use crate::ir::{Binary, Cast, Predicate, Type};
+use crate::ir::{Binary, Cast, Predicate, Type, ValueId};
 use anyhow::{Context as _, Result, bail};
 use inkwell::IntPredicate;
 use inkwell::attributes::{Attribute, AttributeLoc};
@@ -32,10 +32,12 @@ pub struct Writer {
 }
 
 /// A region that has been given a preheader: a block that is its only way in.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Entrance {
     /// The jump that ends the preheader. Code that runs before the region goes just above it.
     pub jump: Instruction,
+    /// The variable that holds the last address of each remembered access.
+    pub remembered: Vec<(ValueId, PointerValue<'static>)>,
 }
 
 impl Entrance {
@@ -58,7 +60,7 @@ impl Entrance {
             }
             Region::Run { first, .. } => split_before(snapshot.instruction(first))?.0,
         };
-        Ok(Entrance { jump: terminator(before)? })
+        Ok(Entrance { jump: terminator(before)?, remembered: Vec::new() })
     }
 }
 
@@ -151,6 +153,7 @@ pub struct Evaluator<'a> {
     terms: &'a Terms,
     /// The block that the loop's header takes its first values from.
     preheader: Block,
+    entrance: &'a Entrance,
     known: FxHashMap<TermId, Value>,
     /// Cells as loaded, not frozen.
     pub loaded: FxHashMap<TermId, Value>,
@@ -164,15 +167,24 @@ pub struct Tested {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(writer: &'a Writer, snapshot: &'a Snapshot<'a>, terms: &'a Terms, preheader: Block) -> Self {
-        Evaluator {
+    /// Starts writing above the entrance, and returns the block that holds its jump from now on.
+    pub fn at(
+        writer: &'a Writer,
+        snapshot: &'a Snapshot<'a>,
+        terms: &'a Terms,
+        entrance: &'a Entrance,
+    ) -> Result<(Self, Block)> {
+        let preheader = writer.open_before(entrance.jump)?;
+        let evaluator = Evaluator {
+            entrance,
             writer,
             snapshot,
             terms,
             preheader,
             known: FxHashMap::default(),
             loaded: FxHashMap::default(),
-        }
+        };
+        Ok((evaluator, preheader))
     }
 
     /// Reads a cell. The caller vouches that this is allowed here.
@@ -270,6 +282,14 @@ impl<'a> Evaluator<'a> {
                 writer.freeze(unsafe {
                     Value::new(shim::paa_first_value(builder.as_mut_ptr(), value, preheader))
                 })
+            }
+            Term::Previous(access) => {
+                let variable = self.entrance.remembered.iter().find(|own| own.0 == access);
+                writer.freeze(builder.build_load(
+                    self.llvm_type(id)?,
+                    variable.context("an access is not remembered")?.1,
+                    "",
+                )?)
             }
             Term::Cell(_) => {
                 writer.freeze(*self.loaded.get(&id).context("a cell is used before the guard may read it")?)

@@ -10,29 +10,91 @@
 //!
 //! So a guard that fails is tried again only after a rare path, and the original runs at full speed.
 
-use super::emit::{Entrance, Int};
-use super::host::{Block, split_before, split_edges, successors};
+use super::emit::{Entrance, Evaluator, Int, Writer};
+use super::host::{
+    Block, Instruction, drop_dereferenceable, drop_type, split_before, split_edges, successors,
+};
 use super::shim;
 use super::snapshot::Snapshot;
-use crate::analysis::Reentry;
-use crate::ir::LoopId;
+use crate::analysis::{Reentry, Region, Site, Speculation};
+use crate::ir::{BlockId, LoopId};
 use anyhow::{Context as _, Result};
 use inkwell::values::AsValueRef;
 
-/// Builds the step, and returns its start. Code above the entrance now runs at each re-entry too.
-pub fn open(snapshot: &Snapshot, owner: LoopId, reentry: &Reentry, entrance: Entrance) -> Result<Block> {
+/// Prepares a site for its guard, or for a probe of it. Code above the entrance then runs at each re-entry
+/// too, once what the guard awaits has happened.
+pub fn open(
+    writer: &Writer,
+    snapshot: &Snapshot,
+    site: &Site,
+    speculation: &Speculation,
+    entrance: &mut Entrance,
+) -> Result<()> {
+    let rewrite = &speculation.rewrite;
+    if rewrite.exposes_loads {
+        drop_dereferenceable(snapshot.handle);
+    }
+    let (Region::Loop(owner), Some(reentry)) = (site.region, &rewrite.reentry) else { return Ok(()) };
+    rewrite.untyped.iter().for_each(|&store| drop_type(snapshot.instruction(store)));
+    remember_addresses(writer, snapshot, owner, reentry, entrance)?;
+    let step = build_step(snapshot, owner, reentry, entrance)?;
+    if let Some(awaited) = reentry.awaited {
+        let (mut evaluator, preheader) = Evaluator::at(writer, snapshot, &site.terms, entrance)?;
+        writer.branch(evaluator.int(awaited)?, [preheader, step], [1, 1])?;
+    }
+    Ok(())
+}
+
+fn rare_blocks<'s>(
+    snapshot: &'s Snapshot,
+    owner: LoopId,
+    reentry: &'s Reentry,
+) -> impl Iterator<Item = BlockId> + 's {
+    snapshot.function.loops[owner].blocks.iter().copied().filter(|block| !reentry.common.contains(block))
+}
+
+/// Each variable is cleared on entry and in every rare block, which may free memory.
+fn remember_addresses(
+    writer: &Writer,
+    snapshot: &Snapshot,
+    owner: LoopId,
+    reentry: &Reentry,
+    entrance: &mut Entrance,
+) -> Result<()> {
+    let (builder, address) = (&writer.builder, writer.context.ptr_type(Default::default()));
+    for &access in &reentry.remembered {
+        let variable = writer.variable(snapshot, address.into())?;
+        // SAFETY: a live block, which is no `catchswitch` on this target.
+        let starts = rare_blocks(snapshot, owner, reentry).map(|block| unsafe {
+            Instruction::new(shim::paa_first_point(snapshot.block(block).as_mut_ptr()))
+        });
+        for point in starts.chain([entrance.jump]) {
+            builder.position_before(&point);
+            builder.build_store(variable, address.const_null())?;
+        }
+        builder.position_before(&snapshot.instruction(access));
+        let is_store = snapshot.function.values[access].effect.is_store();
+        let used =
+            snapshot.instruction(access).get_operand(is_store.into()).and_then(|operand| operand.value());
+        builder.build_store(variable, used.context("an access has no address")?)?;
+        entrance.remembered.push((access, variable));
+    }
+    Ok(())
+}
+
+/// Returns the start of the step.
+fn build_step(snapshot: &Snapshot, owner: LoopId, reentry: &Reentry, entrance: &Entrance) -> Result<Block> {
     // SAFETY: a live jump to the header.
     let guard = unsafe { shim::paa_mirror_header(entrance.jump.as_value_ref()) };
     let preheader = split_before(entrance.jump)?.1;
     let common = reentry.common.iter().map(|&block| snapshot.block(block));
     let mut step: Vec<_> = [preheader].into_iter().chain(common).map(|block| block.as_mut_ptr()).collect();
-    let (header, all) = (step[1], &snapshot.function.loops[owner].blocks);
-    let rare = all.iter().filter(|block| !reentry.common.contains(block));
+    let (header, rare) = (step[1], rare_blocks(snapshot, owner, reentry));
     // SAFETY: live blocks, in the order that the shim wants. All three headers have the same phis.
     unsafe {
         shim::paa_clone_side_entered(step.as_mut_ptr(), step.len());
         step[1..].iter().for_each(|&block| shim::paa_redirect(block, step[1], guard));
-        rare.for_each(|&block| shim::paa_redirect(snapshot.block(block).as_mut_ptr(), header, guard));
+        rare.for_each(|block| shim::paa_redirect(snapshot.block(block).as_mut_ptr(), header, guard));
         Block::new(step[0]).context("the step has no start")
     }
 }

@@ -4,7 +4,7 @@ use super::change::{clean_up, in_order_of_change};
 use super::emit::{Entrance, Writer};
 use super::host::{self, Host, guarded};
 use super::snapshot::Snapshot;
-use super::{shim, tags, version};
+use super::{reentry, shim, tags, version};
 use crate::analysis::{Region, Rewrite, Site};
 use crate::ir::{EntityRef, LoopId};
 use crate::plan::{Costs, LoopCost, Trial};
@@ -80,9 +80,10 @@ impl Bench<'_> {
                     (Writer::new(self.host), in_order_of_change(function, sites.to_vec(), |site| site));
                 let entrances: Vec<Entrance> =
                     sites.iter().map(|site| Entrance::open(&snapshot, site.region)).collect::<Result<_>>()?;
-                for (site, entrance) in sites.into_iter().zip(entrances) {
+                for (site, mut entrance) in sites.into_iter().zip(entrances) {
                     let speculation = site.speculation.as_ref().ok().context("only a candidate is tried")?;
-                    version::apply(&writer, &snapshot, site, speculation, entrance, 1.0)?;
+                    reentry::open(&writer, &snapshot, site, speculation, &mut entrance)?;
+                    version::apply(&writer, &snapshot, site, speculation, &entrance, 1.0)?;
                 }
                 // The marks stay with the copies.
                 loops.iter().for_each(|&id| mark(id, -1));

@@ -5,8 +5,8 @@
 
 use super::emit::{Entrance, Evaluator, Int, Value, Writer};
 use super::host::{
-    Block, Instruction, align_loop, clone_region, drop_dereferenceable, drop_type, drop_unroll_pragma,
-    mark_independent, move_before, split_before, split_edges, successors, terminator,
+    Block, Instruction, align_loop, clone_region, drop_type, drop_unroll_pragma, mark_independent,
+    move_before, split_before, split_edges, successors, terminator,
 };
 use super::reentry;
 use super::snapshot::Snapshot;
@@ -45,41 +45,28 @@ pub fn cell_types(
     speculation.rewrite.cells.iter().map(|cell| (cell.contents, moved(cell))).collect()
 }
 
+/// The entrance has been through `reentry::open`.
 pub fn apply(
     writer: &Writer,
     snapshot: &Snapshot,
     site: &Site,
     speculation: &Speculation,
-    entrance: Entrance,
+    entrance: &Entrance,
     pass_chance: f32,
 ) -> Result<()> {
     let rewrite = &speculation.rewrite;
-    if rewrite.exposes_loads {
-        drop_dereferenceable(snapshot.handle);
-    }
-    if rewrite.reentry.is_some() {
-        rewrite.untyped.iter().for_each(|&store| drop_type(snapshot.instruction(store)));
-    }
     let blocks = |ids: &[BlockId]| ids.iter().map(|&block| snapshot.block(block)).collect();
-    let (mut region, step): (Vec<Block>, _) = match (site.region, &rewrite.reentry) {
-        (Region::Loop(id), None) => (blocks(&snapshot.function.loops[id].blocks), None),
-        (Region::Loop(id), Some(found)) => {
-            (blocks(&found.common), found.awaited.zip(Some(reentry::open(snapshot, id, found, entrance)?)))
-        }
-        (Region::Run { last, .. }, _) => {
-            (vec![split_before(snapshot.instruction(last.following()))?.0], None)
-        }
+    let mut region: Vec<Block> = match (site.region, &rewrite.reentry) {
+        (Region::Loop(id), None) => blocks(&snapshot.function.loops[id].blocks),
+        (Region::Loop(_), Some(found)) => blocks(&found.common),
+        (Region::Run { last, .. }, _) => vec![split_before(snapshot.instruction(last.following()))?.0],
     };
-    let original = writer.open_before(entrance.jump)?;
+    let (mut evaluator, original) = Evaluator::at(writer, snapshot, &site.terms, entrance)?;
     region.insert(0, original);
     // Never so sure that LLVM would treat the original as dead and compile it badly.
     let odds = (pass_chance.clamp(0.5, 0.97) * 100.0) as u64;
     let weights = [odds, 100 - odds];
     let types = cell_types(snapshot, speculation);
-    let mut evaluator = Evaluator::new(writer, snapshot, &site.terms, original);
-    if let Some((awaited, step)) = step {
-        writer.go_on_if(evaluator.int(awaited)?, step, [1, 1])?;
-    }
     evaluator.stages(&speculation.guard, &types, original, weights)?;
     let run = rewrite.run().map(|run| evaluator.int(run.iterations)).transpose()?;
     if let Some(iterations) = run {

@@ -120,7 +120,7 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
         LoopPlan {
             id,
             name,
-            size: size::of(function, region),
+            size: size::of(function, region, rare),
             lanes: id.map_or(1, |id| size::lanes(function, id, site)),
             measured: findings
                 .branches

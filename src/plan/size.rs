@@ -5,9 +5,11 @@ use crate::ir::{BlockId, Effect, Function, LoopId, Op, ValueId};
 use rustc_hash::FxHashMap;
 
 const VECTOR_BYTES: u64 = 16;
+/// The odds of a way that is marked or taken to be rare, against any other.
+const RARE_ODDS: f32 = 0.05;
 
-/// Each way of a branch is taken to be as likely as the others, and a way out as rare.
-pub fn of(function: &Function, region: Region) -> f32 {
+/// Each way of a branch is taken to be as likely as the others, unless it is rare or a way out.
+pub fn of(function: &Function, region: Region, rare: &[BlockId]) -> f32 {
     let owner = match region {
         Region::Loop(owner) => owner,
         Region::Run { first, last } => {
@@ -27,11 +29,10 @@ pub fn of(function: &Function, region: Region) -> f32 {
         let stays = |&&next: &&BlockId| {
             function.loop_contains(owner, next) && (is_own || function.blocks[next].rank > own.rank)
         };
-        let ways = own.successors.iter().filter(stays).count() as f32;
-        own.successors
-            .iter()
-            .filter(stays)
-            .for_each(|&next| *chances.entry(next).or_default() += chance / ways);
+        let odds = |next: &BlockId| if own.unlikely == Some(*next) || rare.contains(next) { RARE_ODDS } else { 1.0 };
+        let ways = own.successors.iter().filter(stays);
+        let total: f32 = ways.clone().map(odds).sum();
+        ways.for_each(|next| *chances.entry(*next).or_default() += chance * odds(next) / total);
     }
     size.max(1.0)
 }

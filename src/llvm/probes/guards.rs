@@ -82,16 +82,15 @@ impl FunctionProbes<'_, '_> {
         site: &Site,
         speculation: &Speculation,
         number: u8,
-        entrance: Entrance,
+        entrance: &Entrance,
     ) -> Result<Entries> {
         let allocator = &mut self.probes.allocator;
         let (sampler, samples, passes) = (allocator.sampler(), allocator.words(1), allocator.words(1));
         let tallies = allocator.tallies(TallyIndex::of_range(number, 0), speculation.guard.pairs.len());
         let (probes, snapshot) = (&*self.probes, &self.study.snapshot);
-        let resume = probes.writer.open_before(entrance.jump)?;
+        let (mut evaluator, resume) = Evaluator::at(&probes.writer, snapshot, &site.terms, entrance)?;
         let weight = probes.when_sampled(sampler, resume)?;
         let has_room = probes.count_sample(samples)?;
-        let mut evaluator = Evaluator::new(&probes.writer, snapshot, &site.terms, resume);
         let tested =
             evaluator.guard(&speculation.guard, &cell_types(snapshot, speculation), resume, [1, 1])?;
         probes.add_exactly(probes.address_of(passes), probes.choose(tested.passed, weight, 0)?)?;
@@ -106,15 +105,15 @@ impl FunctionProbes<'_, '_> {
     }
 
     /// Records, at a loop's entry, which of its surveyed pairs overlap.
-    pub fn survey(&mut self, survey: &Survey, entrance: Entrance) -> Result<()> {
+    pub fn survey(&mut self, survey: &Survey, entrance: &Entrance) -> Result<()> {
         let sampler = self.probes.allocator.sampler();
         let tallies =
             self.probes.allocator.tallies(TallyIndex::of_survey(survey.owner, 0), survey.pairs.len());
         let probes = &*self.probes;
-        let resume = probes.writer.open_before(entrance.jump)?;
+        let (mut evaluator, resume) =
+            Evaluator::at(&probes.writer, &self.study.snapshot, &survey.terms, entrance)?;
         probes.when_sampled(sampler, resume)?;
         let has_room = probes.count_sample(tallies.events)?;
-        let mut evaluator = Evaluator::new(&probes.writer, &self.study.snapshot, &survey.terms, resume);
         for &cell in &survey.loads {
             evaluator.load_cell(cell, evaluator.llvm_type(cell)?)?;
         }

@@ -1,7 +1,7 @@
 //! Counts entries, iterations and rare paths.
 
 use super::{FunctionProbes, Pointer};
-use crate::analysis::Site;
+use crate::analysis::{Site, Speculation};
 use crate::llvm::emit::{Entrance, Int};
 use crate::llvm::host::Instruction;
 use crate::llvm::shim;
@@ -29,7 +29,7 @@ pub fn unwatched(own: &LoopPlan) -> LoopLayout {
 
 impl FunctionProbes<'_, '_> {
     /// Puts in what goes before the site, and marks its loops for `count_loops`.
-    pub fn watch_site(&mut self, site: &Site, plan: &SitePlan, entrance: Option<Entrance>) -> Result<()> {
+    pub fn watch_site(&mut self, site: &Site, plan: &SitePlan, entrance: Option<&Entrance>) -> Result<()> {
         let (snapshot, function) = (&self.study.snapshot, &self.study.snapshot.function);
         for (index, own) in plan.loops.iter().enumerate().filter(|(_, own)| own.is_counted) {
             let speculation = site.speculation.as_ref().ok().filter(|_| index == 0);
@@ -39,7 +39,10 @@ impl FunctionProbes<'_, '_> {
                 }
                 _ => Entries::Counted(self.probes.allocator.striped(1)),
             };
-            let rare_blocks = speculation.map_or(&[][..], |own| &own.rewrite.rare_blocks);
+            // The sampler of a guard that waits counts each re-entry as an entry.
+            let counts_rare_paths = |own: &&Speculation| !(plan.samples_guard && own.rewrite.waits());
+            let rare_blocks =
+                speculation.filter(counts_rare_paths).map_or(&[][..], |own| &own.rewrite.rare_blocks);
             let [iterations, rare] = [own.id.is_some(), !rare_blocks.is_empty()]
                 .map(|has| has.then(|| self.probes.allocator.striped(1)));
             // SAFETY: a live block, which is no `catchswitch` since it has a place for code.

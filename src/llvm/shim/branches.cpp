@@ -22,7 +22,7 @@ extern "C" uint64_t paa_branch_name(Function *function);
 namespace {
 
 // Each exit of a loop that counts in registers holds code to add them all up.
-constexpr size_t MAX_EXITS = 4, MAX_REGISTERS = 8;
+constexpr size_t MAX_EXITS = 2, MAX_REGISTERS = 4;
 constexpr size_t VALUE_KINDS = 2;
 static_assert(IPVK_IndirectCallTarget == 0 && IPVK_MemOPSize == 1);
 
@@ -123,21 +123,21 @@ void add(IRBuilder<> &builder, Value *address, Value *amount) {
 void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counters, Constant *words) {
   DominatorTree dominators(function);
   LoopInfo loops(dominators);
-  // For each loop that may count in registers, how many it has left.
-  DenseMap<Loop *, size_t> room;
+  DenseMap<Loop *, size_t> countersIn;
+  for (InstrProfIncrementInst *counter : counters) countersIn[loops.getLoopFor(counter->getParent())]++;
+  DenseSet<Loop *> inRegisters;
   for (Loop *loop : loops.getLoopsInPreorder()) {
     SmallVector<BasicBlock *> exits;
     loop->getUniqueExitBlocks(exits);
-    if (exits.empty() || exits.size() > MAX_EXITS || !endsByItself(loop)) continue;
+    if (exits.empty() || exits.size() > MAX_EXITS || countersIn[loop] * exits.size() > MAX_REGISTERS || !endsByItself(loop)) continue;
     formDedicatedExitBlocks(loop, &dominators, &loops, nullptr, false);
     if (loop->hasDedicatedExits() && (loop->getLoopPreheader() || InsertPreheaderForLoop(loop, &dominators, &loops, nullptr, false)))
-      room[loop] = MAX_REGISTERS;
+      inRegisters.insert(loop);
   }
   for (InstrProfIncrementInst *counter : counters) {
     IRBuilder<> builder(&*function.getEntryBlock().begin());
     Value *address = builder.CreateConstGEP1_64(builder.getInt64Ty(), words, counter->getIndex()->getZExtValue());
-    if (Loop *loop = loops.getLoopFor(counter->getParent()); room.lookup(loop)) {
-      room[loop]--;
+    if (Loop *loop = loops.getLoopFor(counter->getParent()); inRegisters.contains(loop)) {
       Value *variable = builder.CreateAlloca(builder.getInt64Ty());
       builder.SetInsertPoint(loop->getLoopPreheader()->getTerminator());
       builder.CreateStore(builder.getInt64(0), variable);

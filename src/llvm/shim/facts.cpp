@@ -99,7 +99,7 @@ unsigned paa_call_kind(Host *host, CallBase *call) {
 
 // The side of a two-way branch that has a tiny weight or calls a cold function, or null.
 BasicBlock *paa_unlikely_successor(BasicBlock *block) {
-  const uint64_t odds = 100;
+  const uint64_t odds = block->getParent()->hasProfileData() ? 10 : 100;
   auto *branch = dyn_cast<BranchInst>(block->getTerminator());
   if (!branch || !branch->isConditional()) return nullptr;
   uint64_t weights[2];
@@ -189,7 +189,8 @@ unsigned paa_may_touch(Host *host, Instruction *instruction, Instruction *access
   if (isa<CallBase>(instruction)) return static_cast<unsigned>(facts.getModRefInfo(instruction, cell));
   MemoryLocation other = withoutScopes(MemoryLocation::get(instruction));
   if (facts.alias(other, cell) == AliasResult::NoAlias) return 0;
-  if (isa<LoadInst>(instruction)) return static_cast<unsigned>(ModRefInfo::Ref);
+  // What a constant holds does not depend on any store.
+  if (isa<LoadInst>(instruction)) return isModSet(facts.getModRefInfoMask(other)) ? static_cast<unsigned>(ModRefInfo::Ref) : 0;
   return static_cast<unsigned>(facts.getModRefInfoMask(cell) & ModRefInfo::Mod);
 }
 
