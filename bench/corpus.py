@@ -2,7 +2,7 @@
 
 Results are kept in each program's folder, so a run resumes where it was stopped:
 
-    clang/, PGO/, lines/   builds by clang, with `clang.json`, `PGO.json` and the true `heat.json`
+    clang/, PGO/, lines/   builds by clang, with `clang.json`, `PGO.json` and `true-heat.json`
     paa-HASH/              one for each version of paa-cc; `paa` links to the latest that was measured
       store/               the profile of the first build, which the measured runs leave as it is
       first/, use/, auto/  its builds, each with its `.json`, and `report.json`
@@ -37,7 +37,7 @@ from common import (
 )
 from corpus_builds import FOLDER, MEASURING, PAA_CCS, PROFILING, Build, Project, fingerprint
 from corpus_programs import CORPUS
-from true_heat import Shares
+from true_heat import Shares, Truth
 
 # What `--skip` takes. `first` is the count of each first build, and `guards` the builds without `PAA_PGO`.
 OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "guards", "paa-pgo"]
@@ -59,7 +59,7 @@ class Result:
     builds: dict[str, Build] = field(default_factory=dict)
     counts: dict[str, Counts] = field(default_factory=dict)
     compile_seconds: dict[str, float] = field(default_factory=dict)
-    true_shares: Shares = field(default_factory=dict)
+    truth: Truth = field(default_factory=lambda: Truth(shares={}, ends={}))
     reported_shares: Shares = field(default_factory=dict)
 
 
@@ -196,7 +196,7 @@ def measure(project: Project, version: str, skipped: set[str]) -> Result:
         if "first" not in skipped:
             count(result, "PGO first", training)
     if "heat" not in skipped:
-        result.true_shares = remembered(project.folder / "heat.json", lambda: true_heat.measure(project))
+        result.truth = remembered(project.folder / "true-heat.json", lambda: true_heat.measure(project))
     if "guards" not in skipped:
         measure_paa(result, project.folder / f"paa-{version}", skipped)
     if "paa-pgo" not in skipped:
@@ -234,7 +234,7 @@ def time_table(results: dict[str, Result], rounds: int) -> None:
 def heat_table(results: dict[str, Result]) -> None:
     rows, agreed, errors = [], 0, []
     for program, result in results.items():
-        truth, reported = result.true_shares, result.reported_shares
+        truth, reported = result.truth["shares"], true_heat.aligned(result.reported_shares, result.truth)
         hottest = next(iter(reported), "none")
         rank = list(truth).index(hottest) + 1 if hottest in truth else None
         agreed += rank is not None and rank <= 3

@@ -5,7 +5,9 @@ An instruction belongs to the smallest machine loop around it, so hoisted code a
 away count for the loop that really repeats them. A machine loop is named after the source loop that holds
 the branches which repeat it or leave it, looking through inlined calls; if they differ, after the outermost.
 Source loops and their extents come from clang's `llvm.loop` metadata. The vector, remainder and inlined
-copies of a source loop add up. Code without line tables, such as libc and the harness, is left out.
+copies of a source loop add up. A reported line that starts no machine loop, as that of a loop which was
+later unrolled away, counts for the source loop around it.
+Code without line tables, such as libc and the harness, is left out.
 """
 
 import json
@@ -14,6 +16,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 import machine_loops
 from common import run
@@ -104,17 +107,39 @@ def source_loop(branches: list[list[Place]], loops: SourceLoops) -> Place:
     return min(nests, key=len)[-1] if nests else min(branches, key=len)[0]
 
 
-def measure(project: Project) -> Shares:
+class Truth(TypedDict):
+    shares: Shares
+    # The last line of each loop in `shares`.
+    ends: dict[str, int]
+
+
+def aligned(reported: Shares, truth: Truth) -> Shares:
+    def holds(loop: str, name: str) -> bool:
+        (file, start), (own_file, line) = loop.rsplit(":", 1), name.rsplit(":", 1)
+        return file == own_file and line.isdigit() and int(start) <= int(line) <= truth["ends"][loop]
+
+    shares: Shares = defaultdict(float)
+    for name, share in reported.items():
+        around = [loop for loop in truth["shares"] if holds(loop, name)]
+        shares[max(around, key=lambda loop: int(loop.rsplit(":", 1)[1]), default=name)] += share
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def measure(project: Project) -> Truth:
     """On the input that is profiled, since that is the run which the report describes."""
     build = Build(project.folder / "lines", flags=["-gdwarf-4", "-gline-tables-only"])
     loops = build_with_lines(project, build)
     traces = machine_loops.trace(*project.invocation(build, PROFILING), build.folder / "callgrind.out")
     executed: Counter[str] = Counter()
+    ends = {}
     for binary in project.binaries(build):
         counted = list(machine_loops.own_instructions(binary, traces[binary]))
         places = inlined_places(binary, {branch for loop, _ in counted for branch in loop.branches})
         for loop, instructions in counted:
             if branches := [places[branch] for branch in sorted(loop.branches) if branch in places]:
                 start = source_loop(branches, loops)
-                executed[name_of(project.folder, start.file, start.line)] += instructions
-    return {name: instructions / executed.total() for name, instructions in executed.most_common()}
+                name = name_of(project.folder, start.file, start.line)
+                executed[name] += instructions
+                ends[name] = max((last.line for first, last in loops[start.file] if first == start), default=start.line)
+    shares = {name: instructions / executed.total() for name, instructions in executed.most_common()}
+    return Truth(shares=shares, ends=ends)

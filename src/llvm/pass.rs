@@ -41,7 +41,8 @@ pub fn start(host: &Host) {
         return;
     }
     for function in host.module.get_functions().filter(|function| function.count_basic_blocks() > 1) {
-        tags::add(function, names_function(&request.exclude, &function.get_name().to_string_lossy()));
+        let is_excluded = names_function(&request.exclude, &function.get_name().to_string_lossy());
+        tags::add(function, is_excluded, !request.pgo_sources.is_empty());
     }
 }
 

@@ -29,7 +29,8 @@ pub fn of(function: &Function, region: Region, rare: &[BlockId]) -> f32 {
         let stays = |&&next: &&BlockId| {
             function.loop_contains(owner, next) && (is_own || function.blocks[next].rank > own.rank)
         };
-        let odds = |next: &BlockId| if own.unlikely == Some(*next) || rare.contains(next) { RARE_ODDS } else { 1.0 };
+        let odds =
+            |next: &BlockId| if own.unlikely == Some(*next) || rare.contains(next) { RARE_ODDS } else { 1.0 };
         let ways = own.successors.iter().filter(stays);
         let total: f32 = ways.clone().map(odds).sum();
         ways.for_each(|next| *chances.entry(*next).or_default() += chance * odds(next) / total);

@@ -17,6 +17,8 @@ const INNER_TRIPS: f32 = 16.0;
 /// What a vectorised loop spends on each entry, and what it does when the run is too short for vectors.
 const VECTOR_SET_UP: f32 = 8.0;
 const VECTOR_TEST: f32 = 2.0;
+/// With its many exits, a scalar copy that is re-entered gets jumps and moves that the IR does not show.
+const RE_ENTRY_DOUBT: f32 = 1.0;
 /// After a wide vector loop, LLVM puts one of about this many lanes.
 const REMAINDER_LANES: f32 = 8.0;
 
@@ -66,6 +68,11 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         {
             // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
             original.lanes = 1.0;
+        }
+        if let Some([_, copy]) =
+            loops[0].id.filter(|_| rewrite.reentry.is_some()).and_then(|id| costs.get_mut(&id))
+        {
+            copy.scalar += RE_ENTRY_DOUBT;
         }
         // The inner loops of one that is re-entered lie on its rare paths.
         let loops = if rewrite.reentry.is_some() { &loops[..1] } else { loops };
