@@ -1,5 +1,6 @@
 """Long-tuned programs, where there is nothing to gain and the job is to cost nothing."""
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,12 +46,15 @@ CONTROLS = [
     Control("sqlite", ("libsqlite3-sys", "0.30.1"), "sqlite3/sqlite3.c"),
 ]
 
+BRANCH_BUILDS = ["PGO", "PAA_PGO", "PGO-first", "PAA_PGO-first"]
+
 
 @dataclass
 class Build:
     compiler: str
     env: Environment
     level: str = "-O2"
+    flags: list[str] = field(default_factory=list)
     costs: dict[Path, list[Cost]] = field(default_factory=dict)
 
     def seconds(self) -> float:
@@ -67,14 +71,15 @@ def compile_in_turn(control: Control, builds: dict[str, Build], rounds: int) -> 
         fresh(top / name)
     for file in files * rounds:
         for name, build in builds.items():
-            command = [build.compiler, build.level, "-w", *control.flags, "-c", str(file)]
+            command = [build.compiler, build.level, "-w", *build.flags, *control.flags, "-c", str(file)]
             build.costs.setdefault(file, []).append(measure(command, build.env, top / name))
-    for name in builds:
+    for name, build in builds.items():
         driver = HERE / f"controls/{control.name}.c"
         run(
             [
                 CLANG,
                 "-O2",
+                *build.flags,
                 f"-I{files[0].parent}",
                 driver,
                 *(top / name).glob("*.o"),
@@ -148,3 +153,35 @@ def benchmark(rounds: int, compile_rounds: int, names: list[str]) -> None:
     ]
     table("Controls: ratios to plain clang at -O2", header, rows)
     print("\nEvery build passed its self-checks and printed the same, under `always` too.")
+
+
+def branch_counts_row(control: Control) -> list[object]:
+    say(f"building {control.name} with branch counts")
+    top = WORK / "controls" / control.name
+    store, profiles = fresh(top / "pgo-store"), fresh(top / "pgo-profiles")
+
+    def program(name: str) -> list[Path]:
+        return [top / name / "program", HERE / "controls/workload.lua"]
+
+    counting = {
+        "PGO-first": Build(CLANG, {}, flags=[f"-fprofile-generate={profiles}"]),
+        "PAA_PGO-first": Build("paa-cc", {**paa(store), "PAA_PGO": "1"}),
+    }
+    compile_in_turn(control, counting, 1)
+    executed = {name: count_instructions(program(name)) for name in counting}
+    run(["llvm-profdata-22", "merge", "-o", profiles / "merged", *profiles.glob("*.profraw")])
+    guided = {
+        "clang": Build(CLANG, {}),
+        "PGO": Build(CLANG, {}, flags=[f"-fprofile-use={profiles / 'merged'}"]),
+        "PAA_PGO": Build("paa-cc", {**paa(store, "use"), "PAA_PGO": "1"}),
+    }
+    compile_in_turn(control, guided, 1)
+    executed |= {name: count_instructions(program(name)) for name in guided}
+    if len({printed for _, printed in executed.values()}) > 1:
+        sys.exit(f"the builds of {control.name} printed different results")
+    return [control.name, *(f"{executed[name][0] / executed['clang'][0]:.3f}" for name in BRANCH_BUILDS)]
+
+
+def branch_counts(names: list[str]) -> None:
+    rows = [branch_counts_row(control) for control in CONTROLS if not names or control.name in names]
+    table("Controls with branch counts: instructions over clang's", ["Program", *BRANCH_BUILDS], rows)

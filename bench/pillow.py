@@ -76,6 +76,13 @@ def peers() -> dict[str, Path]:
     }
 
 
+def with_branch_counts() -> Path:
+    store = fresh(FOLDER / "pgo-store")
+    operate(build("PAA_PGO first", "paa-cc", {**paa(store), "PAA_PGO": "1"}), PROFILING, paa(store))
+    train(store)
+    return build("PAA_PGO", "paa-cc", {**paa(store, "use"), "PAA_PGO": "1"})
+
+
 def benchmark(rounds: int, with_peers: bool) -> None:
     store = fresh(FOLDER / "store")
     sites = {"clang": build("clang", CLANG, {}), "first build": build("first build", "paa-cc", paa(store))}
@@ -84,6 +91,7 @@ def benchmark(rounds: int, with_peers: bool) -> None:
     operate(sites["first build"], PROFILING, paa(store))
     train(store)
     sites |= {mode: build(mode, "paa-cc", paa(store, mode)) for mode in ["auto", "use"]}
+    sites["PAA_PGO"] = with_branch_counts()
     sites |= peers() if with_peers else {}
 
     timings = race(sites, rounds)

@@ -25,6 +25,7 @@ def main() -> None:
         "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
         "policies": lambda given: cases.policies(given.rounds),
         "controls": lambda given: controls.benchmark(given.rounds * 2, given.compile_rounds, given.control),
+        "controls-pgo": lambda given: controls.branch_counts(given.control),
         "wrapper": lambda _: scaling.wrapper(),
         "functions": lambda _: scaling.large_functions(),
         "store": lambda given: scaling.large_store(given.rounds),

@@ -140,6 +140,8 @@ def measure(project: Project) -> Truth:
                 start = source_loop(branches, loops)
                 name = name_of(project.folder, start.file, start.line)
                 executed[name] += instructions
-                ends[name] = max((last.line for first, last in loops[start.file] if first == start), default=start.line)
+                ends[name] = max(
+                    (last.line for first, last in loops[start.file] if first == start), default=start.line
+                )
     shares = {name: instructions / executed.total() for name, instructions in executed.most_common()}
     return Truth(shares=shares, ends=ends)

@@ -10,7 +10,7 @@
 # off:     plain clang
 mode: auto
 
-# Where probabilities come from: both, profile, model, or always (every guard is taken to pass).
+# Where probabilities come from: both, profile, model, always (every guard is taken to pass) or never.
 policy: both
 
 # Retrain in the background once this many new observations are in the store.

@@ -10,6 +10,7 @@ pub mod config;
 pub mod driver;
 pub mod format;
 pub mod graph;
+mod interrupt;
 pub mod ir;
 #[allow(unsafe_code)]
 pub mod llvm;

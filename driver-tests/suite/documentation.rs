@@ -12,7 +12,10 @@ fn the_readmes_examples_run() {
     });
     let sandbox = Sandbox::new();
     sandbox.copy_in("docs/example");
-    let said = sandbox.sh(&examples.collect::<Vec<_>>().join("\n")).stdout_text();
+    // The test has no use for a precise time.
+    let script = examples.collect::<Vec<_>>().join("\n").replace("paa optimize ", "paa optimize --rounds 1 ");
+    let said = sandbox.sh(&script).stdout_text();
+    assert!(said.contains("The release is in place"), "{said}");
     assert!(
         said.contains("`out->rows[y]` against `out->rows[y][x]`") && said.contains("holds no probes"),
         "{said}"

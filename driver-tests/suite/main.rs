@@ -1,5 +1,7 @@
 //! The real programs against real clang. Each module is one promise or one part of the product.
 
+mod advice;
+mod branches;
 mod builds;
 mod caches;
 mod command_line;
@@ -13,6 +15,7 @@ mod formats;
 mod fuzz;
 mod layering;
 mod linking;
+mod optimize;
 mod predictions;
 mod projects;
 mod regalloc;

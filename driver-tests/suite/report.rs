@@ -29,27 +29,79 @@ fn a_measured_overlap_warns_against_restrict() {
 }
 
 #[test]
-fn a_hot_loop_left_alone_gets_its_obstacle_and_an_edit() {
+fn ranges_that_overlap_while_their_accesses_miss_are_no_bug() {
     let sandbox = Sandbox::new();
     sandbox.write(
-        "main.cpp",
-        BRIGHTEN
-            .replace("b->data[i] += 2;", "b->data[i] += rand();")
-            .replace("= calloc", "= (block *)calloc")
-            .replace("*block =", "*whole =")
-            .replace("block->", "whole->")
-            .replace("*block)", "*whole)")
-            .replace(")block +", ")whole +"),
+        "main.c",
+        "__attribute__((noinline)) void mark(char *p, char *n) { for (int i = 0; i < *n; i++) p[2 * i] = 1; }
+         int main(void) { static char all[200]; all[51] = 90; for (int i = 0; i < 999; i++) mark(all, all + 51); }",
     );
-    sandbox.sh("paa-c++ -O2 main.cpp -o main; ./main").succeed();
-    let hottest = sandbox.sh("paa report --json").json()["loops"][0].take();
-    assert_eq!(hottest["function"], "brighten(bytes*)");
-    let advice = hottest["advice"].as_str().unwrap();
+    let said = sandbox.sh("paa-cc -O2 main.c -o main; ./main; paa report").stdout_text();
+    assert!(said.contains("need not have met") && !said.contains("bug"), "{said}");
+}
+
+#[test]
+fn it_opens_with_a_verdict_merges_copies_and_folds_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "static inline void add(char *p, int *n) { for (int i = 0; i < *n; i++) p[i] += 3; }
+         __attribute__((noinline)) void first(char *p, int *n) { add(p, n); }
+         __attribute__((noinline)) void second(char *p, int *n) { add(p + 1, n); }
+         int main(int rounds, char **v) { static char p[999]; int n = 900;
+           for (int i = 0; i < 3000 * rounds; i++) first(p, &n), second(p, &n); }",
+    );
+    let said = sandbox.sh("paa-cc -O2 main.c -o main; ./main; paa report").stdout_text();
     assert!(
-        advice.contains("the call to `rand` at line 5")
-            && advice.contains("`b->length`, copy it into a local"),
-        "{advice}"
+        said.starts_with("Guards save an estimated ") && said.matches("main.c:1  loop").count() == 1,
+        "{said}"
     );
+    for expected in
+        ["saves: an estimated", "copies: 2 ", "Nothing to do in 1 loop", "`make -B CC=paa-cc PAA_MODE=use`"]
+    {
+        assert!(said.contains(expected), "{expected} in {said}");
+    }
+    let report = sandbox.sh("paa report --json").json();
+    assert!(
+        report["estimated_saving"].as_f64() > Some(0.5) && report["loops"].as_array().unwrap().len() == 3
+    );
+    let said = sandbox.sh(r"sed -i 's/char \*p, int/char *restrict p, int/' main.c; paa-cc -O2 main.c -o main; ./main; paa report").stdout_text();
+    assert!(said.starts_with("There is nothing to gain from aliasing here"), "{said}");
+}
+
+#[test]
+fn a_changed_source_is_noticed_and_not_quoted() {
+    let sandbox = Sandbox::profiled();
+    for step in ["sed -i '1i // A line.' main.c", "PAA_MODE=use paa-cc -O2 -c main.c"] {
+        let said = sandbox.sh(&format!("{step}; paa report")).stdout_text();
+        assert!(said.contains("main.c has changed") && !said.contains("`b->"), "{said}");
+    }
+    assert!(!sandbox.sh("paa-cc -O2 -c main.c; paa report").stdout_text().contains("has changed"));
+}
+
+#[test]
+fn a_frozen_export_is_enough_for_a_report() {
+    let sandbox = Sandbox::profiled();
+    let script = "paa export all.paa >&2; rm -r store; export PAA_FEEDBACK=all.paa; paa-cc -O2 -c main.c; paa report --json";
+    assert_eq!(sandbox.sh(script).json()["loops"][0]["mean_iterations"], 200.0);
+}
+
+#[test]
+fn the_next_step_suits_the_build_system_and_language() {
+    for (set_up, expected) in [
+        (
+            "paa-c++ -O2 -x c++ -c - <<< 'int x;'; paa-cc -O2 -c main.c",
+            "make -B CC=paa-cc CXX=paa-c++ PAA_MODE=use",
+        ),
+        ("touch setup.py", "PAA_MODE=use CC=paa-cc pip install"),
+        (
+            "mkdir 'o t'; cd 'o t'; touch CMakeCache.txt; paa-cc -O2 ../main.c; ./a.out; cd ..",
+            "PAA_MODE=use cmake --build './o t' --clean-first",
+        ),
+    ] {
+        let said = Sandbox::profiled().sh(&format!("{set_up}; paa report")).stdout_text();
+        assert!(said.contains(expected), "{expected} in {said}");
+    }
 }
 
 #[test]
@@ -64,13 +116,16 @@ fn the_page_sorts_in_a_browser_and_users_text_stays_text() {
     let sandbox = Sandbox::new();
     sandbox
         .write("<b>&.c", BRIGHTEN.replace("+= 2;", "+= 2; // </pre><script>document.title = 'ran'</script>"));
-    sandbox.sh("paa-cc -O2 '<b>&.c' -o main; ./main; paa report --html page.html").succeed();
+    sandbox.write("idle.c", "int idle(char *p) { while (*p++); return p[1]; }");
+    sandbox
+        .sh("paa-cc -O2 -fno-builtin '<b>&.c' idle.c -o main; ./main; paa report --html page.html")
+        .succeed();
     let page = String::from_utf8(sandbox.read("page.html")).unwrap();
     assert!(!page.contains("http") && !page.contains(" src="));
     let driver = "<script>
-      const functions = () => [...document.querySelectorAll('tbody td code')].map((cell) => cell.textContent).join();
+      const functions = () => [...document.querySelectorAll('details td code')].map((cell) => cell.textContent).join();
       const before = functions();
-      document.querySelector('th button').click();
+      document.querySelector('details th button').click();
       document.body.dataset.seen = [before, functions(), document.querySelectorAll('b, circle.pair').length, document.title.slice(0, 10)].join(' ');
     </script>";
     sandbox.write("driven.html", page + driver);
@@ -79,8 +134,5 @@ fn the_page_sorts_in_a_browser_and_users_text_stays_text() {
     let quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync";
     let shown = sandbox.sh(&format!("timeout 120 chromium --headless {as_root} {quiet} --user-data-dir=browser --dump-dom file://$PWD/driven.html")).stdout_text();
     let pairs = sandbox.loops_in("brighten")[0]["pairs"].as_array().unwrap().len();
-    assert!(
-        shown.contains(&format!("data-seen=\"brighten,main main,brighten {pairs} paa report\"")),
-        "{shown}"
-    );
+    assert!(shown.contains(&format!("data-seen=\"main,idle idle,main {pairs} paa report\"")), "{shown}");
 }

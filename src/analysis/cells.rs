@@ -38,7 +38,12 @@ impl Candidate {
     pub fn rejected(&self, obstacle: Obstacle, culprit: Option<ValueId>) -> Rejection {
         Rejection {
             cell: self.id,
-            refusal: Refusal { obstacle, culprit, reloaded: Some(self.cell.accesses[0]) },
+            refusal: Refusal {
+                obstacle,
+                culprit,
+                reloaded: Some(self.cell.accesses[0]),
+                is_written: self.cell.keeping != Keeping::Hoisted,
+            },
         }
     }
 }

@@ -7,6 +7,8 @@ use crate::ir::{Effect, Op, Predicate, ValueId};
 
 /// Neighbouring fields or elements share one test if no more than this lies between them.
 const MAX_GAP: i64 = 64;
+/// A gap this narrow between two fields is taken for padding.
+const MAX_PADDING: i64 = 7;
 /// A span this long was bounded only by a 32-bit type, and would cover most of the heap.
 const MAX_FIXED_LENGTH: i64 = 1 << 28;
 
@@ -19,6 +21,8 @@ pub struct Span {
     from: i64,
     to: i64,
     pub needs: Vec<TermId>,
+    /// Whether the loop is sure to touch all of it, but for padding.
+    is_whole: bool,
 }
 
 /// Which of an instruction's pointers is meant.
@@ -47,7 +51,14 @@ impl Span {
         let address = ranges.iteration.term(function, ranges.terms, pointer);
         let range = ranges.range(address)?;
         let length = ranges.terms.add(range.extent, size.high);
-        Span::new(ranges.terms, operand.instruction, range.start, length, joined(range.needs, &size.needs))
+        let span = Span::new(
+            ranges.terms,
+            operand.instruction,
+            range.start,
+            length,
+            joined(range.needs, &size.needs),
+        )?;
+        Some(Span { is_whole: leaves_no_gap(ranges, address, value.effect), ..span })
     }
 
     pub fn new(
@@ -60,7 +71,7 @@ impl Span {
         let start = terms.integer(start);
         let ((base, from), (extent, fixed)) = (terms.split_constant(start), terms.split_constant(length));
         let modest = fixed.unsigned_abs() < MAX_FIXED_LENGTH as u64 && from.unsigned_abs() < 1 << 48;
-        modest.then(|| Span { access, base, extent, from, to: from + fixed, needs })
+        modest.then(|| Span { access, base, extent, from, to: from + fixed, needs, is_whole: false })
     }
 
     /// The condition that no byte lies in both spans, valid even where addresses wrap.
@@ -86,7 +97,13 @@ impl Span {
             true => Layout::Other,
             false => Layout::Distant,
         };
-        RangePair { first: self.access, second: other.access, misses: self.misses(other, terms), layout }
+        RangePair {
+            first: self.access,
+            second: other.access,
+            misses: self.misses(other, terms),
+            layout,
+            is_exact: self.is_whole && other.is_whole,
+        }
     }
 
     /// All that must be computed to test it.
@@ -105,8 +122,16 @@ impl Span {
     }
 
     fn absorb(&mut self, other: &Span) {
+        self.is_whole &= other.is_whole && self.from.max(other.from) - self.to.min(other.to) <= MAX_PADDING;
         (self.from, self.to) = (self.from.min(other.from), self.to.max(other.to));
     }
+}
+
+fn leaves_no_gap(ranges: &mut Ranges, address: TermId, effect: Effect) -> bool {
+    let (root, address) = (ranges.nest.root, ranges.terms.integer(address));
+    let step = (ranges.nest.blocks.len() == 1 && ranges.trips(root).is_some_and(|trips| trips.exact))
+        .then(|| ranges.motion(root, address).and_then(|motion| ranges.terms.as_constant(motion.step)));
+    step.flatten().zip(effect.access_bytes()).is_some_and(|(step, bytes)| step.unsigned_abs() <= bytes)
 }
 
 /// Collects pairs of spans that must not meet into few tests.

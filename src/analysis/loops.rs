@@ -198,9 +198,17 @@ fn barrier(nest: &Nest, iteration: &Iteration) -> Option<Refusal> {
         Effect::Barrier(kind) => Some((id, kind)),
         _ => None,
     })?;
-    let reloaded =
-        iteration.cell_accesses.iter().map(|access| access.0).rfind(|&id| values[id].effect.is_load());
-    Some(Refusal { obstacle: Obstacle::Barrier(kind), culprit: Some(culprit), reloaded })
+    let object = |pointer: ValueId| nest.function.base_and_offset(pointer).0;
+    let calls = nest.instructions().filter(|&id| matches!(values[id].effect, Effect::Barrier(_)));
+    let passed: Vec<ValueId> =
+        calls.flat_map(|call| values[call].operands.iter().map(|&argument| object(argument))).collect();
+    // A callee that is given the object is likely to change it.
+    let is_only_read = |&&(access, cell): &&(ValueId, TermId)| {
+        !passed.contains(&object(values[access].operands[0]))
+            && iteration.cell_accesses.iter().all(|other| other.1 != cell || values[other.0].effect.is_load())
+    };
+    let reloaded = iteration.cell_accesses.iter().rfind(is_only_read).map(|access| access.0);
+    Some(Refusal { culprit: Some(culprit), reloaded, ..Refusal::new(Obstacle::Barrier(kind)) })
 }
 
 fn attempt(

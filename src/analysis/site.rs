@@ -51,6 +51,8 @@ pub struct RangePair {
     pub second: ValueId,
     pub misses: TermId,
     pub layout: Layout,
+    /// Whether the accesses really meet whenever their ranges do.
+    pub is_exact: bool,
 }
 
 /// How two ranges would lie if they were in one object. Only the model uses it.
@@ -193,6 +195,8 @@ pub struct Refusal {
     pub culprit: Option<ValueId>,
     /// A load or store that would have been kept in a register.
     pub reloaded: Option<ValueId>,
+    /// Whether the loop itself stores to that cell.
+    pub is_written: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -245,7 +249,7 @@ impl Obstacle {
 
 impl Refusal {
     pub fn new(obstacle: Obstacle) -> Self {
-        Refusal { obstacle, culprit: None, reloaded: None }
+        Refusal { obstacle, culprit: None, reloaded: None, is_written: false }
     }
 }
 

@@ -165,6 +165,7 @@ fn try_chain(chosen: Option<&Path>, findings: &mut Findings) -> Result<()> {
             "make room in TMPDIR, raise any `ulimit -f`, and run it outside any seccomp sandbox",
         )
         && findings.check("speculate", trial.speculate(), REINSTALL)
+        && findings.check("branches", trial.branches(), REINSTALL)
         && findings.check("predict", trial.predict(), REINSTALL);
     match sibling("paa-train") {
         None => findings.add(
@@ -197,7 +198,7 @@ pub fn examine_file(context: &Context, file: &Path) -> Result<()> {
     )
 }
 
-fn holds_probes(path: &Path) -> Result<bool> {
+pub fn holds_probes(path: &Path) -> Result<bool> {
     const CHUNK: u64 = 1 << 20;
     ensure!(path.metadata()?.is_file(), "it is not a file");
     let (mut file, mut window) = (std::fs::File::open(path)?, Vec::new());

@@ -6,6 +6,7 @@ mod dataset;
 mod doctor;
 pub mod eval;
 mod gc;
+mod optimize;
 pub mod output;
 mod predict;
 mod regalloc;
@@ -43,6 +44,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Profile and rebuild a project, and measure what that gained
+    Optimize(optimize::Options),
     /// Show what has happened, and the next useful step
     Status,
     /// List loops by how hot they are, with each decision and its reason
@@ -125,6 +128,7 @@ pub fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse_from(&rest);
     let context = Context { configuration: Configuration::load(&flags), json, arguments: rest[1..].to_vec() };
     output::finish(match command {
+        Command::Optimize(options) => optimize::run(&context, &options),
         Command::Status => status::run(&context),
         Command::Report(options) => report::run(&context, &options),
         Command::Doctor { file: Some(file) } => doctor::examine_file(&context, &file),

@@ -35,7 +35,13 @@ pub fn show_either(text: &str, value: &impl Serialize, json: bool) -> Result<()>
     if json { print_json(value) } else { print(&format_args!("{text}\n")) }
 }
 
+/// A step of a long command.
+pub fn say(step: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(step));
+}
+
 pub fn finish(result: Result<()>) -> ExitCode {
+    crate::interrupt::pass_on();
     let Err(error) = result else { return ExitCode::SUCCESS };
     let hint = if error.is::<DamagedFile>() { "; `paa gc` removes a store's damaged files" } else { "" };
     let _ = writeln!(std::io::stderr(), "paa: {}{hint}", printable(&format!("{error:#}")));

@@ -13,7 +13,7 @@ pub struct Options {
     /// Write one self-contained web page instead
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// How many loops to print; 0 for all. JSON always has all
+    /// How many loops to print; 0 for all, with those that have nothing to do. JSON always has all
     #[arg(long, value_name = "COUNT", default_value_t = 15)]
     top: usize,
 }
@@ -23,13 +23,13 @@ pub fn run(context: &Context, options: &Options) -> Result<()> {
     let report = match &options.path {
         None => {
             let scope = Scope::new(context.settings()?, None)?;
-            Report::build(&store, &scope.root, |unit| scope.shows(unit))?
+            Report::build(&store, context.settings()?, &scope.root, |unit| scope.shows(unit))?
         }
         Some(path) => {
             // The store may know a build folder that is gone.
             let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
             let whole = whole.with_context(|| format!("cannot use {}", path.display()))?;
-            Report::build(&store, &whole, |unit| unit.belongs_to(&whole))?
+            Report::build(&store, context.settings()?, &whole, |unit| unit.belongs_to(&whole))?
         }
     };
     if let (Some(path), 0) = (&options.path, report.sources) {
@@ -41,8 +41,6 @@ pub fn run(context: &Context, options: &Options) -> Result<()> {
             output::show_either(&format!("Wrote {}.", page.display()), &report, context.json)
         }
         None if context.json => output::print_json(&report),
-        None => {
-            output::print(&text::render(&report, if options.top == 0 { usize::MAX } else { options.top }))
-        }
+        None => output::print(&text::render(&report, Some(options.top).filter(|&top| top > 0))),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::output::{self, counted};
 use super::{Context, train::HOW_TO_ADD_TRAINER};
-use crate::config::{Mode, NO_PROJECT};
+use crate::config::{Mode, NO_PROJECT, Settings};
 use crate::driver::installation::sibling;
 use crate::report::project::{self, Summary};
 use crate::report::text::percent;
@@ -21,6 +21,7 @@ struct Status {
     store: String,
     mode: &'static str,
     policy: &'static str,
+    pgo: bool,
     feedback: Option<String>,
     observations: u64,
     runs: u64,
@@ -54,6 +55,7 @@ pub fn run(context: &Context) -> Result<()> {
         store: store.root().display().to_string(),
         mode: settings.mode.name(),
         policy: settings.policy.name(),
+        pgo: settings.pgo,
         feedback: settings.feedback.as_ref().map(|export| export.display().to_string()),
         observations: own.observations().saturating_add(live.shared_observations()),
         runs: runs.saturating_add(store.table().ok().flatten().map_or(0, |table| table.runs)),
@@ -65,7 +67,7 @@ pub fn run(context: &Context) -> Result<()> {
         problems,
         next_step: String::new(),
     };
-    status.next_step = status.next_step(settings.mode);
+    status.next_step = status.next_step(settings);
     output::show(&status, context.json)
 }
 
@@ -87,7 +89,7 @@ fn quick_problems(store: &Store) -> Vec<String> {
 }
 
 impl Status {
-    fn next_step(&self, mode: Mode) -> String {
+    fn next_step(&self, settings: &Settings) -> String {
         let project = &self.project;
         let obstacle = self
             .stood_aside
@@ -96,35 +98,13 @@ impl Status {
             .max_by_key(|(_, count)| **count);
         match obstacle {
             _ if !self.problems.is_empty() => "run `paa doctor`, which gives the fix.".into(),
-            _ if mode == Mode::Off => "the mode is `off`, so paa-cc is plain clang; unset it.".into(),
+            _ if settings.mode == Mode::Off => {
+                "the mode is `off`, so paa-cc is plain clang; unset it.".into()
+            }
             Some((reason, _)) if project.sources == 0 => {
                 format!("paa-cc stood aside because {}; change that, or run `paa doctor`.", reason.describe())
             }
-            _ if project.sources == 0 => "build this project with `make CC=paa-cc CXX=paa-c++`.".into(),
-            _ if project.optimised_sources == 0 => {
-                "everything was built at -O0, where nothing is speculated; build with -O2.".into()
-            }
-            _ if project.stale_share > 0.0 => {
-                "some hot loops have changed; build with PAA_MODE=auto and run a typical workload again."
-                    .into()
-            }
-            _ if project.candidates == 0 => {
-                "there are no candidate loops, so nothing to gain here; `paa report` says why for each loop."
-                    .into()
-            }
-            _ if !project.worth_rebuilding.is_empty() => {
-                "rebuild those sources, for example with `make -B CC=paa-cc`.".into()
-            }
-            _ if !project.has_run && project.instrumented_sources > 0 => {
-                "the program has not run yet; run it on a typical workload.".into()
-            }
-            _ if !project.has_run => {
-                "this build records nothing; for a profile, build with PAA_MODE=auto and run it.".into()
-            }
-            _ if project.instrumented_sources > 0 => {
-                "see `paa report`, then build the release with `make -B CC=paa-cc PAA_MODE=use`.".into()
-            }
-            _ => "this build has no probes and is ready to ship; `paa report` shows what it gained.".into(),
+            _ => project.next_step(settings),
         }
     }
 }
@@ -136,11 +116,12 @@ impl fmt::Display for Status {
         row("Store", self.store.clone())?;
         let frozen =
             self.feedback.as_ref().map_or(String::new(), |export| format!(", frozen feedback from {export}"));
-        row("Settings", format!("mode {}, policy {}{frozen}", self.mode, self.policy))?;
+        let pgo = if self.pgo { ", with branch counts" } else { "" };
+        row("Settings", format!("mode {}, policy {}{pgo}{frozen}", self.mode, self.policy))?;
         row(
             "Recorded",
             format!(
-                "{} from {}, after {}",
+                "{} from {}, after {}, in all projects",
                 counted(self.observations, "observation"),
                 counted(self.runs, "run"),
                 counted(self.compiled, "compile")
@@ -162,8 +143,9 @@ impl fmt::Display for Status {
         row(
             "",
             format!(
-                "{}{partial}: {} speculated of {}",
+                "{}{partial} and {}: {} speculated of {}",
                 counted(project.sources, "source"),
+                counted(project.runs, "run"),
                 project.speculated,
                 counted(project.candidates, "candidate loop")
             ),
@@ -181,10 +163,9 @@ impl fmt::Display for Status {
         }
         let mut reasons: Vec<_> = self.stood_aside.iter().collect();
         reasons.sort_by_key(|(reason, count)| (reason.is_routine(), std::cmp::Reverse(**count)));
-        let reasons = reasons
-            .into_iter()
-            .take(REASONS_SHOWN)
-            .map(|(reason, count)| format!("{}: {}", counted(*count, "time"), reason.describe()));
+        let reasons = reasons.into_iter().take(REASONS_SHOWN).map(|(reason, count)| {
+            format!("{} in all projects: {}", counted(*count, "time"), reason.describe())
+        });
         let more = project
             .worth_rebuilding
             .len()

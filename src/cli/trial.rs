@@ -61,15 +61,15 @@ impl Trial {
         Ok(text)
     }
 
-    fn build(&self, mode: &str) -> Result<String> {
-        let arguments =
-            [mode, "--paa-policy=both", "--paa-auto-train=0", "-O2", "-Rpass=paa", "trial.c", "-o", "trial"]
-                .map(OsString::from);
+    fn build(&self, flags: &[&str]) -> Result<String> {
+        let usual =
+            ["--paa-policy=both", "--paa-auto-train=0", "-O2", "-Rpass=paa", "trial.c", "-o", "trial"];
+        let arguments: Vec<OsString> = usual.iter().chain(flags).map(OsString::from).collect();
         self.output(&sibling("paa-cc").context("paa-cc is not installed beside paa")?, &arguments)
     }
 
     pub fn compile(&self) -> Result<String> {
-        self.build("--paa-mode=auto").map(|_| "an instrumented program was built".into())
+        self.build(&["--paa-mode=auto"]).map(|_| "an instrumented program was built".into())
     }
 
     pub fn run(&self) -> Result<String> {
@@ -86,10 +86,18 @@ impl Trial {
 
     pub fn speculate(&self) -> Result<String> {
         ensure!(
-            self.build("--paa-mode=use")?.contains("loop speculated"),
+            self.build(&["--paa-mode=use"])?.contains("loop speculated"),
             "the profiled loop was not speculated"
         );
         self.run().map(|_| "the rebuild guarded the loop, with the same result".into())
+    }
+
+    pub fn branches(&self) -> Result<String> {
+        self.build(&["--paa-mode=auto", "--paa-pgo=1"])?;
+        (0..3).try_for_each(|_| self.run().map(drop))?;
+        let module = self.build(&["--paa-mode=use", "--paa-pgo=1", "-S", "-emit-llvm", "-o", "-"])?;
+        ensure!(module.contains("function_entry_count"), "the rebuild got no branch counts");
+        Ok("a run counted them, and the rebuild used them".into())
     }
 
     pub fn predict(&self) -> Result<String> {

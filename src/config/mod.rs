@@ -32,6 +32,7 @@ pub enum Policy {
     Profile,
     Model,
     Always,
+    Never,
 }
 
 #[derive(Clone, Debug)]
@@ -94,11 +95,12 @@ impl Mode {
 }
 
 impl Policy {
-    pub const NAMES: [(&'static str, Policy); 4] = [
+    pub const NAMES: [(&'static str, Policy); 5] = [
         ("both", Policy::Both),
         ("profile", Policy::Profile),
         ("model", Policy::Model),
         ("always", Policy::Always),
+        ("never", Policy::Never),
     ];
 
     pub fn name(self) -> &'static str {
@@ -185,6 +187,15 @@ impl Configuration {
 
     pub fn source(&self, key: &Key) -> Source {
         self.sources.get(key.name).cloned().unwrap_or(Source::Default)
+    }
+
+    /// Whether anything but its default gave the setting.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.sources.contains_key(key)
+    }
+
+    pub fn is_flag(&self, key: &str) -> bool {
+        self.sources.get(key) == Some(&Source::Flag)
     }
 
     pub fn is_usable(&self) -> bool {

@@ -7,6 +7,7 @@ pub mod classify;
 mod config_files;
 mod fingerprint;
 pub(crate) mod installation;
+pub mod log;
 mod options;
 mod overrides;
 mod response;
@@ -64,6 +65,9 @@ pub fn main(language: Language) -> ExitCode {
     }
     let language = if called_as_cxx { Language::Cxx } else { language };
     let mut command = clang.command(language);
+    if let Some(file) = std::env::var_os(log::VARIABLE) {
+        log::note(file.as_ref(), &command, &theirs, configuration.settings.project_id());
+    }
     if configuration.settings.mode != Mode::Off {
         let engaged = engage(&configuration, &clang, language, &theirs);
         if let Some(cause) = strict_complaint(&configuration.settings, engaged.as_ref().err().copied()) {

@@ -42,7 +42,7 @@ pub fn start(host: &Host) {
     }
     for function in host.module.get_functions().filter(|function| function.count_basic_blocks() > 1) {
         let is_excluded = names_function(&request.exclude, &function.get_name().to_string_lossy());
-        tags::add(function, is_excluded, !request.pgo_sources.is_empty());
+        tags::add(function, is_excluded);
     }
 }
 

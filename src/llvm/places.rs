@@ -37,6 +37,7 @@ fn frames(location: LLVMMetadataRef) -> impl Iterator<Item = Place> {
             line: LLVMDILocationGetLine(location),
             column: LLVMDILocationGetColumn(location),
             loads_pointer: false,
+            is_inlined: false,
         })
         .filter(|place| place.line > 0)
     })
@@ -66,10 +67,11 @@ impl Snapshot<'_> {
             let all = || frames(self.location(instruction));
             let value = &self.function.values[instruction];
             let loads_pointer = value.effect.is_load() && value.ty == Type::Pointer;
+            let is_inlined = all().count() != frames(self.start(site.region)).count();
             all()
                 .find(|place| start.as_ref().is_some_and(|start| start.file == place.file))
                 .or_else(|| all().next())
-                .map(|place| Place { loads_pointer, ..place })
+                .map(|place| Place { loads_pointer, is_inlined, ..place })
         };
         let pairs = site
             .speculation

@@ -27,7 +27,7 @@ fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
                     Op::Call(name) if !name.is_empty() => Some(name.clone()),
                     _ => None,
                 });
-            Outcome::Refused { obstacle: refusal.obstacle, callee }
+            Outcome::Refused { obstacle: refusal.obstacle, callee, is_written: Some(refusal.is_written) }
         }
         (None, Ok(_)) => unreachable!("a site that can be guarded is a candidate"),
     };
@@ -35,6 +35,7 @@ fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
         number: own.name.number,
         tag: own.name.tag,
         size: own.size,
+        calls: own.calls,
         lanes: own.lanes,
     };
     let record = SiteRecord {
@@ -42,6 +43,12 @@ fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
         loops: planned.loops.iter().map(own).collect(),
         places: study.snapshot.places(site, planned.loops.iter().skip(1).filter_map(|inner| inner.id)),
         outcome,
+        exact_pairs: site
+            .speculation
+            .iter()
+            .flat_map(|own| &own.guard.pairs)
+            .map(|pair| pair.is_exact)
+            .collect(),
     };
     let (subject, speculated) =
         (if record.is_loop { "loop" } else { "block" }, record.outcome.is_speculated());

@@ -132,7 +132,7 @@ unsafe extern "C" {
     pub fn paa_strip_locations(module: Module) -> bool;
     pub fn paa_add_constructor(module: Module, function: Value, priority: c_int);
 
-    pub fn paa_tag_loops(function: Value, excluded: bool, counts_branches: bool);
+    pub fn paa_tag_loops(function: Value, excluded: bool);
     pub fn paa_loop_tag(latch: Value) -> u64;
     pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool);
     pub fn paa_count_loops(host: HostRef, function: Value, context: *mut c_void, add: CountVisitor);

@@ -9,9 +9,9 @@ use inkwell::values::AsValueRef;
 /// The tag of every loop of a function that the user has excluded.
 pub const EXCLUDED: u64 = 1;
 
-pub fn add(function: host::Function, is_excluded: bool, counts_branches: bool) {
+pub fn add(function: host::Function, is_excluded: bool) {
     // SAFETY: a live function with a body.
-    unsafe { shim::paa_tag_loops(function.as_value_ref(), is_excluded, counts_branches) }
+    unsafe { shim::paa_tag_loops(function.as_value_ref(), is_excluded) }
 }
 
 /// The branches that repeat a loop.

@@ -57,6 +57,7 @@ pub struct LoopPlan {
     pub name: LoopName,
     /// Instructions in one iteration, without those of inner loops.
     pub size: f32,
+    pub calls: f32,
     pub lanes: u8,
     pub measured: Option<Measured>,
     pub is_counted: bool,
@@ -97,7 +98,7 @@ impl Plan {
         if probing == Probing::All {
             let candidates = sites.iter_mut().flat_map(|site| &mut site.candidate);
             candidates.for_each(|candidate| candidate.verdict.decision = Decision::Collecting);
-        } else if policy != Policy::Always {
+        } else if !matches!(policy, Policy::Always | Policy::Never) {
             trial::check_against_llvm(findings, &mut sites, trial, policy);
         }
         watch::choose(findings.function, &mut sites, probing);
@@ -117,10 +118,12 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
             (id.map_or(site.region, Region::Loop), knowledge.about(&name, site.speculation.is_ok()));
         let own = site.speculation.as_ref().ok().filter(|_| region == site.region);
         let rare = own.map_or(&[][..], |own| &own.rewrite.rare_blocks);
+        let size = size::of(function, region, rare);
         LoopPlan {
             id,
             name,
-            size: size::of(function, region, rare),
+            size: size.instructions,
+            calls: size.calls,
             lanes: id.map_or(1, |id| size::lanes(function, id, site)),
             measured: findings
                 .branches

@@ -1,47 +1,83 @@
 //! Estimates the machine instructions of one iteration, by which loops are ranked.
 
 use crate::analysis::{Obstacle, Region, Site};
-use crate::ir::{BlockId, Effect, Function, LoopId, Op, ValueId};
+use crate::ir::{Barrier, BlockId, Effect, Function, Instructions, LoopId, Op, ValueId};
 use rustc_hash::FxHashMap;
 
 const VECTOR_BYTES: u64 = 16;
 /// The odds of a way that is marked or taken to be rare, against any other.
 const RARE_ODDS: f32 = 0.05;
+/// The same for a way that starts with a call, which most branches avoid.
+const CALL_ODDS: f32 = 0.25;
+
+/// One iteration, without those of inner loops.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub instructions: f32,
+    pub calls: f32,
+}
+
+impl Size {
+    fn add(&mut self, function: &Function, instructions: Instructions, chance: f32) {
+        for id in instructions {
+            self.instructions += chance * cost(function, id);
+            self.calls += if is_call(function, id) { chance } else { 0.0 };
+        }
+    }
+}
 
 /// Each way of a branch is taken to be as likely as the others, unless it is rare or a way out.
-pub fn of(function: &Function, region: Region, rare: &[BlockId]) -> f32 {
+pub fn of(function: &Function, region: Region, rare: &[BlockId]) -> Size {
+    let mut size = Size::default();
     let owner = match region {
         Region::Loop(owner) => owner,
         Region::Run { first, last } => {
-            return crate::ir::Instructions::through(first, last).map(|id| cost(function, id)).sum();
+            size.add(function, Instructions::through(first, last), 1.0);
+            return size;
         }
     };
     let mut blocks = function.loops[owner].blocks.clone();
     blocks.sort_unstable_by_key(|&block| function.blocks[block].rank);
     let mut chances: FxHashMap<BlockId, f32> = [(function.loops[owner].header, 1.0)].into_iter().collect();
-    let mut size = 0.0;
     for block in blocks {
         let (own, chance) = (&function.blocks[block], chances.get(&block).copied().unwrap_or(0.0));
         let is_own = own.innermost_loop == Some(owner);
         if is_own {
-            size += chance * own.instructions.clone().map(|id| cost(function, id)).sum::<f32>();
+            size.add(function, own.instructions.clone(), chance);
         }
         let stays = |&&next: &&BlockId| {
             function.loop_contains(owner, next) && (is_own || function.blocks[next].rank > own.rank)
         };
-        let odds =
-            |next: &BlockId| if own.unlikely == Some(*next) || rare.contains(next) { RARE_ODDS } else { 1.0 };
+        let odds = |&next: &BlockId| match function.blocks[next]
+            .instructions
+            .clone()
+            .any(|id| is_call(function, id))
+        {
+            _ if own.unlikely == Some(next) || rare.contains(&next) => RARE_ODDS,
+            true => CALL_ODDS,
+            false => 1.0,
+        };
         let ways = own.successors.iter().filter(stays);
         let total: f32 = ways.clone().map(odds).sum();
         ways.for_each(|next| *chances.entry(*next).or_default() += chance * odds(next) / total);
     }
-    size.max(1.0)
+    Size { instructions: size.instructions.max(1.0), ..size }
+}
+
+fn is_call(function: &Function, id: ValueId) -> bool {
+    matches!(function.values[id].effect, Effect::Barrier(Barrier::Call) | Effect::Unbounded)
 }
 
 fn cost(function: &Function, id: ValueId) -> f32 {
     let value = &function.values[id];
     match (&value.op, value.effect) {
         (_, Effect::Lifetime) => 0.0,
+        // A few bytes are moved in place.
+        (_, Effect::Fill | Effect::Copy)
+            if matches!(function.values[value.operands[2]].op, Op::Int(..=32)) =>
+        {
+            2.0
+        }
         (Op::Call(_), effect) if effect != Effect::None => 1.0 + value.operands.len() as f32,
         // Also a jump that only falls through.
         _ if value.is_free() || value.operands.is_empty() => 0.0,

@@ -38,6 +38,8 @@ pub enum Decision {
     Collecting,
     /// LLVM makes the original as good as the copy.
     NoBetter,
+    /// The policy is `never`.
+    Forbidden,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,12 +95,9 @@ pub(super) fn decide(
     let pass_chance = pass_chance(predicted, ran.map(|found| found.counts), policy);
     let iterations = expected_iterations(benefit, ran);
 
-    let is_long = iterations >= LONG_RUN || benefit.nested;
-    let is_block = benefit.fixed_iterations == Some(1.0) && !benefit.nested;
-    let saved = if is_long && !is_block { benefit.saved_in_long_runs } else { benefit.saved_per_iteration };
-    let most_saved = if is_long { saved } else { saved.max(benefit.saved_in_long_runs) };
-    let net =
-        pass_chance * saved * iterations - benefit.guard_cost - if is_block { 0.0 } else { LOOP_SET_UP };
+    let is_block = is_block(benefit);
+    let (saved, net) = savings(benefit, pass_chance, iterations);
+    let most_saved = if is_long(benefit, iterations) { saved } else { saved.max(benefit.saved_in_long_runs) };
     let assumed_entries = if is_block { ASSUMED_BLOCK_ENTRIES } else { ASSUMED_ENTRIES };
     // What a brief run did not reach, a real one may.
     let entries = measured.map_or(assumed_entries, |found| {
@@ -107,6 +106,7 @@ pub(super) fn decide(
     let least_saving = MIN_SHARE_SAVED * benefit.work_per_iteration;
     let decision = match measured {
         _ if policy == Policy::Always => Decision::Speculate,
+        _ if policy == Policy::Never => Decision::Forbidden,
         Some(_) if ran.is_none() => Decision::NeverRan,
         None if policy == Policy::Profile => Decision::Unmeasured,
         _ if benefit.needs_profile && ran.is_none_or(|found| found.counts.recent.tested == 0) => {
@@ -120,6 +120,24 @@ pub(super) fn decide(
         None => Decision::SmallGain,
     };
     Verdict { decision, pass_chance, iterations }
+}
+
+fn is_block(benefit: &Benefit) -> bool {
+    benefit.fixed_iterations == Some(1.0) && !benefit.nested
+}
+
+fn is_long(benefit: &Benefit, iterations: f32) -> bool {
+    iterations >= LONG_RUN || benefit.nested
+}
+
+/// What one iteration of the copy saves, and what one entry does once its guard is paid for.
+fn savings(benefit: &Benefit, pass_chance: f32, iterations: f32) -> (f32, f32) {
+    let (saved, set_up) = match (is_block(benefit), is_long(benefit, iterations)) {
+        (true, _) => (benefit.saved_per_iteration, 0.0),
+        (false, true) => (benefit.saved_in_long_runs, LOOP_SET_UP),
+        (false, false) => (benefit.saved_per_iteration, LOOP_SET_UP),
+    };
+    (saved, pass_chance * saved * iterations - benefit.guard_cost - set_up)
 }
 
 /// From 0 to 1: how far the runs that watched a loop stand for the program's real work.
@@ -159,6 +177,13 @@ fn expected_iterations(benefit: &Benefit, ran: Option<Measured>) -> f32 {
 }
 
 impl Verdict {
+    /// Of the site's instructions.
+    pub fn saved_share(&self, benefit: &Benefit) -> f32 {
+        const MOST: f32 = 0.98;
+        let net = savings(benefit, self.pass_chance, self.iterations).1;
+        (net / (benefit.work_per_iteration * self.iterations).max(1.0)).clamp(0.0, MOST)
+    }
+
     pub fn describe(&self) -> String {
         let (percent, iterations) = (self.pass_chance * 100.0, self.iterations);
         match self.decision {
@@ -174,6 +199,7 @@ impl Verdict {
             Decision::SmallGain => "the gain is too small for the added code".into(),
             Decision::Cold => "it is cold: it ran too little to repay the added code".into(),
             Decision::NoBetter => "LLVM makes it as fast without a guard".into(),
+            Decision::Forbidden => "the policy is `never`".into(),
             Decision::Collecting => "the mode is `collect`, or `survey` is on".into(),
         }
     }

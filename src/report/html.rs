@@ -1,8 +1,9 @@
 //! The report as one page with no outside resources. `maud` escapes all text.
 
+use super::Report;
+use super::listing::Entry;
 use super::source::Sources;
 use super::text::{self, percent};
-use super::{Report, Row};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// Loops past these counts are left to `--json`, so that the page stays quick to open.
@@ -16,7 +17,7 @@ const MAX_LINE_BYTES: usize = 240;
 const PLOT: f32 = 240.0;
 
 pub fn render(report: &Report) -> String {
-    let mut sources = Sources::default();
+    let (listing, mut sources) = (report.listing(), Sources::without(report.changed_sources.clone()));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -29,14 +30,18 @@ pub fn render(report: &Report) -> String {
             body {
                 h1 { "paa report" }
                 p { code { (report.project) } }
+                p.verdict { (text::verdict(report)) }
                 p { (text::summary(report)) }
+                @for change in text::changes(report) { p.warning { (change) } }
+                p { "Next: " (report.next_step) }
                 p.faint { (text::CAVEAT) }
                 h2 { "Loops" }
-                (table(report))
+                @if !listing.shown.is_empty() { (table(report, &listing.shown, ANNOTATED_ROWS)) }
+                @if !listing.folded.is_empty() { details { summary { (text::folded(&listing)) } (table(report, &listing.folded, 0)) } }
+                @if !listing.shown.is_empty() { h2 { "Source" } }
+                @for (index, entry) in listing.shown.iter().take(ANNOTATED_ROWS).enumerate() { (annotated(report, index, entry, &mut sources)) }
                 h2 { "The model" }
                 div.plots { (predicted_against_measured(report)) (error_by_generation(report)) }
-                h2 { "Source" }
-                @for (index, row) in report.loops.iter().take(ANNOTATED_ROWS).enumerate() { (annotated(report, index, row, &mut sources)) }
                 script { (PreEscaped(include_str!("page.js"))) }
             }
         }
@@ -44,47 +49,60 @@ pub fn render(report: &Report) -> String {
     page.into_string()
 }
 
-fn table(report: &Report) -> Markup {
+/// A long C++ name may wrap after these, and nowhere else.
+fn breakable(name: &str) -> Markup {
+    let mut rest = name;
+    let parts = std::iter::from_fn(|| {
+        let end = ["::", "<", "(", "/"].iter().filter_map(|mark| Some(rest.find(mark)? + mark.len())).min();
+        let part;
+        (part, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        (!part.is_empty()).then_some(part)
+    });
+    html! { @for part in parts { (part) wbr; } }
+}
+
+/// The first `linked` rows have a section of their own.
+fn table(report: &Report, entries: &[Entry], linked: usize) -> Markup {
     let number = |value: Option<f64>, show: fn(f64) -> String| html! { td.number data-value=(value.unwrap_or(-1.0)) { (value.map_or("–".into(), show)) } };
     let whole = |value: f64| format!("{value:.0}");
     html! {
-        div.scroll { table {
+        table {
             thead { tr {
-                @for name in ["Heat", "Place", "Function", "Decision", "Guard passed", "Entries", "Iterations", "Samples", "Reason"] { th { button { (name) } } }
+                @for name in ["Heat", "Saves", "Place", "Function", "Decision", "Guard passed", "Iterations", "Reason"] { th { button { (name) } } }
             } }
             tbody {
-                @for (index, row) in report.loops.iter().take(TABLE_ROWS).enumerate() {
-                    @let measured = |value: f64| (row.samples > 0).then_some(value);
+                @for (index, entry) in entries.iter().take(TABLE_ROWS).enumerate() {
+                    @let (row, place) = (entry.lead(), breakable(&report.place_of(entry.lead())));
                     tr {
-                        (number(measured(row.heat), percent))
-                        td { @if index < ANNOTATED_ROWS { a href={ "#loop-" (index) } { (report.place_of(row)) } } @else { (report.place_of(row)) } }
-                        td { code { (row.function) } }
+                        (number(entry.has_run().then(|| entry.heat()), percent))
+                        (number(Some(entry.saving()).filter(|&saving| saving > 0.0), percent))
+                        td { @if index < linked { a href={ "#loop-" (index) } { (place) } } @else { (place) } }
+                        td { code title=(row.function) { (breakable(&row.function)) } @if entry.copies.len() > 1 { span.faint { (entry.copies.len()) " copies" } } }
                         td.decision.speculated[row.speculated] { (row.decision()) }
                         (number(row.guard_pass_rate, percent))
-                        (number(measured(row.entries as f64), whole))
                         (number(row.mean_iterations, whole))
-                        (number(measured(row.samples as f64), whole))
                         td.reason { (row.reason) }
                     }
                 }
             }
-        } }
-        @if report.loops.len() > TABLE_ROWS { p.faint { "The hottest " (TABLE_ROWS) " of " (report.loops.len()) "; " code { "paa report --json" } " has all." } }
+        }
+        @if entries.len() > TABLE_ROWS { p.faint { "The hottest " (TABLE_ROWS) " of " (entries.len()) "; " code { "paa report --json" } " has all." } }
     }
 }
 
-fn annotated(report: &Report, index: usize, row: &Row, sources: &mut Sources) -> Markup {
+fn annotated(report: &Report, index: usize, entry: &Entry, sources: &mut Sources) -> Markup {
+    let row = entry.lead();
     let start = row.line.map(|line| (line as usize).saturating_sub(1));
     let first = start.map_or(usize::MAX, |start| start.saturating_sub(LINES_BEFORE));
     html! {
         section id={ "loop-" (index) } {
-            h3 { (report.place_of(row)) " " span.faint { (row.kind) " in " (row.function) } }
+            h3 { (breakable(&report.place_of(row))) " " span.faint { (row.kind) " in " (breakable(&row.function)) } }
             pre {
                 @for (number, line) in sources.lines(&row.file).iter().enumerate().skip(first).take(LINES_SHOWN) {
                     span.line.marked[Some(number) == start] { span.faint { (format!("{:>6}  ", number + 1)) } (String::from_utf8_lossy(&line[..line.len().min(MAX_LINE_BYTES)])) }
                 }
             }
-            dl { @for (label, text) in text::details(row) { dt.warning[label == "warning"].speculated[label == "speculated"] { (label) } dd { (text) } } }
+            dl { @for (label, text) in text::details(entry) { dt.warning[label == "warning"].speculated[label == "speculated"] { (label) } dd { (text) } } }
         }
     }
 }
@@ -147,6 +165,6 @@ fn error_by_generation(report: &Report) -> Markup {
             }
         }
     };
-    let caption = "Error before (hollow) and after (solid) each training, on held-out functions where the store could spare some.";
+    let caption = "Error before (hollow) and after (solid) each training, over all projects of the store, on held-out functions where it could spare some.";
     plot(caption, ["generation", "Brier score"], [last.to_string(), format!("{top:.3}")], marks)
 }

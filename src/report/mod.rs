@@ -1,31 +1,41 @@
 //! Explains the last build of a project in terms of its source.
 
 mod advice;
+mod build_system;
+mod estimate;
 pub(crate) mod html;
+mod listing;
+mod next_step;
 pub(crate) mod project;
 mod source;
 pub(crate) mod text;
 
 use crate::analysis::Obstacle;
+use crate::config::Settings;
 use crate::format::DamagedFile;
 use crate::plan::{Candidate, Decision};
-use crate::profile::{Knowledge, Measured, Provenance, TallyIndex};
+use crate::profile::{Knowledge, Measured, TallyIndex};
 use crate::store::Store;
-use crate::store::feedback::ModuleFeedback;
+use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::generations::Generation;
 use crate::store::units::{FunctionRecord, LoopRecord, Outcome, Place, SiteRecord, Unit, foremost};
-use rustc_hash::FxHashSet;
+use estimate::{Estimate, work};
+use project::Summary;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use source::Sources;
+use std::collections::BTreeSet;
 use std::path::Path;
-
-/// Used for ranking where an old release did not know a loop's length.
-const ASSUMED_ITERATIONS: u64 = 8;
 
 #[derive(Serialize)]
 pub struct Report {
     pub project: String,
     pub sources: usize,
+    /// The share of the program's instructions that guards save, with today's counts.
+    pub estimated_saving: f64,
+    /// Files that have changed since their lines were recorded.
+    pub changed_sources: BTreeSet<String>,
+    pub next_step: String,
     /// Hottest first.
     pub loops: Vec<Row>,
     pub generations: Vec<Generation>,
@@ -35,11 +45,15 @@ pub struct Report {
 pub struct Row {
     pub file: String,
     pub line: Option<u32>,
+    #[serde(skip)]
+    column: Option<u32>,
     pub function: String,
     /// `loop`, or `block` for unrolled straight-line code.
     pub kind: &'static str,
     /// Its share of the instructions that the measured loops would run unspeculated, estimated.
     pub heat: f64,
+    /// Its part of the report's.
+    pub estimated_saving: f64,
     /// The loops inside it that its guard serves. Their heat is part of its own.
     pub inner: Vec<Inner>,
     pub samples: u64,
@@ -81,32 +95,44 @@ pub fn demangle(name: &str) -> String {
 }
 
 impl Report {
-    pub fn build(store: &Store, scope: &Path, shows: impl Fn(&Unit) -> bool) -> Result<Report, DamagedFile> {
+    pub fn build(
+        store: &Store,
+        settings: &Settings,
+        scope: &Path,
+        shows: impl Fn(&Unit) -> bool,
+    ) -> Result<Report, DamagedFile> {
         let units = foremost(store.units().filter(shows));
         let projects: FxHashSet<u64> = units.iter().map(|unit| unit.project).collect();
-        projects.into_iter().find_map(|project| store.damaged_counts(project)).map_or(Ok(()), Err)?;
-        let (mut loops, mut sources, mut seen) = (Vec::new(), Sources::default(), FxHashSet::default());
-        project::with_feedback(store, None, &units, |unit, feedback| {
+        let frozen = settings.feedback.as_deref().map(Feedback::frozen).transpose()?;
+        if frozen.is_none() {
+            projects.into_iter().find_map(|project| store.damaged_counts(project)).map_or(Ok(()), Err)?;
+        }
+        let (mut loops, mut sources, mut seen) = (Vec::new(), Sources::of(&units), FxHashSet::default());
+        let mut total = Estimate::default();
+        project::with_feedback(store, frozen.as_ref(), &units, |unit, feedback| {
             // An inline function is compiled in many files, and has one set of counts.
             for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
-                let rows = function
-                    .sites
-                    .iter()
-                    .map(|site| (site, Row::new(unit, function, site, feedback, &mut sources)));
-                let is_shown = |(site, row): &(&SiteRecord, Row)| {
-                    row.heat > 0.0
-                        || !matches!(
-                            site.outcome,
-                            Outcome::Refused { obstacle: Obstacle::InnerLoopsGuarded, .. }
-                        )
-                };
-                loops.extend(rows.filter(is_shown).map(|(_, row)| row));
+                for site in &function.sites {
+                    let estimate = Estimate::of(unit, function, site, feedback);
+                    total.add(estimate);
+                    let is_only_a_shell = matches!(
+                        site.outcome,
+                        Outcome::Refused { obstacle: Obstacle::InnerLoopsGuarded, .. }
+                    );
+                    if estimate.own > 0.0 || !is_only_a_shell {
+                        loops.push(Row::new(unit, function, site, estimate, feedback, &mut sources));
+                    }
+                }
             }
         });
-        let total = loops.iter().map(|row| row.heat).sum::<f64>().max(1.0);
+        let mut whole_paths = FxHashMap::default();
         for row in &mut loops {
-            row.heat /= total;
-            row.inner.iter_mut().for_each(|inner| inner.heat /= total);
+            // Each build folder reaches a header by a path of its own.
+            row.file =
+                whole_paths.entry(row.file.clone()).or_insert_with(|| source::whole_path(&row.file)).clone();
+            row.heat /= total.own.max(1.0);
+            row.estimated_saving = total.share(row.estimated_saving);
+            row.inner.iter_mut().for_each(|inner| inner.heat /= total.own.max(1.0));
         }
         loops.sort_by(|a, b| {
             b.heat.total_cmp(&a.heat).then_with(|| {
@@ -121,6 +147,9 @@ impl Report {
         Ok(Report {
             project: scope.display().to_string(),
             sources: units.len(),
+            estimated_saving: total.share(total.saved),
+            changed_sources: sources.changed,
+            next_step: Summary::of(store, frozen.as_ref(), scope, &units).next_step(settings),
             loops,
             generations: store.history().unwrap_or_default().generations,
         })
@@ -130,17 +159,6 @@ impl Report {
         let file = project::relative(&row.file, &self.project);
         row.line.map_or_else(|| file.clone(), |line| format!("{file}:{line}"))
     }
-}
-
-/// Instructions in one run. A loop whose probe has gone is then set fairly beside those still counted.
-fn work(own: &LoopRecord, measured: Option<Measured>) -> f64 {
-    let Some(Measured { counts, provenance }) = measured else { return 0.0 };
-    let is_guess = provenance == Provenance::Bounds && counts.iterations == 0;
-    let iterations =
-        if is_guess { counts.entries.saturating_mul(ASSUMED_ITERATIONS) } else { counts.iterations };
-    let is_long = iterations >= counts.entries.saturating_mul(2 * u64::from(own.lanes));
-    let size = f64::from(own.size) / if is_long { f64::from(own.lanes.max(1)) } else { 1.0 };
-    iterations as f64 * size / counts.runs.max(1) as f64
 }
 
 fn mean_iterations(measured: Option<Measured>) -> Option<f64> {
@@ -153,6 +171,7 @@ impl Row {
         unit: &Unit,
         function: &FunctionRecord,
         site: &SiteRecord,
+        estimate: Estimate,
         feedback: &ModuleFeedback,
         sources: &mut Sources,
     ) -> Row {
@@ -166,28 +185,27 @@ impl Row {
             let (file, line) = place(site.places.inner.get(index - 1).and_then(Option::as_ref));
             Inner { file, line, heat: work(own, about(own)), mean_iterations: mean_iterations(about(own)) }
         });
-        let (candidate, is_counted) = match &site.outcome {
-            Outcome::Candidate(own) => (true, own.benefit.counted),
-            Outcome::Refused { .. } => (false, false),
-        };
+        let candidate = matches!(site.outcome, Outcome::Candidate(_));
         let pairs = pairs(function, site, feedback, sources);
-        // A range covers all that the loop could reach, and one that leaves early may stop short of it.
-        let verb = if is_counted { "would" } else { "could" };
-        let warnings = pairs.iter().filter(|pair| pair.overlapped > 0).map(|pair| {
-            format!(
-                "{} and {} overlapped in {} of {} samples; `restrict` here {verb} be a bug",
-                pair.first, pair.second, pair.overlapped, pair.samples
-            )
+        let warnings = pairs.iter().enumerate().filter(|(_, pair)| pair.overlapped > 0).map(|(index, pair)| {
+            let Pair { first, second, overlapped, samples, .. } = pair;
+            if site.exact_pairs.get(index) == Some(&true) {
+                format!("{first} and {second} met in {overlapped} of {samples} samples; `restrict` here would be a bug")
+            } else {
+                format!("the ranges of {first} and {second} overlapped in {overlapped} of {samples} samples, though the accesses need not have met")
+            }
         });
         let (changed, (file, line)) =
-            (project::changed_verdict(unit, &site.outcome, measured), place(site.places.start.as_ref()));
+            (estimate::changed_verdict(unit, &site.outcome, measured), place(site.places.start.as_ref()));
         let was_tested = candidate && counts.recent.tested > 0;
         Row {
             file,
             line,
+            column: site.places.start.as_ref().map(|start| start.column),
             function: demangle(&function.name),
             kind: if site.is_loop { "loop" } else { "block" },
-            heat: site.loops.iter().map(|own| work(own, about(own))).sum::<f64>() + 0.0,
+            heat: estimate.own,
+            estimated_saving: estimate.saved,
             inner: inner.collect(),
             samples: if counts.samples > 0 { counts.samples } else { counts.entries },
             entries: counts.entries,
@@ -197,7 +215,7 @@ impl Row {
             reason: site.outcome.describe(),
             guard_pass_rate: was_tested
                 .then(|| (counts.passes as f64 / counts.tested.max(1) as f64).min(1.0)),
-            advice: advice::for_site(site, &pairs, sources),
+            advice: advice::for_site(site, sources),
             warnings: warnings.collect(),
             pairs,
             on_rebuild: changed.map(|now| {

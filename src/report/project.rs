@@ -1,9 +1,10 @@
 //! What a project's records and counts add up to, and whether its build is up to date.
 
+use super::build_system::BuildSystem;
+use super::estimate::{Estimate, changed_verdict};
 use crate::config::Mode;
 use crate::format::Document;
-use crate::plan::{Decision, Verdict};
-use crate::profile::{Knowledge, Measured};
+use crate::profile::Knowledge;
 use crate::store::Store;
 use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::scope::Scope;
@@ -33,6 +34,14 @@ pub struct Summary {
     /// Of the instructions that were profiled, the share in loops that have changed since.
     pub stale_share: f64,
     pub stale_functions: Vec<String>,
+    /// Sources that were built with branch counts.
+    pub branch_counted_sources: u64,
+    /// The share of the program's instructions that guards save, with today's counts.
+    pub estimated_saving: f64,
+    /// How often one of this project's programs has started.
+    pub runs: u64,
+    #[serde(skip)]
+    pub build_system: BuildSystem,
 }
 
 pub fn relative(path: &str, folder: &str) -> String {
@@ -57,13 +66,6 @@ pub fn with_feedback(
     }
 }
 
-/// What a rebuild would decide with today's counts, if that changes the code.
-pub fn changed_verdict(unit: &Unit, outcome: &Outcome, measured: Option<Measured>) -> Option<Verdict> {
-    let Outcome::Candidate(candidate) = outcome else { return None };
-    let now = candidate.verdict_with(Some(measured.filter(|found| found.counts.is_telling())?), unit.policy);
-    ((now.decision == Decision::Speculate) != outcome.is_speculated()).then_some(now)
-}
-
 pub fn summarise(store: &Store, frozen: Option<&Feedback>, scope: &Scope) -> Summary {
     let paths = store.unit_paths();
     let sizes = paths.iter().map(|path| path.metadata().map_or(0, |found| found.len()));
@@ -72,28 +74,48 @@ pub fn summarise(store: &Store, frozen: Option<&Feedback>, scope: &Scope) -> Sum
     let units = foremost(
         paths[..read].iter().filter_map(|path| Unit::read(path).ok()).filter(|unit| scope.shows(unit)),
     );
-    let count = |chosen: fn(&Unit) -> bool| units.iter().filter(|unit| chosen(unit)).count() as u64;
-    let mut summary = Summary {
-        folder: scope.root.display().to_string(),
-        complete: read == paths.len(),
-        sources: units.len() as u64,
-        optimised_sources: count(|unit| unit.level > 0),
-        instrumented_sources: count(|unit| unit.mode != Mode::Use),
-        ..Summary::default()
-    };
-    let (mut known, mut lost, mut seen) = (0.0, 0.0, FxHashSet::default());
-    with_feedback(store, frozen, &units, |unit, feedback| {
-        summary.add_decisions(unit, feedback);
-        for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
-            let work = Work::of(function, feedback);
-            (known, lost) = (known + work.known, lost + work.lost);
-            summary.stale_functions.extend((work.lost > 0.0).then(|| super::demangle(&function.name)));
-        }
-    });
-    Summary { stale_share: lost / (known + lost).max(1.0), ..summary }
+    let projects: FxHashSet<u64> = units.iter().map(|unit| unit.project).collect();
+    let counts = store.projects();
+    let runs = projects.into_iter().filter_map(|project| counts.get(project).ok()).map(|own| own.starts);
+    let runs = runs.fold(0, u64::saturating_add);
+    Summary { complete: read == paths.len(), runs, ..Summary::of(store, frozen, &scope.root, &units) }
 }
 
 impl Summary {
+    pub fn of(store: &Store, frozen: Option<&Feedback>, root: &Path, units: &[Unit]) -> Self {
+        let count = |chosen: fn(&Unit) -> bool| units.iter().filter(|unit| chosen(unit)).count() as u64;
+        let mut summary = Summary {
+            folder: root.display().to_string(),
+            sources: units.len() as u64,
+            optimised_sources: count(|unit| unit.level > 0),
+            instrumented_sources: count(|unit| unit.mode != Mode::Use),
+            branch_counted_sources: count(|unit| unit.had_branch_counts),
+            build_system: BuildSystem::of(root, units),
+            ..Summary::default()
+        };
+        let (mut known, mut lost, mut total, mut seen) =
+            (0.0, 0.0, Estimate::default(), FxHashSet::default());
+        with_feedback(store, frozen, units, |unit, feedback| {
+            summary.add_decisions(unit, feedback);
+            for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
+                let work = Work::of(function, feedback);
+                (known, lost) = (known + work.known, lost + work.lost);
+                summary.stale_functions.extend((work.lost > 0.0).then(|| super::demangle(&function.name)));
+                function
+                    .sites
+                    .iter()
+                    .for_each(|site| total.add(Estimate::of(unit, function, site, feedback)));
+            }
+        });
+        // Branch counts make a file differ from the one that ran.
+        summary.has_run |= summary.branch_counted_sources > 0;
+        Summary {
+            stale_share: lost / (known + lost).max(1.0),
+            estimated_saving: total.share(total.saved),
+            ..summary
+        }
+    }
+
     fn add_decisions(&mut self, unit: &Unit, feedback: &ModuleFeedback) {
         let mut outdated = false;
         self.has_run |= feedback.has_run();

@@ -1,26 +1,55 @@
 //! Reads names back out of the user's source, since the IR has only lines and columns.
 
-use crate::store::units::Place;
+use crate::store::units::{Place, Unit, source_text};
+use regex_lite::Regex;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+use xxhash_rust::xxh3::xxh3_64;
 
-const MAX_SOURCE_BYTES: u64 = 64 << 20;
 const MAX_NAME_BYTES: usize = 60;
+/// `n`, `*n` or `in->size.width`.
+static PLAIN_VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^`\*?\w+((\.|->|::)\w+)*`$").expect("it is valid"));
+static ACCESSOR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^`\w+((\.|->)\w+)*(\.|->)(size|length|data|end)\(\)`$").expect("it is valid")
+});
 
 #[derive(Default)]
-pub struct Sources(FxHashMap<String, Vec<Vec<u8>>>);
+pub struct Sources {
+    lines: FxHashMap<String, Vec<Vec<u8>>>,
+    /// Files whose recorded lines may now hold other code.
+    pub changed: BTreeSet<String>,
+}
 
 impl Sources {
-    /// None, if the file is gone.
+    pub fn of(units: &[Unit]) -> Self {
+        let texts: BTreeSet<(&String, &u64)> = units.iter().flat_map(|unit| &unit.texts).collect();
+        let changed = texts
+            .into_iter()
+            .filter(|&(file, &hash)| source_text(file).is_some_and(|now| xxh3_64(&now) != hash));
+        Sources::without(changed.map(|(file, _)| whole_path(file)).collect())
+    }
+
+    pub fn without(changed: BTreeSet<String>) -> Self {
+        Sources { changed, ..Sources::default() }
+    }
+
+    /// None, if the file is gone or has changed.
     pub fn lines(&mut self, file: &str) -> &[Vec<u8>] {
-        self.0.entry(file.to_owned()).or_insert_with(|| {
-            let readable =
-                std::fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() <= MAX_SOURCE_BYTES);
-            let text = readable.then(|| std::fs::read(file).ok()).flatten();
+        self.lines.entry(file.to_owned()).or_insert_with(|| {
+            let text = source_text(file).filter(|_| !self.changed.contains(&whole_path(file)));
             text.iter()
                 .flat_map(|text| text.split(|&byte| byte == b'\n'))
                 .map(|line| line.trim_ascii_end().to_vec())
                 .collect()
         })
+    }
+
+    /// The name in backquotes, only if it could be written before the loop as it stands.
+    pub fn variable(&mut self, place: &Place) -> Option<String> {
+        let pattern = if place.is_inlined { &ACCESSOR } else { &PLAIN_VARIABLE };
+        Some(self.name(Some(place), "")).filter(|name| pattern.is_match(name))
     }
 
     /// The expression at `place` in backquotes, or else `otherwise` with its line.
@@ -36,6 +65,10 @@ impl Sources {
             None => format!("{otherwise} (line {})", place.line),
         }
     }
+}
+
+pub fn whole_path(file: &str) -> String {
+    std::fs::canonicalize(file).map_or_else(|_| file.to_owned(), |whole| whole.display().to_string())
 }
 
 fn is_word(byte: &u8) -> bool {
@@ -71,6 +104,8 @@ fn start_of_postfix(text: &[u8]) -> usize {
     let (mut start, mut depth) = (text.len(), 0);
     while let Some(byte) = text[..start].last() {
         start -= match byte {
+            // The end of a cast, or of the head of a statement.
+            b')' if depth == 0 && text.get(start).is_some_and(|next| is_word(next) || *next == b'(') => break,
             b']' | b')' => {
                 depth += 1;
                 1
@@ -121,6 +156,8 @@ mod tests {
             ("*p++ ^= 0;", Some("*p++")),
             ("b[w->position^++] = 1;", Some("w->position")),
             ("i < text.^size(); i++", Some("text.size()")),
+            ("for(i=0;i<n;i++)b->^d[i]++;", Some("b->d")),
+            ("if(a)(*rows)[i] ^= 0;", Some("(*rows)[i]")),
             ("^CHOP(a + b);", None),
             ("^", None),
         ] {

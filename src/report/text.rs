@@ -1,6 +1,11 @@
 //! The report for a terminal.
 
-use super::{Pair, Report, Row};
+use super::estimate::NOTICEABLE_SAVING;
+use super::listing::{Entry, Listing};
+use super::{Pair, Report, Row, project};
+
+/// The hottest of the loops with nothing to do still get a line each.
+const FOLDED_LINES: usize = 3;
 
 pub const CAVEAT: &str =
     "Measured figures are samples of the runs so far, not proof: a pair never seen to overlap still may.";
@@ -17,20 +22,59 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+pub fn verdict(report: &Report) -> String {
+    let saving = 100.0 * report.estimated_saving;
+    let after = if report.loops.iter().any(|row| row.on_rebuild.is_some()) {
+        "After a rebuild, guards"
+    } else {
+        "Guards"
+    };
+    if report.loops.iter().all(|row| !row.candidate) {
+        "There is nothing to gain from aliasing here: no loop can be guarded.".into()
+    } else if report.loops.iter().all(|row| row.samples == 0) {
+        "No saving can be estimated until the program has run.".into()
+    } else if report.estimated_saving < NOTICEABLE_SAVING {
+        format!(
+            "There is nothing to gain from aliasing here: guards save under {:.0}% of the instructions.",
+            100.0 * NOTICEABLE_SAVING
+        )
+    } else {
+        format!("{after} save an estimated {saving:.0}% of the program's instructions.")
+    }
+}
+
+pub fn changes(report: &Report) -> impl Iterator<Item = String> {
+    report.changed_sources.iter().map(|file| {
+        let file = project::relative(file, &report.project);
+        format!("{file} has changed since it was built with probes, so its lines may be wrong and its names are left out.")
+    })
+}
+
+pub fn folded(listing: &Listing) -> String {
+    let heat = listing.folded.iter().map(Entry::heat).sum::<f64>();
+    let share = if heat > 0.0 {
+        format!(", with {} of the measured loop work", percent(heat.min(1.0)))
+    } else {
+        String::new()
+    };
+    format!("Nothing to do in {}{share}", counted(listing.folded.len() as u64, "loop"))
+}
+
+pub fn heat(entry: &Entry) -> String {
+    if entry.has_run() { percent(entry.heat()) } else { "-".into() }
+}
+
 pub fn summary(report: &Report) -> String {
-    let count = |chosen: fn(&Row) -> bool| report.loops.iter().filter(|row| chosen(row)).count() as u64;
-    let (speculated, candidates) = (count(|row| row.speculated), count(|row| row.candidate));
-    let share =
-        report.loops.iter().filter(|row| row.speculated).map(|row| row.heat).sum::<f64>().clamp(0.0, 1.0)
-            + 0.0;
-    let measured = match count(|row| row.samples > 0) {
-        0 => "None has been seen to run yet.".to_owned(),
-        _ => format!("The speculated ones hold {} of the measured loop work.", percent(share)),
+    let Listing { shown, folded } = report.listing();
+    let count = |chosen: fn(&Row) -> bool| {
+        shown.iter().chain(&folded).filter(|entry| entry.copies.iter().any(|row| chosen(row))).count() as u64
     };
     format!(
-        "{} in {}: {candidates} can be guarded, {speculated} speculated. {measured}",
-        counted(report.loops.len() as u64, "loop"),
-        counted(report.sources as u64, "source file")
+        "{} in {}: {} can be guarded, {} speculated.",
+        counted(count(|_| true), "loop"),
+        counted(report.sources as u64, "source file"),
+        count(|row| row.candidate),
+        count(|row| row.speculated)
     )
 }
 
@@ -46,9 +90,23 @@ pub fn describe_pair(pair: &Pair) -> String {
     )
 }
 
-/// Everything about a row below its heading, each line with a label.
-pub fn details(row: &Row) -> Vec<(&'static str, String)> {
+/// Everything about a loop below its heading, each line with a label. Most are of its hottest copy.
+pub fn details(entry: &Entry) -> Vec<(&'static str, String)> {
+    let row = entry.lead();
     let mut lines = vec![(row.decision(), row.reason.clone())];
+    if entry.saving() > 0.0 {
+        lines.push((
+            "saves",
+            format!("an estimated {} of the program's instructions", percent(entry.saving())),
+        ));
+    }
+    if entry.copies.len() > 1 {
+        let speculated = entry.copies.iter().filter(|copy| copy.speculated).count();
+        lines.push((
+            "copies",
+            format!("{} by inlining or templates, {speculated} of them speculated", entry.copies.len()),
+        ));
+    }
     if row.samples > 0 {
         let length = row.mean_iterations.map_or(String::new(), |mean| format!(", {mean:.0} iterations each"));
         let verb = if row.speculated { "passed" } else { "would have passed" };
@@ -64,40 +122,55 @@ pub fn details(row: &Row) -> Vec<(&'static str, String)> {
         ));
     }
     lines.extend(row.pairs.iter().map(|pair| ("pair", describe_pair(pair))));
-    lines.extend(row.warnings.iter().map(|warning| ("warning", warning.clone())));
+    lines.extend(
+        entry
+            .copies
+            .iter()
+            .map(|copy| &copy.warnings)
+            .find(|own| !own.is_empty())
+            .into_iter()
+            .flatten()
+            .map(|warning| ("warning", warning.clone())),
+    );
     lines.extend(row.on_rebuild.clone().map(|change| ("next", change)));
     lines.extend(row.advice.clone().filter(|_| row.on_rebuild.is_none()).map(|advice| ("try", advice)));
     lines
 }
 
-pub fn render(report: &Report, top: usize) -> String {
+/// `top` is `None` for every loop, the folded ones too.
+pub fn render(report: &Report, top: Option<usize>) -> String {
+    let next = format!("Next: {}\n", report.next_step);
     if report.sources == 0 {
-        return format!(
-            "Nothing under {} has been built with paa-cc.\nNext: build it with `make CC=paa-cc`, and run it.\n",
-            report.project
-        );
+        return format!("Nothing under {} has been built with paa-cc.\n{next}", report.project);
     }
     if report.loops.is_empty() {
-        return format!(
-            "No optimised loops were found under {}.\nNext: build with -O2, if this was -O0 or -Os.\n",
-            report.project
-        );
+        return format!("No optimised loops were found under {}.\n{next}", report.project);
     }
-    let mut lines = vec![summary(report)];
-    for row in report.loops.iter().take(top) {
-        let heat = if row.samples > 0 { percent(row.heat) } else { "-".into() };
-        lines.push(format!("\n{heat:>6}  {}  {} in {}", report.place_of(row), row.kind, row.function));
-        lines.extend(details(row).into_iter().map(|(label, text)| format!("        {label}: {text}")));
+    let (listing, mut lines) = (report.listing(), vec![verdict(report), summary(report)]);
+    lines.extend(changes(report));
+    let unfolded = if top.is_none() { &listing.folded[..] } else { &[] };
+    for entry in listing.shown.iter().chain(unfolded).take(top.unwrap_or(usize::MAX)) {
+        let row = entry.lead();
+        lines.push(format!(
+            "\n{:>6}  {}  {} in {}",
+            heat(entry),
+            report.place_of(row),
+            row.kind,
+            row.function
+        ));
+        lines.extend(details(entry).into_iter().map(|(label, text)| format!("        {label}: {text}")));
     }
     lines.push(String::new());
-    lines.extend(
-        report
-            .loops
-            .len()
-            .checked_sub(top)
-            .filter(|&more| more > 0)
-            .map(|more| format!("{more} more; `--top 0` shows all.")),
-    );
-    lines.push(format!("{CAVEAT}\n"));
+    if let Some(more @ 1..) = top.and_then(|top| listing.shown.len().checked_sub(top)) {
+        lines.push(format!("{more} more; `--top 0` shows all."));
+    }
+    if top.is_some() && !listing.folded.is_empty() {
+        lines.push(format!("{}; `--top 0` shows them.", folded(&listing)));
+        let hottest = listing.folded.iter().take(FOLDED_LINES).filter(|entry| entry.has_run());
+        lines.extend(hottest.map(|entry| {
+            format!("{:>6}  {}  {}", heat(entry), report.place_of(entry.lead()), entry.lead().reason)
+        }));
+    }
+    lines.extend([CAVEAT.to_owned(), next]);
     lines.join("\n")
 }

@@ -4,7 +4,7 @@
 use super::Store;
 use super::activity::{Failure, Reason};
 use super::records::GraphRecord;
-use super::units::{FunctionRecord, LoopRecord, Unit};
+use super::units::{FunctionRecord, LoopRecord, Unit, source_text};
 use crate::config::Mode;
 use crate::format::Document;
 use crate::graph::{Graph, QueryKind, features};
@@ -12,6 +12,8 @@ use crate::ir::FunctionId;
 use crate::profile::Identity;
 use crate::request::Request;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// What a small file takes on disk.
 const BLOCK_BYTES: u64 = 4096;
@@ -25,9 +27,10 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(store: Option<Store>, source: &str, request: &Request, level: u8) -> Self {
-        // A `use` build only says what it decided, and makes no store for that.
-        let store =
-            store.filter(|store| (request.mode.records() || store.exists()) && store.create().is_ok());
+        // A `use` build with no feedback at all has nothing to report, and makes no store.
+        let has_a_use =
+            |store: &Store| request.mode.records() || request.feedback.is_some() || store.exists();
+        let store = store.filter(|store| has_a_use(store) && store.create().is_ok());
         let folder = std::env::current_dir().unwrap_or_default();
         let source = folder.join(source);
         let source = source.canonicalize().unwrap_or(source).display().to_string();
@@ -41,6 +44,7 @@ impl Recorder {
             module: None,
             functions: Vec::new(),
             had_branch_counts: false,
+            texts: Default::default(),
         };
         Recorder { store, unit, bytes: 0, surveying: request.survey }
     }
@@ -88,6 +92,7 @@ impl Recorder {
     pub fn finish(mut self, module: Option<Identity>, had_branch_counts: bool) {
         let Some(store) = self.store.take() else { return };
         (self.unit.module, self.unit.had_branch_counts) = (module, had_branch_counts);
+        self.note_texts();
         if self.unit.mode == Mode::Use {
             store.units_of(&self.unit.source.clone()).for_each(|earlier| self.inherit_places(&earlier));
         }
@@ -99,8 +104,19 @@ impl Recorder {
         });
     }
 
+    fn note_texts(&mut self) {
+        let sites = self.unit.functions.iter().flat_map(|function| &function.sites);
+        let files: BTreeSet<&String> =
+            sites.flat_map(|site| site.places.all()).map(|place| &place.file).collect();
+        self.unit.texts =
+            files.into_iter().filter_map(|file| Some((file.clone(), xxh3_64(&source_text(file)?)))).collect();
+    }
+
     /// A `use` build does not ask clang for locations, so that its output is exactly clang's.
     fn inherit_places(&mut self, earlier: &Unit) {
+        earlier.texts.iter().for_each(|(file, &text)| {
+            self.unit.texts.entry(file.clone()).or_insert(text);
+        });
         let by_code: FxHashMap<_, _> =
             earlier.functions.iter().map(|function| (function.identity.ir_hash, function)).collect();
         // Branch counts change every function's code, but not its loops' tags.

@@ -97,15 +97,14 @@ Value *countInRegister(Loop *loop) {
 
 extern "C" {
 
-// Tags each loop, before any pass has run. Those of an excluded function get the tag 1. With branch counts
-// no function is twice the same, so every innermost loop needs one.
-void paa_tag_loops(Function *function, bool excluded, bool countsBranches) {
+// Tags each loop, before any pass has run. Those of an excluded function get the tag 1.
+void paa_tag_loops(Function *function, bool excluded) {
   DominatorTree dominators(*function);
   LoopInfo loops(dominators);
   LLVMContext &context = function->getContext();
   SmallDenseMap<uint64_t, uint64_t> alike;
   for (Loop *loop : loops.getLoopsInPreorder()) {
-    if (!excluded && !(countsBranches && loop->isInnermost()) && !takesTagUnnoticed(loop)) continue;
+    if (!excluded && !takesTagUnnoticed(loop)) continue;
     uint64_t hash = hashOf(loop) >> 2 << 1, tag = excluded ? 1 : hash + 2 * ++alike[hash];
     MDNode *hint = MDNode::get(context, {MDString::get(context, TAG), number(context, tag)});
     loop->setLoopID(makePostTransformationMetadata(context, loop->getLoopID(), {}, {hint}));

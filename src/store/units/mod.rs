@@ -12,6 +12,7 @@ use crate::plan::{Candidate, Decision};
 use crate::profile::{Identity, LoopName};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
@@ -34,6 +35,9 @@ pub struct Unit {
     pub functions: Vec<FunctionRecord>,
     #[serde(default)]
     pub had_branch_counts: bool,
+    /// A hash of the text of each file, from when the places in it were recorded.
+    #[serde(default)]
+    pub texts: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,6 +57,9 @@ pub struct SiteRecord {
     pub loops: Vec<LoopRecord>,
     pub places: Places,
     pub outcome: Outcome,
+    /// For each pair that the guard tests, whether its accesses meet whenever their ranges do.
+    #[serde(default)]
+    pub exact_pairs: Vec<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,6 +68,8 @@ pub struct LoopRecord {
     pub tag: Option<u64>,
     /// Instructions in one iteration, without those of inner loops that have their own record.
     pub size: f32,
+    #[serde(default)]
+    pub calls: f32,
     /// How many iterations LLVM is expected to run at once, if the loop is long.
     pub lanes: u8,
 }
@@ -84,6 +93,9 @@ pub struct Place {
     pub column: u32,
     /// Tells the load of `rows[y]` from that of `rows[y][x]`, which clang gives the same column.
     pub loads_pointer: bool,
+    /// Whether the access is in a function that was inlined into the loop.
+    #[serde(default)]
+    pub is_inlined: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,6 +105,9 @@ pub enum Outcome {
         #[serde(with = "stored::Obstacle")]
         obstacle: Obstacle,
         callee: Option<String>,
+        /// Whether the loop stores to the reloaded value. Older records do not say.
+        #[serde(default)]
+        is_written: Option<bool>,
     },
 }
 
@@ -112,6 +127,20 @@ impl Unit {
         // Paths are recorded as text, which changes bytes that are not UTF-8.
         [&self.source, &self.folder].iter().any(|path| Path::new(path).starts_with(&*scope.to_string_lossy()))
     }
+}
+
+impl Places {
+    pub fn all(&self) -> impl Iterator<Item = &Place> {
+        let others = [&self.start, &self.culprit, &self.reloaded];
+        others.into_iter().chain(&self.inner).chain(self.pairs.iter().flatten()).flatten()
+    }
+}
+
+/// `None` for what is not a plain file of a modest size.
+pub fn source_text(file: &str) -> Option<Vec<u8>> {
+    const MAX_BYTES: u64 = 64 << 20;
+    std::fs::metadata(file).ok().filter(|found| found.is_file() && found.len() <= MAX_BYTES)?;
+    std::fs::read(file).ok()
 }
 
 impl FunctionRecord {

@@ -20,6 +20,7 @@ pub enum Policy {
     Profile,
     Model,
     Always,
+    Never,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +72,7 @@ enum Decision {
     Cold,
     Collecting,
     NoBetter,
+    Forbidden,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -119,6 +119,7 @@ impl From<Unit> for super::Unit {
             module: old.module.map(identity),
             functions: old.functions.into_iter().map(function).collect(),
             had_branch_counts: false,
+            texts: Default::default(),
         }
     }
 }
@@ -131,12 +132,19 @@ impl From<Site> for super::SiteRecord {
                 line,
                 column,
                 loads_pointer,
+                is_inlined: false,
             })
         };
-        let own =
-            old.number.map(|number| super::LoopRecord { number, tag: None, size: old.size as f32, lanes: 1 });
+        let own = old.number.map(|number| super::LoopRecord {
+            number,
+            tag: None,
+            size: old.size as f32,
+            calls: 0.0,
+            lanes: 1,
+        });
         super::SiteRecord {
             is_loop: old.is_loop,
+            exact_pairs: Vec::new(),
             loops: Vec::from_iter(own),
             places: super::Places {
                 start: place(old.start),
@@ -156,7 +164,7 @@ impl From<Site> for super::SiteRecord {
                     })
                 }
                 Outcome::Refused(refusal, callee) => {
-                    super::Outcome::Refused { obstacle: refusal.into(), callee }
+                    super::Outcome::Refused { obstacle: refusal.into(), callee, is_written: None }
                 }
             },
         }

@@ -1,0 +1,167 @@
+//! Branch counts, with `PAA_PGO=1`.
+
+use crate::support::{Run, Sandbox, in_repository};
+
+const BUILD: &str = "paa-cc -O2 -Wall -Werror main.c -o main";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", std::fs::read(in_repository("driver-tests/programs/branchy.c")).unwrap());
+    sandbox.write(".paa.yaml", "pgo: true\n");
+    sandbox
+}
+
+fn profiled() -> Sandbox {
+    let sandbox = sandbox();
+    sandbox.sh(&format!("{BUILD}; ./main 1000000")).succeed();
+    sandbox
+}
+
+/// How often LLVM is told that the function was called, in a build with these settings.
+fn calls(sandbox: &Sandbox, settings: &str, function: &str) -> Option<u64> {
+    let module =
+        sandbox.sh(&format!("{settings} paa-cc -O2 -Werror -S -emit-llvm main.c -o -")).stdout_text();
+    let head =
+        module.lines().find(|line| line.starts_with("define") && line.contains(&format!("@{function}(")))?;
+    let node = head.split_once("!prof ")?.1.split(' ').next()?;
+    module
+        .split_once(&format!("\n{node} = !{{!\"function_entry_count\", i64 "))?
+        .1
+        .split('}')
+        .next()?
+        .parse()
+        .ok()
+}
+
+#[test]
+fn one_run_gives_branch_counts_value_profiles_and_guards() {
+    let sandbox = profiled();
+    let expected = sandbox.sh("$CLANG -O2 main.c -o plain; ./plain 5000").stdout_text();
+    for mode in ["auto", "use"] {
+        let said = sandbox.sh(&format!("PAA_MODE={mode} {BUILD} -Rpass='paa|pgo'")).stderr_text();
+        for remark in ["Promote indirect call to usual with count 99", "optimized memcpy", "loop speculated"]
+        {
+            assert!(said.contains(remark), "{mode}: {remark} in {said}");
+        }
+        assert_eq!(sandbox.holds_probes("main"), mode == "auto");
+        assert_eq!(sandbox.sh("./main 5000").stdout_text(), expected);
+    }
+    sandbox.assert_pass_never_failed();
+    assert_eq!(sandbox.loops_in("brighten")[0]["line"], 15);
+}
+
+#[test]
+fn without_guards_the_code_is_that_of_clangs_own_pgo() {
+    let sandbox = sandbox();
+    let profdata = concat!("llvm-profdata-", env!("PAA_LLVM_MAJOR"));
+    let script = format!(
+        "{BUILD}; ./main 5000000; PAA_MODE=use PAA_POLICY=never paa-cc -O2 -c main.c -o ours.o
+         $CLANG -O2 -fprofile-generate=raw main.c -o theirs; ./theirs 5000000; {profdata} merge raw -o counts
+         $CLANG -O2 -fprofile-use=counts -c main.c -o theirs.o; $CLANG -O2 -c main.c -o plain.o"
+    );
+    sandbox.sh(&script).succeed();
+    let [ours, theirs, plain] = ["ours", "theirs", "plain"]
+        .map(|name| sandbox.sh(&format!("objdump -dr {name}.o | tail -n +3")).stdout_text());
+    assert!(ours == theirs && ours != plain, "{ours}\n{theirs}");
+}
+
+#[test]
+fn it_is_off_by_default_and_status_suggests_it() {
+    let sandbox = profiled();
+    assert_eq!(calls(&sandbox, "rm .paa.yaml; PAA_MODE=use", "brighten"), None);
+    sandbox.write("main.c", "int main(int n, char **v) { while (n < 99999) n += *v[0] & 3 | 1; }");
+    let said = sandbox.sh("paa-cc -O2 main.c -o main; ./main; paa status").stdout_text();
+    assert!(said.contains("`make -B CC=paa-cc PAA_PGO=1`"), "{said}");
+}
+
+#[test]
+fn runs_add_up_through_rebuilds_forks_and_kills_with_any_linker() {
+    let sandbox = sandbox();
+    sandbox.sh("paa-cc -O2 -c main.c; gcc main.o -o main; ./main 1000000; ./main 1000000 fork").succeed();
+    assert_eq!(calls(&sandbox, "", "brighten"), Some(30_000));
+    let killed = "./main 1000000 wait > out & until grep -q waiting out; do sleep 0.05; done; kill -9 $!; wait $! || true";
+    sandbox.sh(&format!("{BUILD} -static; : > out; {killed}; ./main 300000 other")).succeed();
+    assert_eq!(calls(&sandbox, "PAA_MODE=use", "brighten"), Some(43_000));
+    assert_eq!(calls(&sandbox, "PAA_MODE=use", "other_way"), Some(300_000));
+}
+
+#[test]
+fn a_help_run_makes_nothing_cold() {
+    let sandbox = sandbox();
+    sandbox.sh(&format!("{BUILD}; ./main")).succeed();
+    assert_eq!(calls(&sandbox, "PAA_MODE=use", "work"), None);
+    sandbox.sh("./main 1000000; ./main; ./main").succeed();
+    assert_eq!(calls(&sandbox, "PAA_MODE=use", "brighten"), Some(10_000));
+}
+
+#[test]
+fn an_edit_gives_no_warning_and_costs_only_its_own_function() {
+    let sandbox = profiled();
+    sandbox
+        .sh("sed -i 's/b->data\\[i\\] += 2;/if (b->data[i] == 7) puts(\"\"); else b->data[i] += 2;/' main.c")
+        .succeed();
+    assert_eq!(["brighten", "work"].map(|name| calls(&sandbox, "PAA_MODE=use", name)), [None, Some(1)]);
+    sandbox.sh(&format!("{BUILD}; ./main 200000")).succeed();
+    assert_eq!(calls(&sandbox, "PAA_MODE=use", "brighten"), Some(2000));
+}
+
+#[test]
+fn counts_travel_in_exports_without_names_and_stay_with_their_project() {
+    let sandbox = profiled();
+    let elsewhere = "mkdir -p far; cp main.c .paa.yaml far; cd far;";
+    sandbox.sh(&format!("paa export all.paa; {elsewhere} {BUILD}; ./main 200000")).succeed();
+    assert!(!sandbox.read("all.paa").windows(8).any(|bytes| bytes == b"brighten"));
+    for (settings, expected) in [
+        (String::new(), Some(10_000)),
+        (elsewhere.to_owned(), Some(2000)),
+        (format!("{elsewhere} PAA_STORE=$PWD/empty PAA_FEEDBACK=../all.paa"), Some(10_000)),
+        (
+            format!("{elsewhere} export PAA_STORE=$PWD/pooled; paa import ../all.paa ../all.paa >&2;"),
+            Some(10_000),
+        ),
+        (format!("{elsewhere} paa reset >&2;"), Some(10_000)),
+        ("paa reset >&2;".to_owned(), None),
+    ] {
+        assert_eq!(calls(&sandbox, &format!("{settings} PAA_MODE=use"), "brighten"), expected, "{settings}");
+    }
+}
+
+#[test]
+fn a_frozen_build_is_the_same_in_any_folder_and_a_cache_sees_the_setting() {
+    let sandbox = profiled();
+    let frozen = "export PAA_FEEDBACK=$PWD/all.paa PAA_STORE=$PWD/empty; paa-cc -O2 -c main.c";
+    sandbox.sh(&format!("paa export all.paa; {frozen}; mkdir far; cp main.c far; cd far; paa-cc -O2 -c main.c; cmp main.o ../main.o")).succeed();
+    let [on, off] =
+        [1, 0].map(|pgo| sandbox.sh(&format!("PAA_PGO={pgo} paa-cc --paa-fingerprint")).stdout_text());
+    assert_ne!(on, off);
+    assert!(sandbox.sh("paa doctor").stdout_text().contains("ok     branches"));
+}
+
+#[test]
+fn the_users_own_profile_wins_and_informs_the_cost_model() {
+    let sandbox = profiled();
+    let profdata = concat!("llvm-profdata-", env!("PAA_LLVM_MAJOR"));
+    let own = |rounds: u32| {
+        let script = format!(
+            "rm -rf raw; paa-cc -O2 -fprofile-generate=raw main.c -o own; ./own {rounds}; {profdata} merge raw -o counts"
+        );
+        sandbox.sh(&script).succeed();
+        sandbox
+            .sh("PAA_MODE=use paa-cc -O2 -fprofile-use=counts -c main.c -Rpass='paa|pgo' -Rpass-missed=paa")
+            .stderr_text()
+    };
+    let said = own(700_000);
+    assert!(said.contains("with count 693000") && said.contains("should pass 100%"), "{said}");
+    assert!(!own(0).contains("loop speculated"));
+}
+
+#[test]
+fn excluded_functions_and_debug_builds_are_not_counted() {
+    let sandbox = sandbox();
+    sandbox
+        .sh(&format!(
+            "PAA_EXCLUDE=brighten {BUILD}; ./main 1000000; paa-cc -O0 main.c -o main; ./main 1000000"
+        ))
+        .succeed();
+    assert_eq!(["brighten", "work"].map(|name| calls(&sandbox, "PAA_MODE=use", name)), [None, Some(1)]);
+}

@@ -1,0 +1,83 @@
+//! Estimates, from counts and static sizes, the instructions that a site runs and that its guard saves.
+
+use crate::config::Policy;
+use crate::plan::{Decision, Verdict};
+use crate::profile::{Knowledge, Measured, Provenance};
+use crate::store::feedback::ModuleFeedback;
+use crate::store::units::{FunctionRecord, LoopRecord, Outcome, SiteRecord, Unit};
+
+/// Guards that save less leave little to show.
+pub const NOTICEABLE_SAVING: f64 = 0.02;
+/// Used for ranking where an old release did not know a loop's length.
+const ASSUMED_ITERATIONS: u64 = 8;
+/// What a callee is taken to run outside its own loops, which no probe sees.
+const INSTRUCTIONS_PER_CALL: f64 = 50.0;
+
+/// Instructions in one run of the program.
+#[derive(Clone, Copy, Default)]
+pub struct Estimate {
+    /// In the site itself, without a guard.
+    pub own: f64,
+    pub in_callees: f64,
+    /// By the guard that today's counts call for.
+    pub saved: f64,
+}
+
+/// In one run. A loop whose probe has gone is then set fairly beside those still counted.
+fn iterations(measured: Option<Measured>) -> f64 {
+    let Some(Measured { counts, provenance }) = measured else { return 0.0 };
+    let is_guess = provenance == Provenance::Bounds && counts.iterations == 0;
+    let total = if is_guess { counts.entries.saturating_mul(ASSUMED_ITERATIONS) } else { counts.iterations };
+    total as f64 / counts.runs.max(1) as f64
+}
+
+pub fn work(own: &LoopRecord, measured: Option<Measured>) -> f64 {
+    let is_long = |found: Measured| {
+        found.counts.iterations >= found.counts.entries.saturating_mul(2 * u64::from(own.lanes))
+    };
+    let lanes = if measured.is_some_and(is_long) { own.lanes.max(1) } else { 1 };
+    iterations(measured) * f64::from(own.size) / f64::from(lanes)
+}
+
+/// What a rebuild would decide with today's counts, if that changes the code.
+pub fn changed_verdict(unit: &Unit, outcome: &Outcome, measured: Option<Measured>) -> Option<Verdict> {
+    let Outcome::Candidate(candidate) = outcome else { return None };
+    // Only a compile can tell what branch counts say of this copy.
+    let measured = measured.filter(|_| !unit.had_branch_counts);
+    let now = candidate.verdict_with(Some(measured.filter(|found| found.counts.is_telling())?), unit.policy);
+    ((now.decision == Decision::Speculate) != outcome.is_speculated()).then_some(now)
+}
+
+impl Estimate {
+    pub fn of(unit: &Unit, function: &FunctionRecord, site: &SiteRecord, feedback: &ModuleFeedback) -> Self {
+        let about = |own: &LoopRecord| feedback.about(&function.name_of(own), false);
+        let mut estimate = Estimate::default();
+        for own in &site.loops {
+            estimate.own += work(own, about(own));
+            estimate.in_callees += iterations(about(own)) * f64::from(own.calls) * INSTRUCTIONS_PER_CALL;
+        }
+        if let Outcome::Candidate(candidate) = &site.outcome {
+            let measured = site.loops.first().and_then(about);
+            let verdict = candidate.verdict_with(measured, Policy::Both);
+            let is_guarded = match changed_verdict(unit, &site.outcome, measured) {
+                Some(now) => now.decision == Decision::Speculate,
+                None => site.outcome.is_speculated(),
+            };
+            if is_guarded {
+                estimate.saved = estimate.own * f64::from(verdict.saved_share(&candidate.benefit));
+            }
+        }
+        estimate
+    }
+
+    pub fn add(&mut self, other: Estimate) {
+        self.own += other.own;
+        self.in_callees += other.in_callees;
+        self.saved += other.saved;
+    }
+
+    /// For the sum over a program: the share of its instructions that are `saved`.
+    pub fn share(self, saved: f64) -> f64 {
+        saved / (self.own + self.in_callees).max(1.0)
+    }
+}
