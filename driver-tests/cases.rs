@@ -5,6 +5,7 @@
 //! | Name | Meaning |
 //! |---|---|
 //! | `FLAGS` | Compiler flags. Each such line is one build; the default is `-O2`. |
+//! | `SETTINGS` | Variables for every build, such as `PAA_PGO=1`. |
 //! | `ARGUMENT` | The program is profiled without this argument, then run both ways. |
 //! | `SPECULATES` | A function that must get a guard under `always`, which must pass and, with the argument, fail. |
 //! | `PASSES` | The same, but its guard need not fail. |
@@ -13,7 +14,7 @@
 //! | `PACKS` | The same for vector stores that the SLP vectoriser makes. |
 //!
 //! Each file in `analysis/` is LLVM IR, followed by what the analysis must print for it in lines that
-//! start with `;;`. `PAA_TEST_BLESS=1` rewrites those lines.
+//! start with `;;`. `PAA_TEST_BLESS=1` rewrites those lines. Its guards must also pass LLVM's verifier.
 
 mod support;
 
@@ -24,6 +25,7 @@ use support::{Run, Sandbox, in_repository};
 #[derive(Default)]
 struct Directives<'a> {
     flags: Vec<&'a str>,
+    settings: &'a str,
     argument: &'a str,
     /// With whether the guard must also fail.
     speculates: Vec<(&'a str, bool)>,
@@ -38,6 +40,7 @@ fn directives(source: &str) -> Directives<'_> {
     for (name, value) in comments.filter(|(name, _)| name.bytes().all(|letter| letter.is_ascii_uppercase())) {
         match name {
             "FLAGS" => found.flags.push(value),
+            "SETTINGS" => found.settings = value,
             "ARGUMENT" => found.argument = value,
             "SPECULATES" | "PASSES" => found.speculates.push((value, name == "SPECULATES")),
             "REFUSES" => found.refuses.push(value.split_once(": ").expect("REFUSES: function: reason")),
@@ -56,6 +59,7 @@ fn check(path: &Path, wanted: &Directives, flags: &str, is_brief: bool) -> Sandb
     let name = path.file_name().unwrap().to_str().unwrap();
     sandbox.write(name, std::fs::read(path).unwrap());
     let (theirs, ours) = if name.ends_with(".c") { ("$CLANG", "paa-cc") } else { ("$CLANGXX", "paa-c++") };
+    let ours = format!("{} {ours}", wanted.settings);
     let run = if wanted.argument.is_empty() {
         "./case".to_owned()
     } else {
@@ -146,7 +150,9 @@ fn analysis(path: &Path) {
     // The wrapper acts only where there is a source file. The limit turns off every pass but ours.
     sandbox.write("empty.c", "");
     let options = "-O2 -w -fno-discard-value-names -mllvm -opt-bisect-limit=0 -Rpass-analysis=paa";
-    let remarks = sandbox.sh(&format!("PAA_MODE=use paa-cc {options} -c case.ll empty.c")).stderr_text();
+    let compile = format!("PAA_MODE=use PAA_POLICY=always paa-cc {options} -c case.ll empty.c");
+    let remarks = sandbox.sh(&compile).stderr_text();
+    sandbox.assert_pass_never_failed();
     let sites = remarks.split("remark: ").filter_map(|rest| Some(rest.split_once(" [-Rpass-analysis")?.0));
     let printed: String = sites
         .flat_map(str::lines)

@@ -174,9 +174,9 @@ impl Copier<'_> {
             align_loop(terminator(copy_of_block(latch)?)?, FETCH_BYTES);
         }
         for (counter, &repeats) in rewrite.counters.iter().zip(&self.counts) {
-            let inside =
-                snapshot.function.loops[counter.owner].blocks.iter().map(|&block| copy_of_block(block));
-            let inside: Vec<Block> = inside.collect::<Result<_>>()?;
+            // Rare blocks have no copy.
+            let inside = snapshot.function.loops[counter.owner].blocks.iter();
+            let inside: Vec<Block> = inside.filter_map(|&block| copy_of_block(block).ok()).collect();
             count_plainly(writer, &blocks, &inside, copy_of_block(counter.exit)?, repeats)?;
         }
         if rewrite.is_in_place {

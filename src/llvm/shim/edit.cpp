@@ -35,6 +35,13 @@ void cloneWithExits(ArrayRef<BasicBlock *> blocks, ValueToValueMapTy &map) {
         }
 }
 
+// Makes the phis of a block's copy forget the edges that only the original has.
+void dropMissingEdges(BasicBlock *copy) {
+  SmallPtrSet<BasicBlock *, 8> sources(pred_begin(copy), pred_end(copy));
+  for (PHINode &phi : copy->phis())
+    phi.removeIncomingValueIf([&](unsigned index) { return !sources.contains(phi.getIncomingBlock(index)); });
+}
+
 // Gives each of the uses whichever of an instruction and its copy ran last.
 void reconnect(Instruction *original, Instruction *copy, ArrayRef<Use *> uses) {
   if (uses.empty()) return;
@@ -134,9 +141,7 @@ void paa_clone_region(BasicBlock **region, size_t size, Value **values, size_t c
   cloneWithExits(blocks, map);
   for (BasicBlock *block : blocks) inside.insert(cast<BasicBlock>(map[block]));
   // An earlier copy may hand over to the original, but not to this one.
-  for (BasicBlock *block : blocks)
-    for (PHINode &phi : cast<BasicBlock>(map[block])->phis())
-      phi.removeIncomingValueIf([&](unsigned index) { return !inside.contains(phi.getIncomingBlock(index)); });
+  for (BasicBlock *block : blocks) dropMissingEdges(cast<BasicBlock>(map[block]));
   for (BasicBlock *block : blocks)
     for (Instruction &instruction : *block) {
       SmallVector<Use *> escaping;
@@ -156,6 +161,8 @@ void paa_clone_side_entered(BasicBlock **region, size_t size) {
   SmallVector<Instruction *> originals;
   for (BasicBlock *block : blocks) append_range(originals, make_pointer_range(*block));
   cloneWithExits(blocks, map);
+  // Back edges from elsewhere stay with the original header.
+  dropMissingEdges(cast<BasicBlock>(map[blocks[1]]));
   for (BasicBlock *block : blocks.drop_front(2))
     for (BasicBlock *from : SmallVector<BasicBlock *>(predecessors(block)))
       if (!map.count(from)) {
