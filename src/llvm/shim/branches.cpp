@@ -110,9 +110,12 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
   return writer.writeBuffer();
 }
 
-// Whether nothing but a fault can stop the loop. A count in a register is lost if the program is killed.
+// Whether nothing but a fault can stop the loop. A count in a register is lost if the program is killed, and
+// would lie in the frame of a suspended coroutine, which may be gone before the exit adds it up.
 bool endsByItself(Loop *loop) {
-  auto mayWait = [](Instruction &own) { return own.isVolatile() || own.isAtomic() || (isa<CallBase>(own) && !isa<IntrinsicInst>(own)); };
+  auto mayWait = [](Instruction &own) {
+    return own.isVolatile() || own.isAtomic() || (isa<CallBase>(own) && !(isa<IntrinsicInst>(own) && own.willReturn()));
+  };
   return loop->isInnermost() && none_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, mayWait); });
 }
 
