@@ -9,12 +9,15 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/ProfDataUtils.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
+
+extern "C" bool paa_counts_a_branch(Instruction *instruction);
 
 namespace {
 
@@ -29,6 +32,26 @@ AAResults &aliasAnalysis(Host *host, Instruction *in) { return host->analyses.ge
 MemoryLocation withoutScopes(MemoryLocation location) {
   location.AATags.Scope = location.AATags.NoAlias = nullptr;
   return location;
+}
+
+// What a small callee may do to a cell, if it names each global that it touches. Its attributes can only say
+// "any global".
+ModRefInfo effectOfBody(BatchAAResults &facts, CallBase *call, const MemoryLocation &cell) {
+  constexpr unsigned MAX_INSTRUCTIONS = 64;
+  Function *callee = call->getCalledFunction();
+  if (!callee || !callee->hasExactDefinition() || !callee->isDSOLocal()) return ModRefInfo::ModRef;
+  ModRefInfo effect = ModRefInfo::NoModRef;
+  unsigned seen = 0;
+  for (Instruction &own : instructions(callee)) {
+    if (++seen > MAX_INSTRUCTIONS) return ModRefInfo::ModRef;
+    if (!own.mayReadOrWriteMemory() || paa_counts_a_branch(&own)) continue;
+    Value *address = own.isVolatile() || own.isAtomic() ? nullptr : getLoadStorePointerOperand(&own);
+    auto *global = address ? dyn_cast<GlobalVariable>(getUnderlyingObject(address)) : nullptr;
+    if (!global) return ModRefInfo::ModRef;
+    if (facts.alias(withoutScopes(MemoryLocation::getBeforeOrAfter(global, own.getAAMetadata())), cell) != AliasResult::NoAlias)
+      effect |= isa<StoreInst>(own) ? ModRefInfo::Mod : ModRefInfo::Ref;
+  }
+  return effect;
 }
 
 // C's functions on strings and numbers neither lock nor wait, though LLVM does not mark them `nosync`.
@@ -186,7 +209,8 @@ unsigned paa_may_touch(Host *host, Instruction *instruction, Instruction *access
   BatchAAResults &facts = *host->acrossIterations;
   MemoryLocation cell = withoutScopes(MemoryLocation::get(access));
   if (!trustTypes) cell.AATags = AAMDNodes();
-  if (isa<CallBase>(instruction)) return static_cast<unsigned>(facts.getModRefInfo(instruction, cell));
+  if (auto *call = dyn_cast<CallBase>(instruction))
+    return static_cast<unsigned>(facts.getModRefInfo(call, cell) & effectOfBody(facts, call, cell));
   MemoryLocation other = withoutScopes(MemoryLocation::get(instruction));
   if (facts.alias(other, cell) == AliasResult::NoAlias) return 0;
   // What a constant holds does not depend on any store.
