@@ -8,7 +8,7 @@ use std::process::Output;
 /// LLVM may hoist a read through a reference above its condition although the object was freed, and
 /// then happen to sink it again. Any other use of the value keeps it there. These options show whether
 /// a fault was in the code before our pass saw it.
-const NO_SINKING: &str = "-mllvm -disable-cgp -mllvm -disable-machine-sink";
+const NO_SINKING: &str = "-mllvm -disable-cgp -mllvm -disable-machine-sink -mllvm -x86-cmov-converter=false";
 
 pub enum Verdict {
     Same(Runs),

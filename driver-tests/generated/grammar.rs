@@ -143,6 +143,13 @@ const CONTROL: &[Rule] = &[
     ]),
     otherwise("block", &["{\nSTEP\n$body\n}"]),
 
+    // As a parser does: the data decides whether there is an append, and how far the cursors move.
+    with(&[Rare], 25, "body", &[
+        "$stop\n$?append",
+        "if (F(b, cursor) == F(b, end)) flush(b);\n$stop\n$?append",
+        "$escape\n$?append",
+        "$stop\n$escape\n$?append",
+    ]),
     with(&[Rare], 65, "body", &[
         "$append",
         "$append",
@@ -188,6 +195,7 @@ const STATEMENTS: &[Rule] = &[
         "meddle();",
         "if ($condition) meddle();",
         "bump(&E($pointer, $index));",
+        "tally(i);\n$write",
         "total += first_byte(&E($pointer, $index));",
         "PUT($pointer, i, scramble($value));",
     ]),
@@ -326,6 +334,17 @@ const RARE_PATHS: &[Rule] = &[
         "flush(h);",
         "SET(h, capacity, larger(F(h, capacity)));\nSET(h, data, (T *)reallocate(F(h, data), F(h, used)));",
         "T *moved = (T *)reallocate(F(h, data), F(h, used));\nif (!moved) THROW;\nSET(h, data, moved);\nSET(h, capacity, 2 * F(h, capacity) + 1);",
+    ]),
+
+    otherwise("stop", &[
+        "if (E(p, i) == 7) break;",
+        "if (E(F(b, source), i) == 0) return total;",
+        "T *from = F(b, cursor);\nT letter = E(from, 0);\nSET(b, cursor, from + 1);\nif (letter == 7) return total;",
+    ]),
+    otherwise("escape", &[
+        "if (E(p, i) == 5) {\nF(a, cursor) = AFTER(F(a, cursor)) + (E(p, i + 1) & 3);\ncontinue;\n}",
+        "if (E(p, i) == 5) {\nF(a, used) += E(p, i + 1);\n$?append\ncontinue;\n}",
+        "switch (E(p, i)) {\ncase 5:\ni += E(p, i + 1) & 3;\n$?append\ncontinue;\ncase 6:\nreturn total;\n}",
     ]),
 
     otherwise("alarm", &[

@@ -64,6 +64,10 @@ impl Program {
             strict_aliasing: random.u8(..4) < 3,
             wraps: random.u8(..3) == 0,
         };
+        // With counters LLVM reorders other stores by their types than it does without, so not where that shows.
+        if seed % 5 == 4 && (program.is_cxx || !program.strict_aliasing) && !program.is_profiled {
+            program.settings += " PAA_PGO=1";
+        }
         for number in 0..KERNELS {
             let features = program.features(&mut random);
             program.has_exceptions |= features.contains(&Feature::Rare) && random.u8(..4) > 0;

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/time.h>
 
 enum { LAYOUTS = 160, FAULTED = 0 };
 enum jump { ABANDONED = 1, LEFT };
@@ -23,6 +24,9 @@ static void on_fault(int signal, siginfo_t *info, void *context) {
   if (info->si_addr != &lock.next) longjmp(ending, ABANDONED);
   let_partner_run();
 }
+
+// A run that never ends counts as a fault. Clang's own may not end, as LLVM reads a bound across a lock.
+static void on_timeout(int signal) { (void)signal, longjmp(ending, ABANDONED); }
 
 static word absorbed(word digest, const void *memory, word bytes) {
   for (word at = 0, piece; at < bytes; at += sizeof piece) {
@@ -41,6 +45,7 @@ static word digest_with_memory(word result) {
 
 static word digest_of_run(word (*function)(const struct arguments *), const struct arguments *arguments) {
   arm_partner();
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 300000}, NULL);
   switch (setjmp(ending)) {
   case ABANDONED: return FAULTED;
   case LEFT: return digest_with_memory(LEFT);
@@ -51,6 +56,7 @@ static word digest_of_run(word (*function)(const struct arguments *), const stru
 void try_layouts(const struct kernel *kernel) {
   static char before[ARENA_BYTES];
   sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER}, NULL);
+  sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = on_timeout, .sa_flags = SA_NODEFER}, NULL);
   for (word layout = 0; layout < LAYOUTS; layout++) {
     open_arena();
     const struct arguments arguments = lay_out(kernel, layout);

@@ -30,6 +30,8 @@ __attribute__((constructor)) static void start_partner(void) {
 }
 
 void arm_partner(void) {
+  // A run that timed out may have let go of the lock.
+  if (!armed) lock.serving = lock.next - 1;
   if (!armed && mprotect(&lock.next, PAGE, PROT_NONE)) abort();
   armed = 1;
 }

@@ -58,6 +58,8 @@ CALLEE int is_served(struct lock *wanted, unsigned ticket) {
   return __atomic_load_n(&wanted->serving, __ATOMIC_ACQUIRE) == ticket;
 }
 CALLEE void bump(T *element) { ++*element; }
+// Its attributes say that it may write any global, so only its body shows which.
+CALLEE void tally(word value) { shared.sum += value, shared.small ^= 1; }
 
 // `F` is a field, `N` a field for signed arithmetic, `PART` a union or bitfields, and `E` an element.
 // All four read, or read and then write. `SET` and `PUT` only write, so they may change a type.
