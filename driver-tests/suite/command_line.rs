@@ -300,3 +300,29 @@ fn the_wrapper_becomes_clang_so_signals_reach_it() {
     sandbox.sh(&format!("kill -TERM {}", compile.id())).succeed();
     assert_eq!(compile.wait().unwrap().signal(), Some(15));
 }
+
+#[test]
+fn our_flags_work_in_a_response_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inner", "--paa-mode=use '-DSPACED=1 + 1'");
+    sandbox.write("outer", "-O2 @inner -c");
+    assert!(sandbox.speculates("paa-cc @outer main.c") && !sandbox.holds_probes("main.o"));
+}
+
+#[test]
+fn a_module_unit_is_speculated_in_one_step_or_two() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "m.cppm",
+        "export module m; export struct B { unsigned char *p; int n; };
+         export void bump(B *b) { for (int i = 0; i < b->n; i++) b->p[i] += i; }",
+    );
+    sandbox.write(
+        "use.cpp",
+        "import m; int main() { unsigned char p[99]{}; B b{p, 99}; bump(&b); return p[7] != 7; }",
+    );
+    assert!(sandbox.speculates("paa-c++ -std=c++20 -O2 -c m.cppm"));
+    assert!(sandbox.speculates("paa-c++ -std=c++20 -O2 --precompile m.cppm; paa-c++ -O2 -c m.pcm"));
+    sandbox.sh("paa-c++ -std=c++20 -O2 -fmodule-file=m=m.pcm use.cpp m.o -o use; ./use").succeed();
+    assert_eq!(sandbox.loops_in("bump")[0]["mean_iterations"], 99.0);
+}

@@ -237,3 +237,21 @@ fn a_damaged_record_or_another_schema_is_named_and_building_again_repairs_it() {
     assert_eq!(sandbox.sh(&format!("{BUILD} -o data")).json()["added"], 1);
     assert!(sandbox.sh("paa dataset show known").failure_text().contains("is not a dataset"));
 }
+
+#[test]
+fn ctrl_c_leaves_no_program_running_and_no_scratch_folder() {
+    let sandbox = Sandbox::new();
+    let mark = sandbox.path("pid");
+    let program = format!(
+        "#include <stdio.h>\n#include <unistd.h>\nint main(void) {{ FILE *f = fopen({mark:?}, \"w\"); fprintf(f, \"%d\", getpid()); fclose(f); pause(); }}"
+    );
+    sandbox.write("programs/waits.c", program);
+    let script = "mkdir tmp; TMPDIR=$PWD/tmp exec paa dataset build programs --out data --time-limit 600";
+    let mut running = sandbox.sh(script).spawn().unwrap();
+    crate::support::wait_until("it runs", || mark.metadata().is_ok_and(|found| found.len() > 0));
+    sandbox.sh(&format!("kill -INT {}", running.id())).succeed();
+    assert!(!running.wait().unwrap().success());
+    sandbox
+        .sh("rmdir tmp; test ! -e /proc/$(cat pid); test -z \"$(ls data/programs 2> /dev/null)\"")
+        .succeed();
+}

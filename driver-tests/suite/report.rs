@@ -136,3 +136,13 @@ fn the_page_sorts_in_a_browser_and_users_text_stays_text() {
     let pairs = sandbox.loops_in("brighten")[0]["pairs"].as_array().unwrap().len();
     assert!(shown.contains(&format!("data-seen=\"main,idle idle,main {pairs} paa report\"")), "{shown}");
 }
+
+#[test]
+fn a_prefix_map_does_not_hide_the_source() {
+    for map in ["$PWD=.", "$PWD=/elsewhere/build", "$PWD/="] {
+        let said = Sandbox::new()
+            .sh(&format!("paa-cc -O2 -ffile-prefix-map={map} -c $PWD/main.c; paa report"))
+            .stdout_text();
+        assert!(said.contains("  main.c:5  loop") && said.contains("`b->data[i]`"), "{map}: {said}");
+    }
+}

@@ -160,3 +160,10 @@ fn an_import_that_cannot_be_indexed_or_has_no_room_changes_nothing() {
         );
     }
 }
+
+#[test]
+fn an_export_goes_through_a_pipe_alone() {
+    let script =
+        "paa export whole.paa; for name in - /dev/stdout; do paa export $name | cmp - whole.paa; done";
+    Sandbox::profiled().sh(script).succeed();
+}

@@ -126,6 +126,7 @@ fn build(context: &Context, options: &Build) -> Result<(Dataset, usize)> {
     let measurer =
         Measurer { toolchain: &Toolchain { clang, plugin }, recipe: &recipe, limits: options.limits };
     let jobs = options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+    crate::interrupt::watch()?;
     let added =
         build::build(&dataset, &sources, &measurer, jobs, &output::progress(sources.len(), "measuring"))?;
     Ok((dataset, added))

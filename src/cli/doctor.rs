@@ -73,6 +73,7 @@ pub fn run(context: &Context) -> Result<()> {
         Some(store) => examine_store(&store, &mut findings),
         None => findings.add("store", Level::Failed, "there is no home folder", "set HOME or PAA_STORE"),
     }
+    crate::interrupt::watch()?;
     try_chain(settings.clang.as_deref(), &mut findings)?;
 
     let failures = findings.0.iter().filter(|finding| finding.level == Level::Failed).count() as u64;

@@ -16,6 +16,8 @@ fn printable(text: &str) -> String {
 }
 
 pub fn print(text: &impl Display) -> Result<()> {
+    // What an interrupted child left is no result.
+    crate::interrupt::check()?;
     match std::io::stdout().lock().write_all(printable(&text.to_string()).as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),

@@ -22,6 +22,7 @@ pub struct Options {
 }
 
 pub fn run(context: &Context, options: &Options) -> Result<()> {
+    crate::interrupt::watch()?;
     let predictions = predict(context.settings()?, &options.file, &options.flags)?;
     let mut lines = vec![format!("{:<7} {:<11} {:<13} function", "kind", "probability", "lines")];
     lines.extend(predictions.iter().map(|found| {

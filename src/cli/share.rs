@@ -5,11 +5,12 @@ use crate::format::Document;
 use crate::store::{export::Export, origins::Origins, replace_file, scope::Scope};
 use anyhow::{Result, anyhow};
 use serde_json::json;
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct ExportOptions {
-    /// The file to write
+    /// The file to write; `-` for standard output
     file: PathBuf,
     /// Export one project's counts: the current one's, or that around PATH
     #[arg(long, value_name = "PATH", num_args = 0..=1)]
@@ -25,6 +26,9 @@ pub fn export(context: &Context, options: &ExportOptions) -> Result<()> {
             Export { model: store.model()?, origins: store.origins_of(&scope)? }
         }
     };
+    if file.as_os_str() == "-" || is_standard_output(file) {
+        return Ok(std::io::stdout().lock().write_all(&export.encode())?);
+    }
     replace_file(file, &export.encode())?;
     let (counts, generation) = (export.origins.total(), export.model.generation);
     let functions = counts.functions().len() as u64;
@@ -36,6 +40,13 @@ pub fn export(context: &Context, options: &ExportOptions) -> Result<()> {
     );
     let result = json!({ "file": file.display().to_string(), "model_generation": generation, "observations": counts.observations, "functions": functions });
     output::show_either(&text, &result, context.json)
+}
+
+fn is_standard_output(file: &Path) -> bool {
+    let ours = rustix::fs::fstat(std::io::stdout());
+    ours.is_ok_and(|ours| {
+        rustix::fs::stat(file).is_ok_and(|named| (named.st_dev, named.st_ino) == (ours.st_dev, ours.st_ino))
+    })
 }
 
 pub fn import(context: &Context, files: &[PathBuf]) -> Result<()> {

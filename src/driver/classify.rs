@@ -136,7 +136,7 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
 fn by_name(language: &[u8]) -> Option<Input> {
     match language {
         b"none" => None,
-        b"c" | b"c++" | b"cpp-output" | b"c++-cpp-output" => Some(Input::Source),
+        b"c" | b"c++" | b"cpp-output" | b"c++-cpp-output" | b"c++-module" | b"pcm" => Some(Input::Source),
         b"cuda" | b"hip" | b"cl" | b"clcpp" => Some(Input::Device),
         _ => Some(Input::Other),
     }
@@ -145,7 +145,7 @@ fn by_name(language: &[u8]) -> Option<Input> {
 fn by_extension(path: &Path) -> Input {
     match path.extension().map(OsStr::as_bytes).unwrap_or_default() {
         b"c" | b"i" | b"C" | b"cc" | b"CC" | b"cp" | b"cpp" | b"CPP" | b"cxx" | b"CXX" | b"c++" | b"C++"
-        | b"ii" => Input::Source,
+        | b"ii" | b"cppm" | b"ccm" | b"cxxm" | b"c++m" | b"iim" | b"pcm" => Input::Source,
         b"cu" | b"hip" | b"cl" | b"clcpp" => Input::Device,
         _ => Input::Other,
     }

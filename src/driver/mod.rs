@@ -21,6 +21,7 @@ use installation::Clang;
 use overrides::Overrides;
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
@@ -46,7 +47,7 @@ pub fn main(language: Language) -> ExitCode {
             .is_some_and(|name| name.windows(2).any(|pair| pair == b"++"))
     });
     installation::make_links();
-    let (mut ours, theirs) = split_flags(arguments);
+    let (mut ours, theirs) = split_flags(arguments.flat_map(opened_if_ours));
     let wants_fingerprint = ours.extract_if(.., |flag| flag == FINGERPRINT_FLAG).count() > 0;
     if wants_fingerprint {
         ours.splice(..0, fingerprint::flags_of_cached_command());
@@ -119,6 +120,20 @@ fn warn(message: &str) {
 fn fail(message: &str) -> ExitCode {
     warn(message);
     ExitCode::from(127)
+}
+
+/// Clang would reject our flags in a response file, so one that holds any is passed as its arguments.
+fn opened_if_ours(argument: OsString) -> Vec<OsString> {
+    let alone = vec![argument];
+    let inside = alone[0]
+        .as_encoded_bytes()
+        .starts_with(b"@")
+        .then(|| response::expand(&alone, ".".as_ref()))
+        .flatten();
+    match inside.filter(|inside| inside.iter().any(|word| word.starts_with(FLAG_PREFIX.as_bytes()))) {
+        Some(inside) => inside.into_iter().map(OsString::from_vec).collect(),
+        None => alone,
+    }
 }
 
 /// Separates our flags from clang's arguments.

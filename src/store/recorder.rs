@@ -12,7 +12,7 @@ use crate::ir::FunctionId;
 use crate::profile::Identity;
 use crate::request::Request;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
+use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// What a small file takes on disk.
@@ -105,11 +105,18 @@ impl Recorder {
     }
 
     fn note_texts(&mut self) {
-        let sites = self.unit.functions.iter().flat_map(|function| &function.sites);
-        let files: BTreeSet<&String> =
-            sites.flat_map(|site| site.places.all()).map(|place| &place.file).collect();
-        self.unit.texts =
-            files.into_iter().filter_map(|file| Some((file.clone(), xxh3_64(&source_text(file)?)))).collect();
+        let Unit { functions, texts, source, folder, .. } = &mut self.unit;
+        let mut real_paths = FxHashMap::default();
+        for place in
+            functions.iter_mut().flat_map(|function| &mut function.sites).flat_map(|site| site.places.all())
+        {
+            let real =
+                real_paths.entry(place.file.clone()).or_insert_with(|| unmapped(&place.file, source, folder));
+            place.file.clone_from(real);
+        }
+        texts.extend(
+            real_paths.into_values().filter_map(|file| source_text(&file).map(|text| (file, xxh3_64(&text)))),
+        );
     }
 
     /// A `use` build does not ask clang for locations, so that its output is exactly clang's.
@@ -142,4 +149,14 @@ impl Recorder {
             }
         }
     }
+}
+
+/// `-ffile-prefix-map` replaces the start of a path, so its longest end is looked for around the source and
+/// the working folder.
+fn unmapped(file: &str, source: &str, folder: &str) -> String {
+    let parts: Vec<_> = Path::new(file).iter().collect();
+    let starts = || Path::new(folder).ancestors().take(1).chain(Path::new(source).ancestors().skip(1));
+    let ends = (0..parts.len()).map(|skipped| parts[skipped..].iter().collect::<std::path::PathBuf>());
+    let found = ends.flat_map(|end| starts().map(move |start| start.join(&end))).find(|path| path.is_file());
+    found.map_or_else(|| file.to_owned(), |path| path.display().to_string())
 }

@@ -46,6 +46,7 @@ struct Compiler<'a> {
 
 pub fn run(context: &Context, options: &Options) -> Result<()> {
     ensure!(options.file.is_file(), "{} is not a file", options.file.display());
+    crate::interrupt::watch()?;
     let (settings, scratch) = (context.settings()?, tempfile::tempdir()?);
     let compiler =
         Compiler { options, clang: Clang::find(settings.clang.as_deref())?, scratch: scratch.path() };
@@ -69,6 +70,7 @@ pub fn run(context: &Context, options: &Options) -> Result<()> {
     let measure = |[before, after]: &[Function; 2]| Pressure::of(before, after, &network);
     let mut rows = Vec::new();
     for own in &plain {
+        crate::interrupt::check()?;
         let changed = by_name.get(own[0].name.as_str()).filter(|theirs| theirs[0].blocks != own[0].blocks);
         let (plain, speculated) = (measure(own)?, changed.map(|theirs| measure(theirs)).transpose()?);
         let speculation_raised_pressure = speculated.as_ref().is_some_and(|theirs| theirs.exceeds(&plain));

@@ -1,9 +1,9 @@
 //! Runs a command under limits of time, memory and file size. It is no defence against a hostile one.
 
+use crate::interrupt::Group;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -31,14 +31,14 @@ impl Limits {
         let limits = [u64::from(self.memory_limit) * 1024, (u64::from(self.time_limit) + 1) * threads];
         let mut command = Command::new("/bin/sh");
         command.args(["-c", SET_LIMITS, "sh"]).args(limits.map(|limit| limit.to_string())).arg(program);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command
     }
 
     /// `None` if it ran out of time. Whatever it started in its process group ends with it.
     pub fn run(self, command: &mut Command) -> io::Result<Option<ExitStatus>> {
-        let mut child = command.spawn()?;
-        let (group, (ended, wait_for_end)) = (Pid::from_child(&child), mpsc::channel());
+        let mut running = Group::spawn(command)?;
+        let (group, (ended, wait_for_end)) = (Pid::from_child(&running.child), mpsc::channel());
         let in_time = std::thread::scope(|scope| {
             scope.spawn(move || {
                 // Not reaped yet, so that the group's number cannot be given to another process.
@@ -48,9 +48,9 @@ impl Limits {
             let in_time = wait_for_end.recv_timeout(Duration::from_secs(self.time_limit.into())).is_ok();
             let _ = kill_process_group(group, Signal::KILL);
             // It may have left its group.
-            let _ = child.kill();
+            let _ = running.child.kill();
             in_time
         });
-        child.wait().map(|status| in_time.then_some(status))
+        running.wait().map(|status| in_time.then_some(status))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, MAX_EDGES, MAX_VERTICES};
 use crate::config::yaml::decode;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::io::Read;
 use std::path::Path;
 
@@ -32,24 +32,72 @@ pub fn read(path: &Path) -> Result<Input> {
     whole().with_context(|| path.display().to_string())
 }
 
-/// Numbered from 1, without blank lines and comments. Old Macs end lines with a carriage return alone.
+const SEPARATORS: [char; 4] = [';', '\t', ',', '|'];
+/// More lines than this above a matrix are not tried as its title.
+const TITLE_LINES: usize = 3;
+
+/// Numbered from 1, without comments. A line of tabs stays, since it may be a row of blank cells. Old Macs end
+/// lines with a carriage return alone.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let all = (1..).zip(text.lines().flat_map(|line| line.split('\r')));
-    all.filter(|(_, line)| {
-        !line.trim().is_empty() && !["#", "%", "//"].iter().any(|mark| line.trim_start().starts_with(mark))
-    })
+    all.filter(|(_, line)| (line.contains('\t') || !line.trim().is_empty()) && !is_comment(line))
 }
 
-fn is_dimacs_comment(line: &str) -> bool {
-    line.trim_start().starts_with(['c', 'C'])
+/// A register may be named `%0`, so a mark starts a comment only where no row or header follows it.
+fn is_comment(line: &str) -> bool {
+    let line = line.trim_start();
+    let Some(rest) = ["#", "%", "//"].iter().find_map(|mark| line.strip_prefix(mark)) else { return false };
+    let mut cells = rest.split(|letter| letter == ' ' || SEPARATORS.contains(&letter));
+    let is_name =
+        cells.next().is_some_and(|name| !name.is_empty() && name.len() < rest.trim_end_matches(' ').len());
+    let is_row = cells.clone().all(|cell| entry(cell).is_some());
+    let is_header = cells.any(|cell| cell.len() > 1 && cell.starts_with(&line[..1]));
+    !(rest.starts_with([';', ',', '|']) || (is_name && (is_row || is_header)))
+}
+
+fn dimacs_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    lines(text).filter(|(_, line)| {
+        !line.trim().is_empty() && !line.trim_start().starts_with(['c', 'C', '#', '%', '/'])
+    })
 }
 
 /// The contents decide the format, whatever the file is called.
 pub fn parse(text: &str) -> Result<Input> {
-    let first = lines(text).find(|(_, line)| !is_dimacs_comment(line)).context("it holds no graph")?;
-    let words: Vec<&str> = first.1.split_whitespace().take(3).collect();
-    let has_number = || words[1..].iter().any(|word| word.parse::<i64>().is_ok());
-    if ["p", "P", "e", "E"].contains(&words[0]) && has_number() { dimacs(text) } else { matrix(text) }
+    let words: Vec<&str> =
+        dimacs_lines(text).take(1).flat_map(|(_, line)| line.split_whitespace().take(3)).collect();
+    if let ["p" | "P" | "e" | "E", rest @ ..] = &words[..]
+        && rest.iter().any(|word| word.parse::<i64>().is_ok())
+    {
+        return dimacs(text);
+    }
+    let mut rows: Vec<(usize, &str)> = lines(text).take(2 * MAX_VERTICES).collect();
+    // Excel's hint, which the rows make plain anyway.
+    rows.retain(|(_, line)| !line.trim_matches('"').starts_with("sep="));
+    let is_prose = |line: &str| line.starts_with("c ") || line == "c";
+    ensure!(!rows.iter().all(|(_, line)| is_prose(line) || line.trim().is_empty()), "it holds no graph");
+    matrix(&rows).map_err(|error| title_above(&rows).unwrap_or(error))
+}
+
+/// The error for a matrix that only its first lines keep from being read.
+fn title_above(rows: &[(usize, &str)]) -> Option<anyhow::Error> {
+    let &(number, title) = rows.first()?;
+    let has_word =
+        title.split(SEPARATORS).next()?.split_whitespace().take(9).any(|word| entry(word).is_none());
+    let mut rests = (1..=TITLE_LINES).filter_map(|count| rows.get(count..)).filter(|rest| rest.len() > 1);
+    let is_sparse = || {
+        title
+            .split(SEPARATORS)
+            .skip(1)
+            .filter(|cell| entry(cell.trim()).is_some() && !cell.is_empty())
+            .count()
+            == 0
+    };
+    (has_word && is_sparse() && rests.any(|rest| matrix(rest).is_ok())).then(|| {
+        anyhow!(
+            "line {number}, {}, looks like a title; remove it, or start it with `# `",
+            shown(title.trim_end_matches(SEPARATORS))
+        )
+    })
 }
 
 fn shown(word: &str) -> String {
@@ -94,7 +142,7 @@ fn numbered(vertices: usize) -> Vec<String> {
 
 fn dimacs(text: &str) -> Result<Input> {
     let (mut size, mut costs, mut edges, mut listed) = (None, Vec::new(), Edges::default(), 0usize);
-    for (number, line) in lines(text).filter(|(_, line)| !is_dimacs_comment(line)) {
+    for (number, line) in dimacs_lines(text) {
         let count = |word: &str| {
             word.parse::<usize>().ok().with_context(|| format!("{} is not a whole number", shown(word)))
         };
@@ -156,11 +204,12 @@ struct Cells(Option<u8>);
 impl Cells {
     fn like(line: &str) -> Self {
         let unquoted: String = line.split('"').step_by(2).collect();
-        Cells(
-            [b';', b'\t', b',', b'|']
-                .into_iter()
-                .find(|&mark| unquoted.trim_end().contains(char::from(mark))),
-        )
+        let inner = unquoted.trim_end();
+        let is_spaced = inner.contains(' ');
+        let mark = SEPARATORS
+            .into_iter()
+            .find(|&mark| inner.contains(mark) || (!is_spaced && unquoted.contains(mark)));
+        Cells(mark.map(|mark| mark as u8))
     }
 
     fn of(&self, line: &str) -> Result<Vec<String>> {
@@ -171,6 +220,9 @@ impl Cells {
                 line.split_whitespace().take(MOST + 1).map(|cell| cell.trim_matches('"').to_owned()).collect()
             }
             Some(mark) => {
+                // The reader would hold every cell first. Some separators may be inside quotes.
+                let is_modest = line.bytes().filter(|&byte| byte == mark).nth(4 * MOST).is_none();
+                ensure!(is_modest, "its columns exceed the limit of {MAX_VERTICES} vertices");
                 let mut reader =
                     csv::ReaderBuilder::new().has_headers(false).delimiter(mark).from_reader(line.as_bytes());
                 let record = reader.records().next().transpose()?.unwrap_or_default();
@@ -182,11 +234,11 @@ impl Cells {
     }
 }
 
-fn matrix(text: &str) -> Result<Input> {
-    let mut rows: Vec<(usize, &str)> = lines(text).take(2 * MAX_VERTICES).collect();
-    // Excel's hint, which the rows make plain anyway.
-    rows.retain(|(_, line)| !line.trim_matches('"').starts_with("sep="));
-    let cells = Cells::like(rows.first().context("it holds no graph")?.1);
+fn matrix(lines: &[(usize, &str)]) -> Result<Input> {
+    let cells =
+        Cells::like(lines.iter().find(|(_, line)| !line.trim().is_empty()).context("it holds no graph")?.1);
+    let mut rows = lines.to_vec();
+    rows.retain(|(_, line)| cells.0 == Some(b'\t') || !line.trim().is_empty());
     let split = |&(number, line): &(usize, &str)| cells.of(line).with_context(|| format!("line {number}"));
     let first = split(&rows[0])?;
     // Spreadsheets may save empty rows after the last.
@@ -274,6 +326,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_title_is_named() {
+        for title in ["My graph", "My graph,,", "My graph\nof today"] {
+            let error = parse(&format!("{title}\na,b,c\n0,1,0\n1,0,1\n0,1,0")).unwrap_err().to_string();
+            assert!(error.contains("line 1, `My graph`, looks like a title"), "{error}");
+        }
+    }
+
+    #[test]
     fn one_path_reads_alike_however_it_is_saved() {
         for text in [
             "p edge 3 2\ne 1 2\ne 2 3",
@@ -288,6 +348,12 @@ mod tests {
             "sep=;\n;1;\n;;1\n;;",
             "0.0e+00 1.0e+00 0.0e+00\n1 0 1\n0 1 0",
             "a\t0\t1\t0\nb\t1\t0\t1\nc\t0\t1\t0",
+            "\t1\t\n\t\t1\n\t\t\n",
+            "\t\t\n1\t\t\n\t1\t\n\t\t\n",
+            "% note, 2\n,%0,%1,%2\n%0,0,1,0\n%1,1,0,1\n%2,,,\n#end",
+            "%0,%1,%2\n0,1,0\n1,0,1\n0,1,0",
+            "#,c,a,b\na,0,0,1\nb,1,1,0\nc,0,0,1",
+            "col,c1,c2,c3\nc1,0,1,0\nc2,1,0,1\nc3,0,1,0",
             "FALSE,TRUE,FALSE,\nTRUE,FALSE,TRUE,\nFALSE,TRUE,FALSE,",
         ] {
             assert_eq!(

@@ -130,9 +130,9 @@ impl Unit {
 }
 
 impl Places {
-    pub fn all(&self) -> impl Iterator<Item = &Place> {
-        let others = [&self.start, &self.culprit, &self.reloaded];
-        others.into_iter().chain(&self.inner).chain(self.pairs.iter().flatten()).flatten()
+    pub fn all(&mut self) -> impl Iterator<Item = &mut Place> {
+        let others = [&mut self.start, &mut self.culprit, &mut self.reloaded];
+        others.into_iter().chain(&mut self.inner).chain(self.pairs.iter_mut().flatten()).flatten()
     }
 }
 
