@@ -40,7 +40,7 @@ from corpus_programs import CORPUS
 from true_heat import Shares, Truth
 
 # What `--skip` takes. `first` is the count of each first build, and `guards` the builds without `PAA_PGO`.
-OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "guards", "paa-pgo"]
+OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "always", "guards", "paa-pgo"]
 # Ratios between two builds that are shown beside those to clang's.
 COMPARED = [("auto", "use"), ("PAA_PGO", "PGO"), ("PAA_PGO first", "PGO first")]
 
@@ -169,6 +169,9 @@ def measure_paa(result: Result, folder: Path, skipped: set[str]) -> None:
     remembered(folder / "built.json", lambda: result.compile_seconds or build_in_turn(profiled))
     for mode, build in profiled.items():
         count(result, mode, build)
+    if "always" not in skipped:
+        always = Build(folder / "always", PAA_CCS, paa(folder / "no-store", "use", "always"))
+        count(result, "always", always, lambda: project.build(always))
 
 
 def measure_with_branch_counts(result: Result, folder: Path, skipped: set[str]) -> None:

@@ -161,3 +161,13 @@ fn a_released_model_of_schema_1_answers_refined_kinships_as_it_did_their_parent(
             });
     assert!(refined == [same_base; 3] && unrelated != same_base);
 }
+
+#[test]
+fn counts_from_before_branch_counts_open_whole() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.copy_in("driver-tests/fixtures/v2");
+    // A folded run, one that is still in its run file, and an imported one.
+    assert_eq!(sandbox.observations(), 3 * 153);
+    assert!(sandbox.store().damaged_files().is_empty() && sandbox.store().run_files().is_empty());
+    assert_eq!(sandbox.sh("PAA_STORE=new paa import export.paa --json").json()["new_observations"], 153);
+}
