@@ -3,14 +3,17 @@
 use super::study::Study;
 use crate::analysis::{Region, Site};
 use crate::ir::{FunctionId, Op};
-use crate::plan::{LoopPlan, Plan, SitePlan};
+use crate::plan::{self, LoopPlan, Plan, SitePlan};
 use crate::store::units::{FunctionRecord, LoopRecord, Outcome, SiteRecord};
 
 /// Must come before the function changes, which loses its places.
 pub fn of(study: &Study, plan: &Plan, file_name: &str) -> FunctionRecord {
     let name = study.snapshot.function.name.clone();
     let sites = study.sites.iter().zip(&plan.sites).map(|(site, planned)| of_site(study, site, planned));
+    let outside = plan::outside_loops(&study.snapshot.function);
     FunctionRecord {
+        size: outside.instructions,
+        calls: outside.calls,
         identity: study.identity,
         name_hash: FunctionId::of_name(file_name, &name),
         name,
@@ -43,6 +46,7 @@ fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
         loops: planned.loops.iter().map(own).collect(),
         places: study.snapshot.places(site, planned.loops.iter().skip(1).filter_map(|inner| inner.id)),
         outcome,
+        is_outermost: matches!(site.region, Region::Loop(id) if study.snapshot.function.loops[id].parent.is_none()),
         exact_pairs: site
             .speculation
             .iter()

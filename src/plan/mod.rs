@@ -9,6 +9,7 @@ mod verdict;
 mod watch;
 
 pub use branches::BranchCounts;
+pub use size::outside_loops;
 pub use trial::{Costs, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 

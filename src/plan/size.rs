@@ -26,27 +26,38 @@ impl Size {
     }
 }
 
-/// Each way of a branch is taken to be as likely as the others, unless it is rare or a way out.
 pub fn of(function: &Function, region: Region, rare: &[BlockId]) -> Size {
-    let mut size = Size::default();
-    let owner = match region {
-        Region::Loop(owner) => owner,
+    match region {
+        Region::Loop(owner) => of_level(function, Some(owner), rare),
         Region::Run { first, last } => {
+            let mut size = Size::default();
             size.add(function, Instructions::through(first, last), 1.0);
-            return size;
+            size
         }
-    };
-    let mut blocks = function.loops[owner].blocks.clone();
+    }
+}
+
+/// One call of the function.
+pub fn outside_loops(function: &Function) -> Size {
+    of_level(function, None, &[])
+}
+
+/// Each way of a branch is taken to be as likely as the others, unless it is rare or a way out.
+fn of_level(function: &Function, owner: Option<LoopId>, rare: &[BlockId]) -> Size {
+    let mut size = Size::default();
+    let mut blocks =
+        owner.map_or_else(|| function.blocks.keys().collect(), |id| function.loops[id].blocks.clone());
+    let mut chances: FxHashMap<BlockId, f32> = [(blocks[0], 1.0)].into_iter().collect();
     blocks.sort_unstable_by_key(|&block| function.blocks[block].rank);
-    let mut chances: FxHashMap<BlockId, f32> = [(function.loops[owner].header, 1.0)].into_iter().collect();
     for block in blocks {
         let (own, chance) = (&function.blocks[block], chances.get(&block).copied().unwrap_or(0.0));
-        let is_own = own.innermost_loop == Some(owner);
+        let is_own = own.innermost_loop == owner;
         if is_own {
             size.add(function, own.instructions.clone(), chance);
         }
         let stays = |&&next: &&BlockId| {
-            function.loop_contains(owner, next) && (is_own || function.blocks[next].rank > own.rank)
+            owner.is_none_or(|id| function.loop_contains(id, next))
+                && (is_own || function.blocks[next].rank > own.rank)
         };
         let odds = |&next: &BlockId| match function.blocks[next]
             .instructions

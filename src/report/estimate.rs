@@ -18,7 +18,8 @@ const INSTRUCTIONS_PER_CALL: f64 = 50.0;
 pub struct Estimate {
     /// In the site itself, without a guard.
     pub own: f64,
-    pub in_callees: f64,
+    /// In the code around and beneath it, which no probe sees.
+    pub elsewhere: f64,
     /// By the guard that today's counts call for.
     pub saved: f64,
 }
@@ -54,7 +55,7 @@ impl Estimate {
         let mut estimate = Estimate::default();
         for own in &site.loops {
             estimate.own += work(own, about(own));
-            estimate.in_callees += iterations(about(own)) * f64::from(own.calls) * INSTRUCTIONS_PER_CALL;
+            estimate.elsewhere += iterations(about(own)) * f64::from(own.calls) * INSTRUCTIONS_PER_CALL;
         }
         if let Outcome::Candidate(candidate) = &site.outcome {
             let measured = site.loops.first().and_then(about);
@@ -70,14 +71,24 @@ impl Estimate {
         estimate
     }
 
+    /// A function was called at least as often as one of its outermost loops was entered.
+    pub fn outside_loops(function: &FunctionRecord, feedback: &ModuleFeedback) -> Self {
+        let outermost =
+            function.sites.iter().filter(|site| site.is_outermost).filter_map(|site| site.loops.first());
+        let counts = outermost.filter_map(|own| Some(feedback.about(&function.name_of(own), false)?.counts));
+        let activations = counts.map(|own| own.entries as f64 / own.runs.max(1) as f64).fold(0.0, f64::max);
+        let each = f64::from(function.size) + f64::from(function.calls) * INSTRUCTIONS_PER_CALL;
+        Estimate { elsewhere: activations * each, ..Estimate::default() }
+    }
+
     pub fn add(&mut self, other: Estimate) {
         self.own += other.own;
-        self.in_callees += other.in_callees;
+        self.elsewhere += other.elsewhere;
         self.saved += other.saved;
     }
 
     /// For the sum over a program: the share of its instructions that are `saved`.
     pub fn share(self, saved: f64) -> f64 {
-        saved / (self.own + self.in_callees).max(1.0)
+        saved / (self.own + self.elsewhere).max(1.0)
     }
 }

@@ -137,6 +137,7 @@ impl Report {
         project::with_feedback(store, frozen.as_ref(), &units, |unit, feedback| {
             // An inline function is compiled in many files, and has one set of counts.
             for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
+                total.add(Estimate::outside_loops(function, feedback));
                 for site in &function.sites {
                     let estimate = Estimate::of(unit, function, site, feedback);
                     total.add(estimate);

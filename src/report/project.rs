@@ -99,6 +99,7 @@ impl Summary {
             summary.add_decisions(unit, feedback);
             for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
                 let work = Work::of(function, feedback);
+                total.add(Estimate::outside_loops(function, feedback));
                 (known, lost) = (known + work.known, lost + work.lost);
                 summary.stale_functions.extend((work.lost > 0.0).then(|| super::demangle(&function.name)));
                 function

@@ -48,11 +48,18 @@ pub struct FunctionRecord {
     /// Stays the same when the function is edited.
     pub name_hash: FunctionId,
     pub sites: Vec<SiteRecord>,
+    /// The instructions and calls of one activation, outside its loops.
+    #[serde(default)]
+    pub size: f32,
+    #[serde(default)]
+    pub calls: f32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SiteRecord {
     pub is_loop: bool,
+    #[serde(default)]
+    pub is_outermost: bool,
     /// Its own first, and then the loops inside it that its guard serves. Empty past the limit of sites.
     pub loops: Vec<LoopRecord>,
     pub places: Places,

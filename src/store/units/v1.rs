@@ -107,6 +107,8 @@ impl From<Unit> for super::Unit {
             identity: identity(hash),
             name,
             name_hash: FunctionId(hash),
+            size: 0.0,
+            calls: 0.0,
             sites: sites.into_iter().map(Into::into).collect(),
         };
         super::Unit {
@@ -144,6 +146,7 @@ impl From<Site> for super::SiteRecord {
         });
         super::SiteRecord {
             is_loop: old.is_loop,
+            is_outermost: false,
             exact_pairs: Vec::new(),
             loops: Vec::from_iter(own),
             places: super::Places {
