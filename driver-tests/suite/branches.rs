@@ -165,3 +165,18 @@ fn excluded_functions_and_debug_builds_are_not_counted() {
         .succeed();
     assert_eq!(["brighten", "work"].map(|name| calls(&sandbox, "PAA_MODE=use", name)), [None, Some(1)]);
 }
+
+#[test]
+fn counters_bring_no_fault_and_no_warning_and_stay_out_of_a_plain_loop() {
+    let sandbox = sandbox();
+    sandbox.copy_in("driver-tests/cases");
+    sandbox.sh("paa-c++ -O2 probe_reads_freed_reference.cpp -o freed; ./freed").succeed();
+    let said = sandbox.sh("paa-cc -O2 -Werror -Rpass=loop-vectorize -c vectorize_pragma.c").stderr_text();
+    assert!(said.contains("vectorized loop"), "{said}");
+    sandbox.write(
+        "inlined.c",
+        "static float big(float x) { for (int i = 0; i < 9; i++) x = x < 0 ? x * x + i : x / 3 - x * i; return x; }
+         void all(float *p, int n) { _Pragma(\"clang loop vectorize(enable)\") for (int i = 0; i < n; i++) p[i] = big(p[i]); }",
+    );
+    sandbox.sh("$CLANG -O2 -Werror -c inlined.c; paa-cc -O2 -Werror -c inlined.c").succeed();
+}

@@ -114,13 +114,26 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
 // would lie in the frame of a suspended coroutine, which may be gone before the exit adds it up.
 bool endsByItself(Loop *loop) {
   auto mayWait = [](Instruction &own) {
-    return own.isVolatile() || own.isAtomic() || (isa<CallBase>(own) && !(isa<IntrinsicInst>(own) && own.willReturn()));
+    bool returns = isa<InstrProfIncrementInst>(own) || (isa<IntrinsicInst>(own) && own.willReturn());
+    return own.isVolatile() || own.isAtomic() || (isa<CallBase>(own) && !returns);
   };
   return loop->isInnermost() && none_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, mayWait); });
 }
 
 void add(IRBuilder<> &builder, Value *address, Value *amount) {
   builder.CreateStore(builder.CreateAdd(builder.CreateLoad(builder.getInt64Ty(), address), amount), address);
+}
+
+// LLVM may read an arm of a `select` through a reference that dangles, and is saved only by sinking that read
+// behind the condition again. It cannot sink one past a store, so the counter goes as early as it can.
+void hoistToCondition(InstrProfIncrementInst *counter) {
+  auto *step = dyn_cast<ZExtInst>(counter->getStep());
+  if (!step) return;
+  BasicBlock *block = counter->getParent();
+  auto *condition = dyn_cast<Instruction>(step->getOperand(0));
+  auto point = condition && condition->getParent() == block ? *condition->getInsertionPointAfterDef() : block->getFirstInsertionPt();
+  if (&*point != step) step->moveBefore(*block, point);
+  counter->moveAfter(step);
 }
 
 void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counters, Constant *words) {
@@ -152,6 +165,7 @@ void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counte
       }
       address = variable;
     }
+    hoistToCondition(counter);
     builder.SetInsertPoint(counter);
     add(builder, address, counter->getStep());
   }

@@ -15,6 +15,7 @@
 #include <llvm/Transforms/Scalar/LICM.h>
 #include <llvm/Transforms/Scalar/SROA.h>
 #include <llvm/Transforms/Scalar/SimplifyCFG.h>
+#include <llvm/Transforms/Scalar/WarnMissedTransforms.h>
 #if LLVM_VERSION_MAJOR >= 22
 #include <llvm/Plugins/PassPlugin.h>
 #else
@@ -77,6 +78,8 @@ void joinPgo(PassBuilder &builder, ModuleAnalysisManager &analyses) {
   pgoOptionsOf(builder).emplace("paa", "", "", "", vfs::getRealFileSystem(), PGOOptions::IRUse);
 #endif
   callbacks->registerShouldRunOptionalPassCallback([&analyses, prepared](StringRef pass, Any unit) mutable {
+    // Counters, or counts that make a loop cold, can keep LLVM from honouring a pragma that it otherwise would.
+    if (pass == WarnMissedTransformationsPass::name()) return false;
     if (pass != PGOInstrumentationUse::name()) return true;
     auto *module = const_cast<Module *>(any_cast<const Module *>(unit));
     Host host(*module, analyses);
