@@ -84,15 +84,10 @@ fn title_above(rows: &[(usize, &str)]) -> Option<anyhow::Error> {
     let has_word =
         title.split(SEPARATORS).next()?.split_whitespace().take(9).any(|word| entry(word).is_none());
     let mut rests = (1..=TITLE_LINES).filter_map(|count| rows.get(count..)).filter(|rest| rest.len() > 1);
-    let is_sparse = || {
-        title
-            .split(SEPARATORS)
-            .skip(1)
-            .filter(|cell| entry(cell.trim()).is_some() && !cell.is_empty())
-            .count()
-            == 0
-    };
-    (has_word && is_sparse() && rests.any(|rest| matrix(rest).is_ok())).then(|| {
+    // A header fills its line.
+    let filled = title.split(SEPARATORS).filter(|cell| !cell.trim().is_empty()).count();
+    let is_sparse = filled == 1 || filled + 1 < rows.last()?.1.split(SEPARATORS).count();
+    (has_word && is_sparse && rests.any(|rest| matrix(rest).is_ok())).then(|| {
         anyhow!(
             "line {number}, {}, looks like a title; remove it, or start it with `# `",
             shown(title.trim_end_matches(SEPARATORS))
@@ -331,6 +326,8 @@ mod tests {
             let error = parse(&format!("{title}\na,b,c\n0,1,0\n1,0,1\n0,1,0")).unwrap_err().to_string();
             assert!(error.contains("line 1, `My graph`, looks like a title"), "{error}");
         }
+        let with_totals = parse("n,a,b\na,0,1\nb,1,0\nTotal,1,1").unwrap_err().to_string();
+        assert!(!with_totals.contains("title"), "{with_totals}");
     }
 
     #[test]
