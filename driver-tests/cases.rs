@@ -13,6 +13,8 @@
 //! | `VECTORISES` | Part of the symbol of a function that must have more vector loops than under clang. |
 //! | `PACKS` | The same for vector stores that the SLP vectoriser makes. |
 //!
+//! A directive that ends with ` since 22` is skipped with an earlier LLVM, whose costs or facts differ.
+//!
 //! Each file in `analysis/` is LLVM IR, followed by what the analysis must print for it in lines that
 //! start with `;;`. `PAA_TEST_BLESS=1` rewrites those lines. Its guards must also pass LLVM's verifier.
 
@@ -38,7 +40,9 @@ fn directives(source: &str) -> Directives<'_> {
     let mut found = Directives::default();
     let comments = source.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": "));
     for (name, value) in comments.filter(|(name, _)| name.bytes().all(|letter| letter.is_ascii_uppercase())) {
+        let (value, least) = value.split_once(" since ").unwrap_or((value, "0"));
         match name {
+            _ if env!("PAA_LLVM_MAJOR").parse::<u32>().unwrap() < least.parse().unwrap() => {}
             "FLAGS" => found.flags.push(value),
             "SETTINGS" => found.settings = value,
             "ARGUMENT" => found.argument = value,

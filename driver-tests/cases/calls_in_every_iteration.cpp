@@ -2,8 +2,8 @@
 // FLAGS: -O2
 // FLAGS: -O3 -fno-strict-aliasing
 // PASSES: noted
-// PASSES: roots
-// PASSES: powers
+// PASSES: roots since 22
+// PASSES: powers since 22
 // PASSES: checked
 // REFUSES: up_to_limit: the range of an access is not known
 #include <cerrno>

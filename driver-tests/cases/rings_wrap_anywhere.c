@@ -6,7 +6,7 @@
 // PASSES: pass_on
 // VECTORISES: push
 // VECTORISES: pop_backwards
-// VECTORISES: pass_on
+// VECTORISES: pass_on since 22
 #include <stdio.h>
 struct ring { unsigned char *slot; unsigned mask, head; unsigned long tail; };
 __attribute__((noinline)) void push(struct ring *r, const unsigned char *in, int count) {

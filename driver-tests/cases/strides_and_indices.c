@@ -11,7 +11,7 @@
 // SPECULATES: from_both_ends
 // SPECULATES: global_bound
 // SPECULATES: whole_nest
-// VECTORISES: by_threes
+// VECTORISES: by_threes since 22
 #include <stdio.h>
 #include <string.h>
 #define KEEP __attribute__((noinline))
