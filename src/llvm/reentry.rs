@@ -35,6 +35,8 @@ pub fn open(
         drop_dereferenceable(snapshot.handle);
     }
     let (Region::Loop(owner), Some(reentry)) = (site.region, &rewrite.reentry) else { return Ok(()) };
+    // SAFETY: a live function.
+    unsafe { shim::paa_fence_synchronising_calls(snapshot.handle.as_value_ref()) };
     rewrite.untyped.iter().for_each(|&store| drop_type(snapshot.instruction(store)));
     remember_addresses(writer, snapshot, owner, reentry, entrance)?;
     let step = build_step(snapshot, owner, reentry, entrance)?;

@@ -116,6 +116,7 @@ unsafe extern "C" {
     pub fn paa_align_loop(latch: Value, bytes: u32);
     pub fn paa_drop_unroll_pragma(latch: Value);
     pub fn paa_drop_type(access: Value);
+    pub fn paa_fence_synchronising_calls(function: Value);
     pub fn paa_drop_dereferenceable(function: Value);
     pub fn paa_point_after(definition: Value) -> Value;
     pub fn paa_clone_region(region: *const Block, size: usize, values: *mut Value, count: usize);

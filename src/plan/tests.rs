@@ -145,3 +145,10 @@ fn a_costly_probe_goes_only_from_a_loop_that_cannot_be_guarded() {
         [true, false, false]
     );
 }
+
+#[test]
+fn a_copy_that_llvm_alone_vectorises_is_a_gain_whatever_its_shuffles_cost() {
+    let shuffled = LoopCost { wide: 14.0, ..VECTOR };
+    let sites = plan(&[Some(GAINFUL)], Some((1000, 500)), Some([SCALAR, shuffled]), Probing::None);
+    assert!(sites[0].speculated().is_some());
+}

@@ -17,6 +17,8 @@ const INNER_TRIPS: f32 = 16.0;
 /// What a vectorised loop spends on each entry, and what it does when the run is too short for vectors.
 const VECTOR_SET_UP: f32 = 8.0;
 const VECTOR_TEST: f32 = 2.0;
+/// The costs of shuffles and wide vectors run high. But LLVM vectorises only what it finds to be faster.
+const MOST_VECTOR_SHARE: f32 = 0.75;
 /// With its many exits, a scalar copy that is re-entered gets jumps and moves that the IR does not show.
 const RE_ENTRY_DOUBT: f32 = 1.0;
 /// After a wide vector loop, LLVM puts one of about this many lanes.
@@ -59,6 +61,9 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         return;
     }
     let mut costs = trial.costs(&chosen);
+    for [_, copy] in costs.values_mut().filter(|[original, copy]| original.lanes <= 1.0 && copy.lanes > 1.0) {
+        copy.wide = copy.wide.min(MOST_VECTOR_SHARE * copy.scalar);
+    }
     for index in chosen {
         let measured = sites[index].measured();
         let SitePlan { candidate: Some(candidate), loops, .. } = &mut sites[index] else { continue };
@@ -79,7 +84,10 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         if let Some(benefit) =
             revised(findings.function, candidate.benefit, candidate.verdict.iterations, loops, &costs)
         {
-            (candidate.benefit, candidate.tried) = (benefit, true);
+            // Going in and out of such a copy costs more than its guard, so only a long run repays it.
+            let saved_per_iteration =
+                if rewrite.reentry.is_some() { 0.0 } else { benefit.saved_per_iteration };
+            (candidate.benefit, candidate.tried) = (Benefit { saved_per_iteration, ..benefit }, true);
             candidate.verdict = candidate.verdict_with(measured, policy);
         }
     }

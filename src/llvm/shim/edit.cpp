@@ -5,6 +5,7 @@
 #include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -256,6 +257,21 @@ void paa_drop_dereferenceable(Function *function) {
   for (Instruction &instruction : instructions(function)) {
     if (auto *call = dyn_cast<CallBase>(&instruction)) call->removeRetAttrs(claims);
     for (unsigned kind : {LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null}) instruction.setMetadata(kind, nullptr);
+  }
+}
+
+// LLVM infers that a callee which takes a lock touches only that lock, and may then carry any other value across
+// it. New control flow gives it new chances to, so each such call gets a barrier on both sides.
+void paa_fence_synchronising_calls(Function *function) {
+  auto *fence = InlineAsm::get(FunctionType::get(Type::getVoidTy(function->getContext()), false), "", "~{memory}", true);
+  auto isFence = [&](Instruction *own) { return isa_and_nonnull<CallInst>(own) && cast<CallInst>(own)->getCalledOperand() == fence; };
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<CallInst>(&instruction);
+    Function *callee = call ? call->getCalledFunction() : nullptr;
+    if (!callee || callee->isDeclaration() || call->hasFnAttr(Attribute::NoSync) || call->doesNotAccessMemory() ||
+        isModAndRefSet(call->getMemoryEffects().getModRef(IRMemLocation::Other)) || isFence(call->getNextNode()))
+      continue;
+    for (Instruction *point : {&instruction, call->getNextNode()}) IRBuilder<>(point).CreateCall(fence)->setDoesNotThrow();
   }
 }
 
