@@ -5,22 +5,28 @@ Pillow, the corpus, the cases and the control programs are what the benchmarks m
 
 import argparse
 import random
+import shutil
+import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import programs
+import sources
 from common import HERE, WORK, fresh, paa, run, say
 from packages import Package, build_and_test
 from training_packages import LEFT_OUT, TAUGHT, UNOPTIMISED
 
 FOLDER = WORK / "training"
+CONSTANTS = FOLDER / "constants.model"
 GENERATED_PROGRAMS = 100
 
 
-def profile_package(package: Package, level: str, store: Path) -> None:
-    env = {**paa(store), "PAA_SURVEY": "1", "CFLAGS": level, "CXXFLAGS": level}
-    build_and_test(package, FOLDER / "build", env)
+def profile_package(package: Package, flags: str, store: Path) -> None:
+    env = {**paa(store), "PAA_SURVEY": "1", "CFLAGS": flags, "CXXFLAGS": flags}
+    build_and_test(package, store.with_name(f"build-{store.name}"), env)
+    shutil.rmtree(store.with_name(f"build-{store.name}"))
 
 
 def profile_generated(store: Path) -> None:
@@ -43,23 +49,29 @@ def store_of(name: str, fill: Callable[[Path], None]) -> Path:
     return store
 
 
+def flags_of(package: Package) -> str:
+    """Many projects turn off strict aliasing, which gives guards far more to test."""
+    return "-O2 -fno-strict-aliasing" if zlib.crc32(package.name.encode()) % 3 else "-O2"
+
+
 def stores_of(packages: list[Package]) -> list[Path]:
-    builds = [(package, "-O2") for package in packages]
-    builds += [(package, "-O0") for package in packages if package.name in UNOPTIMISED]
-    return [
-        store_of(package.name + level, partial(profile_package, package, level)) for package, level in builds
-    ]
+    builds = [(package.name, package, flags_of(package)) for package in packages]
+    builds += [(f"{own.name}-O0", own, "-O0") for own in packages if own.name in UNOPTIMISED]
+    sources.apt_options()
+    with ThreadPoolExecutor(2) as pool:
+        started = [pool.submit(store_of, name, partial(profile_package, own, flags)) for name, own, flags in builds]
+    return [store.result() for store in started]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", default="1")
-    parser.add_argument("--dry-run", action="store_true", help="print the scores and keep the shipped files")
+    parser.add_argument("--grid", type=Path, default=HERE.parent / "configs/shipped.yaml", help="the settings to try")
+    parser.add_argument("--dry-run", action="store_true", help="only try the settings, and score no left-out project")
     options = parser.parse_args()
-    command: list[str | Path] = ["paa-train", "ship", "--seed", options.seed]
-    command += ["--generated", store_of("generated", profile_generated)]
-    command += ["--projects", *stores_of(TAUGHT), "--left-out", *stores_of(LEFT_OUT)]
+    command: list[str | Path] = ["paa-train", "ship", "--grid", options.grid]
+    command += ["--generated", store_of("generated", profile_generated), "--projects", *stores_of(TAUGHT)]
     if not options.dry_run:
+        command += ["--left-out", *stores_of(LEFT_OUT), "--constants", CONSTANTS]
         command += ["--model", HERE.parent / "src/model/shipped.model"]
         command += ["--reference", HERE.parent / "src/bin/paa-train/reference.examples"]
     say("training")

@@ -8,7 +8,7 @@ PLAIN_CMAKE = "-DCMAKE_BUILD_TYPE=None -DBUILD_SHARED_LIBS=OFF"
 
 def briefly(tests: str) -> str:
     """The start of a long test suite reaches most of the code that the rest does."""
-    return f"timeout 20 {tests}"
+    return f"timeout 8 {tests}"
 
 
 def autoconf(name: str, options: str = "") -> Package:
@@ -20,13 +20,26 @@ def one_command(name: str, arguments: str, tests: str) -> Package:
     return Package(name, f"$CC $CFLAGS -w {arguments} -lm -o program", tests)
 
 
+def one_cpp_command(name: str, arguments: str, tests: str) -> Package:
+    return Package(name, f"$CXX $CXXFLAGS -w {arguments} -pthread -o program", tests)
+
+
+def after(preparation: str, package: Package) -> Package:
+    return Package(package.name, f"{preparation} && {package.build}", package.test)
+
+
+# The start of the program itself, as 16-bit samples behind a header.
+SOUND = (
+    "python3 -c \"import wave; w = wave.open('a.wav', 'w'); w.setparams(({}, 2, {}, 0, 'NONE', ''));"
+    " w.writeframes(open('program', 'rb').read(200000)); w.close()\""
+)
 CHECKED_BY_NAME = {package.name: package for package in CHECKED}
 TAUGHT = [
     autoconf("mawk"),
     Package(
         "opus",
         AUTOCONF.format("--disable-intrinsics --disable-doc"),
-        "for t in tests/test_opus_{en,de}code celt/tests/test_unit_{dft,mdct,rotation}; do timeout 6 $t; done",
+        "for t in tests/test_opus_{en,de}code celt/tests/test_unit_{dft,mdct,rotation}; do timeout 3 $t; done",
     ),
     Package("pcre2", CMAKE.format(".", PLAIN_CMAKE), briefly(CTEST)),
     Package("jbigkit", 'make -j2 CC=$CC CFLAGS="$CFLAGS -I../libjbig"', briefly("make test CC=$CC")),
@@ -110,6 +123,120 @@ TAUGHT = [
         AUTOCONF.format("--disable-sse --enable-examples"),
         "cd libspeexdsp; head -c 200000 testecho > a; ./testdenoise < a > b; ./testresample < a > c; ./testecho a b c",
     ),
+    one_cpp_command("tinyxml", "-DTIXML_USE_STL tiny*.cpp xmltest.cpp", "for n in $(seq 20); do ./program; done"),
+    one_cpp_command(
+        "minisat2",
+        "-I. -fpermissive -Wno-everything minisat/{core/Solver,simp/SimpSolver,simp/Main,utils/System,utils/Options}.cc -lz",
+        "python3 -c \"import random; [print(*[random.choice([-1, 1]) * random.randint(1, 170) for _ in 'abc'], 0)"
+        " for _ in range(724)]\" | " + briefly("./program"),
+    ),
+    one_cpp_command(
+        "lzip",
+        "-DPROGVERSION='\"1\"' *.cc",
+        "for n in 0 6; do ./program -c$n program | ./program -cd | wc; done",
+    ),
+    one_cpp_command(
+        "zpaq",
+        "-Dunix -DNOJIT zpaq.cpp libzpaq.cpp",
+        "for m in 1 2 3 4; do ./program a $m.zpaq zpaq.cpp -m$m -key k && ./program x $m.zpaq -key k -to out$m; done",
+    ),
+    one_cpp_command(
+        "voro++",
+        "src/voro++.cc src/cmd_line.cc",
+        "for f in pack_ten_cube pack_six_cube; do for o in '' -p -g; do ./program $o -5 5 -5 5 0 10 examples/*/$f; done; done",
+    ),
+    one_cpp_command(
+        "gperf",
+        "-Ilib -Isrc -DHAVE_DYNAMIC_ARRAY=0 -std=c++11 $(touch src/config.h; ls src/*.cc) lib/{getline,hash}.cc",
+        "for f in tests/*.gperf; do timeout 1 ./program -D -m 5 $f; done",
+    ),
+    one_cpp_command(
+        "double-conversion",
+        "-I. double-conversion/*.cc test/cctest/*.cc",
+        "for t in bignum bignum-dtoa conversions dtoa fast-dtoa fixed-dtoa strtod; do timeout 2 ./program test-$t; done",
+    ),
+    one_cpp_command(
+        "fasttext",
+        "src/*.cc",
+        "cat docs/*.md > a; ./program skipgram -input a -output m -thread 1 -epoch 2 -bucket 9999;"
+        " sed -n 's/^\\(\\w\\)/__label__\\1 &/p' a > b; ./program supervised -input b -output s -thread 1;"
+        " ./program test s.bin b; ./program quantize -input b -output s; echo word | ./program nn m.bin",
+    ),
+    one_cpp_command(
+        "box2d",
+        "-Iinclude -Isrc -DDOCTEST_CONFIG_NO_POSIX_SIGNALS $(cat src/*/*.cpp > src/all.cpp; echo src/all.cpp) -Isrc/dynamics unit-test/*.cpp",
+        "for n in $(seq 20); do ./program; done",
+    ),
+    one_cpp_command(
+        "uchardet",
+        "-Isrc -DVERSION='\"1\"' src/*.cpp src/LangModels/*.cpp src/tools/uchardet.cpp",
+        "./program test/*/* program",
+    ),
+    one_command(
+        "libdeflate",
+        "-I. -D_GNU_SOURCE lib/*.c lib/x86/*.c programs/{gzip,prog_util,tgetopt}.c",
+        "for n in 1 6 9 12; do ./program -c$n program | ./program -cd | wc; done",
+    ),
+    one_command(
+        "libtomcrypt",
+        "-Isrc/headers -Itests -DLTC_NO_MATH -DLTC_NO_PK -DLTC_NO_FAST -DLTC_NO_ASM -DGIT_VERSION='\"1\"'"
+        " $(find src/{ciphers,encauth,hashes,mac,misc,modes,prngs,stream} -name '*.c' ! -name '*tab.c')"
+        " -DENCRYPT_ONLY_ tests/*.c $(cp src/ciphers/aes/aes.c src/ciphers/aes/enc.c; sed -i '1i #define ENCRYPT_ONLY' src/ciphers/aes/enc.c; echo src/ciphers/aes/enc.c)",
+        briefly("./program"),
+    ),
+    one_command(
+        "minimap2",
+        "-msse4.1 -DHAVE_KALLOC $(ls *.c | grep -vE 'example|dispatch') -lz -pthread",
+        "for o in -a '-cx asm20' '-cx splice'; do ./program $o test/MT-human.fa test/MT-orang.fa; done",
+    ),
+    one_command(
+        "prodigal",
+        "*.c -lz",
+        "python3 -c \"import random; print('>a'); [print(*random.choices('ACGGCT', k=70), sep='') for _ in range(1500)]\""
+        " > a; " + briefly("./program -i a -a b -d c"),
+    ),
+    one_command(
+        "jbig2dec",
+        "-DHAVE_STDINT_H -DHAVE_GETOPT_H $(ls jbig2*.c | grep -v png) sha1.c",
+        "for n in $(seq 100); do ./program -o a.pbm annex-h.jbig2; done",
+    ),
+    one_command("lcms2", "-Iinclude -Isrc src/*.c testbed/{testcms2,testplugin,zoo_icc}.c -pthread", "cd testbed; " + briefly("../program")),
+    one_command(
+        "shine",
+        "-Isrc/lib -DVERSION='\"1\"' src/{lib,bin}/*.c",
+        SOUND.format(2, 44100) + "; ./program a.wav a.mp3",
+    ),
+    one_command(
+        "vo-aacenc",
+        "-Icommon/include -Iaacenc/{inc,basic_op} aac-enc.c wavreader.c common/*.c aacenc/{src,basic_op}/*.c",
+        SOUND.format(2, 44100) + "; ./program a.wav a.aac",
+    ),
+    after(
+        "./configure",
+        one_command("byacc", "-I. -DHAVE_CONFIG_H $(ls *.c | grep -v btyaccpar)", "for f in test/*.y; do ./program -v $f; done"),
+    ),
+    one_command(
+        "bsdiff",
+        "bsdiff.c -lbz2",
+        "cat /bin/ls > a; cat /bin/dir program > b; ./program a b c",
+    ),
+    one_command(
+        "libebur128",
+        "-Iebur128 -Iebur128/queue ebur128/ebur128.c -x c <(echo '#include <ebur128.h>\n"
+        "short s[96000]; int main() { for (int i = 0; i < 96000; i++) s[i] = i * i; ebur128_state *e = ebur128_init(2, 48000, 63);"
+        " for (int i = 0; i < 20; i++) ebur128_add_frames_short(e, s, 48000); double d; return ebur128_loudness_range(e, &d); }')",
+        "./program",
+    ),
+    Package(
+        "libsoxr",
+        CMAKE.format(".", PLAIN_CMAKE + " -DWITH_OPENMP=OFF -DWITH_CR32S=OFF -DWITH_CR64S=OFF -DBUILD_TESTS=ON"),
+        briefly(CTEST),
+    ),
+    Package(
+        "yajl",
+        CMAKE.format(".", PLAIN_CMAKE) + " perftest json_reformat",
+        "timeout 2 out/perf/perftest; for f in test/parsing/cases/*.json; do out/reformatter/json_reformat < $f; done",
+    ),
 ]
 LEFT_OUT = [
     *(CHECKED_BY_NAME[name] for name in ["zlib", "lua5.4"]),
@@ -141,6 +268,34 @@ LEFT_OUT = [
         "qhull",
         CMAKE.format(".", PLAIN_CMAKE) + " qhull rbox",
         "for o in s 'd Qt' 'v Qbb' 'C-0.01 FA'; do out/rbox 500 D3 t1 | out/qhull $o; done",
+    ),
+    one_cpp_command("tinyxml2", "tinyxml2.cpp xmltest.cpp", "mkdir -p resources/out; ./program"),
+    one_cpp_command(
+        "cadical",
+        "-DNBUILD -DNDEBUG $(ls src/*.cpp | grep -vE 'mobical|ipasir|ccadical|cadical.cpp' | sed 's/.*/#include \"&\"/' > all.cpp; echo all.cpp) src/cadical.cpp",
+        "for f in test/cnf/*.cnf; do timeout 0.3 ./program -q $f; done",
+    ),
+    one_cpp_command(
+        "yaml-cpp",
+        "-Iinclude -Isrc $(ls src/*.cpp | sed 's/.*/#include \"&\"/' > all.cpp; echo all.cpp) util/parse.cpp",
+        "for n in $(seq 100); do echo ---; cat appveyor.yml; done | ./program",
+    ),
+    one_cpp_command("tetgen", "*.cxx", "for o in -pq1.2a0.002 -pqva0.01; do ./program $o example.poly; done"),
+    one_command(
+        "picosat",
+        "-DNDEBUG app.c main.c picosat.c $(printf '#define PICOSAT_%s \"\"\\n' CC CFLAGS VERSION > config.h; echo version.c)",
+        "python3 -c \"import random; print('p cnf 170 724'); [print(*[random.choice([-1, 1]) * random.randint(1, 170)"
+        " for _ in 'abc'], 0) for _ in range(724)]\" | " + briefly("./program"),
+    ),
+    Package(
+        "potrace",
+        AUTOCONF.format("") + " -C src",
+        "for f in check/data/*.{pbm,pgm,ppm,bmp}; do for b in svg pgm eps; do src/potrace -b $b -o a $f; done; src/mkbitmap -o a $f; done",
+    ),
+    Package(
+        "gifsicle",
+        "autoreconf -fi && ./configure --disable-gifview && make -j2",
+        "for o in -O3 '--resize-method lanczos3 --scale 5' '--colors 4 -f' '-O2 --lossy' --rotate-90; do src/gifsicle $o logo.gif -o a; done",
     ),
 ]
 # These are built once more without optimisation, for their pointer pairs.

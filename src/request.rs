@@ -2,7 +2,7 @@
 //! what clang records of it stay as they are.
 
 use crate::config::{Mode, Policy, Settings};
-use crate::graph::QueryKind;
+use crate::graph::Question;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::Path;
@@ -75,7 +75,7 @@ pub fn names_file(patterns: &[String], file: &Path) -> bool {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Prediction {
     pub function: String,
-    pub kind: QueryKind,
+    pub kind: Question,
     pub probability: f32,
     /// The source lines of the two pointers or accesses, where known.
     pub lines: [Option<u32>; 2],

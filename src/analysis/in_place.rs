@@ -60,7 +60,7 @@ pub fn speculation(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<Specul
                     return None;
                 }
                 if !other.is_store && facts.may_touch(store.access, other.access).writes {
-                    equalities.push(equal);
+                    equalities.push((equal, [store.access, other.access]));
                 }
                 independent = terms.binary(Binary::Or, equal, independent);
             }
@@ -68,9 +68,10 @@ pub fn speculation(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<Specul
             needs = joined(joined(needs, &store.span.needs), &other.span.needs);
         }
     }
-    needs.push(equalities.into_iter().reduce(|any, one| terms.binary(Binary::Or, any, one))?);
+    let (tests, equalities): (Vec<_>, _) = equalities.into_iter().unzip();
+    needs.push(tests.into_iter().reduce(|any, one| terms.binary(Binary::Or, any, one))?);
     needs.retain(|&need| !terms.is_true(need));
-    let guard = Guard { needs, ..Guard::default() };
+    let guard = Guard { needs, equalities, ..Guard::default() };
     let rewrite = Rewrite { is_in_place: true, tight_latches: nest.blocks.clone(), ..Rewrite::default() };
     let benefit = benefit::of_loop(ranges, &[], &guard, &rewrite, &[nest.root]);
     Some(Speculation { guard, rewrite, benefit: Benefit { needs_profile: true, ..benefit } })

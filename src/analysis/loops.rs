@@ -268,7 +268,7 @@ fn attempt(
         }
     }
     needs.retain(|&need| !ranges.terms.is_true(need));
-    let guard = Guard { stages, needs, pairs };
+    let guard = Guard { stages, needs, pairs, equalities: Vec::new() };
     if ranges.terms.reachable(guard.conditions()).len() > MAX_GUARD_TERMS {
         return Attempt::Stop(Obstacle::TooManyPairs);
     }

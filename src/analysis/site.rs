@@ -35,6 +35,8 @@ pub struct Guard {
     pub stages: Vec<Stage>,
     pub needs: Vec<TermId>,
     pub pairs: Vec<RangePair>,
+    /// For work in place: stores, each with a load whose address `needs` may find equal to its own.
+    pub equalities: Vec<[ValueId; 2]>,
 }
 
 /// Cells that may be read only once the conditions have held.

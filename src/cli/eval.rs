@@ -4,11 +4,10 @@ use super::{Context, output, train};
 use crate::research::dataset::folder::Dataset;
 use crate::research::dataset::program::Program;
 use crate::research::dataset::split::{Part, Split};
-use crate::research::experiment::evaluation::{Answer, Evaluation, HeldOutSet};
+use crate::research::experiment::evaluation::{Evaluation, HeldOutSet};
 use crate::research::experiment::plots;
 use crate::research::experiment::settings::Settings;
 use crate::research::experiment::task::{Task, class_weights};
-use crate::store::extract::LabelledGraph;
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
@@ -68,20 +67,18 @@ pub fn run(context: &Context, options: &Options) -> Result<()> {
         let graphs = task.graphs(&options.programs(&split, &programs));
         let counts = task.class_counts(&task.graphs(&split.programs_in(Some(Part::Train), &programs)));
         let weights = class_weights(&counts, 0.0, Settings::default().rare_classes);
-        let answers_to = |labelled: &&LabelledGraph| {
-            let probabilities = model.predict(&labelled.graph);
-            task.labels(labelled)
-                .map(|(query, _)| Answer::of_probability(probabilities[query]))
-                .collect::<Vec<_>>()
-        };
-        let name = format!("generation {} on {} pairs", model.generation, task.kind().name());
+        let noun = if task.question().is_about_overlap() { "pairs" } else { "sites" };
+        let name = format!("generation {} on {} {noun}", model.generation, task.question().name());
         let held_out =
             HeldOutSet { task, graphs: &graphs, training_counts: &counts, class_weights: &weights };
-        (!graphs.is_empty())
-            .then(|| held_out.score(name, options.part_name(), graphs.iter().flat_map(answers_to)))
+        (!graphs.is_empty()).then(|| held_out.score(name, options.part_name(), held_out.answers_of(&model)))
     };
     options.show(
-        &[Task::Probabilistic, Task::Range].into_iter().filter_map(evaluate).collect::<Vec<_>>(),
+        &[Task::Probabilistic, Task::Range]
+            .into_iter()
+            .chain(Task::OF_SITES)
+            .filter_map(evaluate)
+            .collect::<Vec<_>>(),
         context.json,
     )
 }

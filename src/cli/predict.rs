@@ -16,6 +16,9 @@ use std::path::{Path, PathBuf};
 pub struct Options {
     /// A C or C++ source file
     file: PathBuf,
+    /// Also show the answers about each site that can be guarded: equal, long, hot and rare
+    #[arg(long)]
+    sites: bool,
     /// Flags for clang, such as -O2 and -I; range queries need optimisation
     #[arg(last = true)]
     flags: Vec<OsString>,
@@ -23,7 +26,8 @@ pub struct Options {
 
 pub fn run(context: &Context, options: &Options) -> Result<()> {
     crate::interrupt::watch()?;
-    let predictions = predict(context.settings()?, &options.file, &options.flags)?;
+    let mut predictions = predict(context.settings()?, &options.file, &options.flags)?;
+    predictions.retain(|found| options.sites || found.kind.is_about_overlap());
     let mut lines = vec![format!("{:<7} {:<11} {:<13} function", "kind", "probability", "lines")];
     lines.extend(predictions.iter().map(|found| {
         let [first, second] = found.lines.map(|line| line.map_or("?".into(), |line| line.to_string()));

@@ -1,6 +1,8 @@
 //! The categories that describe nodes and queries. Changing one needs a new `SCHEMA`.
 
-use super::{Node, Query, QueryKind};
+use super::hints::Hint;
+use super::origin::{is_allocator, root};
+use super::{Node, Query, QueryKind, Question};
 use crate::analysis::Layout;
 use crate::format::Damage;
 use crate::ir::{Binary, Effect, Function, Op, Predicate, Type, ValueId};
@@ -8,8 +10,9 @@ use serde::{Deserialize, Serialize};
 
 /// Stored in every model, so that weights are never read with other features.
 ///
-/// Schema 1 lacks the last three kinships. Its graphs are valid as they are, and its models are upgraded.
-pub const SCHEMA: u32 = 2;
+/// Schema 1 lacks the last three kinships, and schema 2 the callers, the hints and the questions about
+/// sites. Their graphs are valid as they are, and their models are upgraded.
+pub const SCHEMA: u32 = 3;
 
 /// The number of categories of: opcode, type, detail, constant, loop depth.
 pub const NODE_VOCABULARIES: [usize; 5] = [76, 11, 40, 24, 4];
@@ -20,7 +23,9 @@ pub const KINSHIPS: usize = 11;
 pub const NODE_ROWS: usize = 76 + 11 + 40 + 24 + 4;
 const FIRST_SIZE_ROW: usize = 2 * (1 + COMMON_KINSHIPS);
 pub const QUERY_ROWS_OF_SCHEMA_1: usize = FIRST_SIZE_ROW + SIZE_CLASSES;
-pub const QUERY_ROWS: usize = QUERY_ROWS_OF_SCHEMA_1 + KINSHIPS - COMMON_KINSHIPS;
+pub const QUERY_ROWS_OF_SCHEMA_2: usize = QUERY_ROWS_OF_SCHEMA_1 + KINSHIPS - COMMON_KINSHIPS;
+pub const FIRST_HINT_ROW: usize = QUERY_ROWS_OF_SCHEMA_2 + Question::ALL.len();
+pub const QUERY_ROWS: usize = FIRST_HINT_ROW + Hint::ROWS;
 
 /// Opcode categories from here on are not instructions.
 pub const FIRST_NON_INSTRUCTION: u8 = 72;
@@ -147,9 +152,12 @@ pub fn node_rows(node: &Node) -> impl Iterator<Item = usize> {
 }
 
 /// The rows of the query embedding. The two sizes share rows, so their order does not matter.
-pub fn query_rows(query: &Query) -> [usize; 4] {
-    let [a, b] = query.sizes.map(|size| FIRST_SIZE_ROW + usize::from(size));
-    [kind_row(query.kind), query.kinship.row(query.kind), a, b]
+pub fn query_rows(query: &Query) -> impl Iterator<Item = usize> {
+    let ([a, b], kind) = (query.sizes.map(|size| FIRST_SIZE_ROW + usize::from(size)), query.question.kind());
+    let of_pair =
+        (query.question <= Question::Equal).then(|| [kind_row(kind), query.kinship.row(kind), a, b]);
+    let hints = query.hints.iter().map(|hint| FIRST_HINT_ROW + hint.row());
+    of_pair.into_iter().flatten().chain([QUERY_ROWS_OF_SCHEMA_2 + query.question as usize]).chain(hints)
 }
 
 pub fn node(function: &Function, id: ValueId) -> Node {
@@ -162,7 +170,7 @@ pub fn node(function: &Function, id: ValueId) -> Node {
         _ => value.opcode.min(FIRST_NON_INSTRUCTION - 1),
     };
     let constant = match value.op {
-        Op::Address { offset, .. } => Some(offset),
+        Op::Address { offset, .. } | Op::Int(offset) => Some(offset),
         Op::Alloca { bytes } => i64::try_from(bytes).ok(),
         _ => value.operands.iter().find_map(|&operand| match function.values[operand].op {
             Op::Int(constant) => Some(constant),
@@ -179,7 +187,7 @@ pub fn node(function: &Function, id: ValueId) -> Node {
     ]
 }
 
-fn type_class(ty: Type) -> u8 {
+pub(super) fn type_class(ty: Type) -> u8 {
     match ty {
         Type::Void => types::VOID,
         Type::Int(1) => types::BOOL,
@@ -237,10 +245,6 @@ fn arithmetic_class(op: Binary) -> u8 {
     }
 }
 
-fn is_allocator(name: &str) -> bool {
-    name.contains("alloc") || name.starts_with("_Zn")
-}
-
 /// Small field offsets keep their own class; larger numbers go by magnitude.
 fn constant_class(constant: i64) -> u8 {
     match constant {
@@ -257,24 +261,6 @@ pub fn size_class(bytes: u64) -> u8 {
         17..=256 => 5,
         _ => 6,
     }
-}
-
-/// The value that a pointer is an offset from, looking through loops.
-fn root(function: &Function, mut pointer: ValueId) -> ValueId {
-    const MAX_STEPS: usize = 16;
-    for _ in 0..MAX_STEPS {
-        let value = &function.values[pointer];
-        pointer = match &value.op {
-            Op::Address { .. } => value.operands[0],
-            Op::Phi(from) => from
-                .iter()
-                .zip(&value.operands)
-                .min_by_key(|(block, _)| function.blocks[**block].rank)
-                .map_or(pointer, |first| *first.1),
-            _ => break,
-        };
-    }
-    pointer
 }
 
 pub fn kinship(function: &Function, pointers: [ValueId; 2]) -> Kinship {

@@ -1,19 +1,27 @@
-//! Program graphs and alias queries: what the network sees, as plain data.
+//! Program graphs and the questions about them: what the network sees, as plain data.
 
 mod build;
+mod callers;
 pub mod features;
+pub mod hints;
+mod origin;
 mod paths;
 mod pointers;
+mod query;
+mod shape;
+mod subjects;
 
 pub use build::{Subject, build, build_whole};
+pub use callers::{Call, Linkage, Surroundings};
 pub use paths::{PathRelation, Paths};
 pub use pointers::{
     ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers, widen_to_pointees,
 };
+pub use query::{Query, Question};
+pub use subjects::Asker;
 
 pub use crate::profile::QueryKind;
 
-use crate::profile::TallyIndex;
 use serde::{Deserialize, Serialize};
 
 /// Instructions, arguments and globals, with the questions asked about them.
@@ -42,21 +50,13 @@ pub enum EdgeKind {
     SecondOperand,
     LaterOperand,
     Memory,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Query {
-    pub kind: QueryKind,
-    pub nodes: [u16; 2],
-    /// Size classes of the two locations.
-    pub sizes: [u8; 2],
-    pub kinship: features::Kinship,
-    /// Where runs count the answer.
-    pub tally: TallyIndex,
+    /// From what a caller passes to the argument that receives it.
+    Passed,
 }
 
 impl EdgeKind {
-    pub const COUNT: usize = 5;
+    pub const WITHIN_A_FUNCTION: usize = 5;
+    pub const COUNT: usize = 6;
 }
 
 impl Graph {
@@ -66,10 +66,8 @@ impl Graph {
         let known = |node: &Node| {
             node.iter().zip(features::NODE_VOCABULARIES).all(|(&found, size)| usize::from(found) < size)
         };
-        let sized =
-            |query: &Query| query.sizes.iter().all(|&size| usize::from(size) < features::SIZE_CLASSES);
         self.nodes.iter().all(known)
             && self.edges.iter().all(|edge| exists(edge.from) && exists(edge.to))
-            && self.queries.iter().all(|query| query.nodes.into_iter().all(exists) && sized(query))
+            && self.queries.iter().all(|query| query.nodes.into_iter().all(exists) && query.is_in_range())
     }
 }

@@ -1,6 +1,6 @@
 //! Chooses the pointers whose pairs are measured.
 
-use super::{QueryKind, Subject};
+use super::{Question, Subject};
 use crate::analysis::Layout;
 use crate::ir::{Function, Op, Type, ValueId};
 use crate::profile::TallyIndex;
@@ -85,11 +85,13 @@ pub fn pointer_subjects(pointers: &[TrackedPointer]) -> Vec<Subject> {
     let pairs = (0..pointers.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
     pairs
         .map(|(earlier, later)| Subject {
-            kind: QueryKind::Pointer,
+            question: Question::Pointer,
             values: [pointers[earlier].value, pointers[later].value],
             bytes: [pointers[earlier].bytes, pointers[later].bytes],
             layout: Layout::Other,
             tally: TallyIndex::of_pointers(earlier, later),
+            inner_loops: 0,
+            hints: Vec::new(),
         })
         .collect()
 }

@@ -2,9 +2,11 @@
 //!
 //! Analysis, graphs and hashing work on this copy, so they cannot change the IR and need no LLVM.
 
+mod frequencies;
 mod identity;
 mod ids;
 
+pub use frequencies::Frequencies;
 pub use identity::{FunctionId, instruction_tokens};
 pub use ids::{BlockId, Instructions, LoopId, ValueId};
 

@@ -1,9 +1,11 @@
 //! What `paa dataset build` keeps of a module, taken before any probe goes in.
 
+use super::callers::Callers;
 use super::host::Host;
+use super::questions::Questions;
 use super::study::Study;
 use crate::format::Document;
-use crate::graph::{self, Paths, QueryKind, Subject};
+use crate::graph::{Paths, QueryKind, Subject};
 use crate::request::Extraction;
 use crate::store::extract::{BaseIr, Extract, FunctionGraphs, LabelledGraph, PointerFacts};
 use anyhow::Result;
@@ -13,7 +15,7 @@ pub fn write(host: &Host, extraction: &Extraction, functions: Vec<FunctionGraphs
     Ok(std::fs::write(&extraction.file, Extract { base_ir, functions }.encode())?)
 }
 
-pub fn graphs(study: &Study) -> FunctionGraphs {
+pub fn graphs<'h>(study: &Study<'h>, callers: &mut Callers<'h>) -> FunctionGraphs {
     let (snapshot, function) = (&study.snapshot, &study.snapshot.function);
     let paths = Paths::of(function);
     let facts = |subject: &Subject| PointerFacts {
@@ -23,10 +25,10 @@ pub fn graphs(study: &Study) -> FunctionGraphs {
         paths: paths.relation(subject.values, subject.bytes),
     };
     let graphs = QueryKind::ALL.into_iter().filter_map(|kind| {
-        let subjects = study.subjects(kind);
-        (!subjects.is_empty()).then(|| LabelledGraph {
-            graph: graph::build_whole(function, snapshot, &subjects),
-            facts: subjects.iter().filter(|_| kind == QueryKind::Pointer).map(facts).collect(),
+        let questions = Questions::of(study, kind, callers)?;
+        Some(LabelledGraph {
+            graph: questions.whole_graph(),
+            facts: questions.subjects.iter().filter(|_| kind == QueryKind::Pointer).map(facts).collect(),
             tallies: Vec::new(),
         })
     });

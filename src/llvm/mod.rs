@@ -5,6 +5,7 @@
 //! `unsafe` blocks rest on that unless they say more.
 
 mod branches;
+mod callers;
 mod change;
 mod emit;
 mod explain;
@@ -15,6 +16,7 @@ mod opcodes;
 mod pass;
 mod places;
 mod probes;
+mod questions;
 mod record;
 mod reentry;
 mod shim;

@@ -1,7 +1,9 @@
 //! The pass: study the whole module, plan each function, carry out the plans, and record what was done.
 
+use super::callers::Callers;
 use super::host::{self, Host, guarded};
 use super::probes::Probes;
+use super::questions::Questions;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::trial::Bench;
@@ -9,7 +11,7 @@ use super::{change, explain, extract, record, shim, tags};
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
 use crate::ir::FunctionId;
-use crate::plan::{Findings, Plan, Probing};
+use crate::plan::{Answers, Findings, Plan, Probing};
 use crate::profile::Identity;
 use crate::request::{Request, names_file, names_function};
 use crate::runtime;
@@ -32,8 +34,8 @@ struct Pass<'h> {
     hashes: Vec<FunctionId>,
 }
 
-/// A study, with the model's answers for its guards.
-type Studied<'h> = (Study<'h>, Vec<f32>);
+/// A study, with the model's answers for each of its sites.
+type Studied<'h> = (Study<'h>, Vec<Answers>);
 
 pub fn start(host: &Host) {
     let Some(request) = Request::from_environment() else { return };
@@ -175,23 +177,29 @@ impl<'h> Pass<'h> {
 
     fn write_predictions(&mut self, file: &Path) -> Result<()> {
         let model = self.feedback.model().context("there is no model")?;
-        let each = self
-            .functions()
-            .into_iter()
-            .filter_map(|function| Some(self.study(function)?.predictions(model)));
-        Ok(std::fs::write(file, serde_json::to_vec(&each.flatten().collect::<Vec<_>>())?)?)
+        let (mut callers, mut predictions) = (Callers::default(), Vec::new());
+        for function in self.functions() {
+            let Some(study) = self.study(function) else { continue };
+            for kind in [QueryKind::Range, QueryKind::Pointer] {
+                predictions.extend(
+                    Questions::of(&study, kind, &mut callers).iter().flat_map(|own| own.predictions(model)),
+                );
+            }
+        }
+        Ok(std::fs::write(file, serde_json::to_vec(&predictions)?)?)
     }
 
     /// A probe changes what LLVM knows of a function, and so what its callers' studies would find.
     fn study_module(&mut self) -> Result<Vec<Studied<'h>>> {
-        let (mut studies, mut graphs) = (Vec::new(), Vec::new());
+        let (mut studies, mut graphs, mut callers) = (Vec::new(), Vec::new(), Callers::default());
         for function in self.functions() {
             let studied = self.attempt(function, |pass| {
                 let Some(study) = pass.study(function) else { return Ok(None) };
                 explain::explain(&study.snapshot, &study.sites);
-                graphs.extend(pass.request.extraction.as_ref().map(|_| extract::graphs(&study)));
-                let predicted = pass.ask_model(&study)?;
-                Ok(Some((study, predicted)))
+                graphs
+                    .extend(pass.request.extraction.as_ref().map(|_| extract::graphs(&study, &mut callers)));
+                let answers = pass.ask_model(&study, &mut callers)?;
+                Ok(Some((study, answers)))
             });
             studies.extend(studied.flatten());
         }
@@ -202,28 +210,33 @@ impl<'h> Pass<'h> {
     }
 
     /// Also keeps the graphs, for training on what the probes will count.
-    fn ask_model(&mut self, study: &Study) -> Result<Vec<f32>> {
-        let ranges = study.graph(QueryKind::Range);
-        let predicted = match &ranges {
-            Some(graph) => self.feedback.model().context("there is no model")?.predict(graph),
-            None => Vec::new(),
-        };
-        if self.probing(study.snapshot.handle) != Probing::None {
-            self.recorder.keep_graph(study.identity.id, QueryKind::Range, || ranges);
-            self.recorder
-                .keep_graph(study.identity.id, QueryKind::Pointer, || study.graph(QueryKind::Pointer));
+    fn ask_model(&mut self, study: &Study<'h>, callers: &mut Callers<'h>) -> Result<Vec<Answers>> {
+        let (id, probing) = (study.identity.id, self.probing(study.snapshot.handle));
+        if probing != Probing::None {
+            self.recorder.keep_graph(id, QueryKind::Pointer, || {
+                Some(Questions::of(study, QueryKind::Pointer, callers)?.graph())
+            });
         }
-        Ok(predicted)
+        let mut answers = vec![Answers::default(); study.sites.len()];
+        let Some(questions) = Questions::of(study, QueryKind::Range, callers) else { return Ok(answers) };
+        let graph = questions.graph();
+        if study.sites.iter().any(|site| site.speculation.is_ok()) {
+            answers = questions.answers(self.feedback.model().context("there is no model")?.predict(&graph));
+        }
+        if probing != Probing::None {
+            self.recorder.keep_graph(id, QueryKind::Range, || Some(graph));
+        }
+        Ok(answers)
     }
 
-    fn plan(&self, (study, predicted): &Studied, known: &ModuleFeedback) -> (Plan, FunctionRecord) {
+    fn plan(&self, (study, answers): &Studied, known: &ModuleFeedback) -> (Plan, FunctionRecord) {
         let Study { snapshot, identity, sites, tags, branches, .. } = study;
         let findings = Findings {
             function: &snapshot.function,
             identity: *identity,
             sites,
             tags,
-            predicted,
+            answers,
             branches: branches.as_ref(),
         };
         let bench = Bench { host: self.host, function: snapshot.handle, sites };

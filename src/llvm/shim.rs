@@ -84,6 +84,7 @@ unsafe extern "C" {
     pub fn paa_each_edge_count(
         host: HostRef,
         function: Value,
+        estimate: bool,
         context: *mut c_void,
         visit: EdgeVisitor,
     ) -> bool;

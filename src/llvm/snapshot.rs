@@ -95,6 +95,10 @@ impl<'h> Snapshot<'h> {
         unsafe { BasicValueEnum::new(self.values[id]) }
     }
 
+    pub fn value_id(&self, raw: LLVMValueRef) -> ValueId {
+        self.value_ids[&raw]
+    }
+
     pub fn block_id(&self, raw: LLVMBasicBlockRef) -> BlockId {
         self.block_ids[&raw]
     }

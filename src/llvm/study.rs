@@ -3,12 +3,9 @@
 use super::snapshot::Snapshot;
 use super::{shim, tags};
 use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
-use crate::graph::{self, Graph, QueryKind, Subject, TrackedPointer};
-use crate::ir::{Barrier, Edge, EntityRef, FunctionId, LoopId, ValueId};
-use crate::model::Model;
-use crate::plan::BranchCounts;
-use crate::profile::{Identity, TallyIndex};
-use crate::request::Prediction;
+use crate::graph::{self, TrackedPointer};
+use crate::ir::{Barrier, Edge, EntityRef, Frequencies, FunctionId, LoopId};
+use crate::profile::Identity;
 use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
 use inkwell::values::AsValueRef;
 use std::ffi::c_void;
@@ -18,9 +15,11 @@ pub struct Study<'h> {
     pub identity: Identity,
     /// For each loop.
     pub tags: Vec<Option<u64>>,
-    pub branches: Option<BranchCounts>,
+    pub branches: Option<Frequencies>,
     pub sites: Vec<Site>,
     pub surveys: Vec<Survey>,
+    /// Whether every loop is measured, to be learnt from.
+    pub is_surveyed: bool,
     pub pointers: Vec<TrackedPointer>,
 }
 
@@ -72,7 +71,7 @@ impl<'h> Study<'h> {
             graph::widen_to_pointees(function, &mut pointers, |address| snapshot.element_bytes(address));
         }
         let identity = Identity::of(ir_hash);
-        let branches = (!sites.is_empty()).then(|| branch_counts(&snapshot)).flatten();
+        let branches = (!sites.is_empty()).then(|| frequencies(&snapshot, false)).flatten();
         (!sites.is_empty() || !pointers.is_empty()).then_some(Study {
             branches,
             identity,
@@ -80,66 +79,18 @@ impl<'h> Study<'h> {
             tags,
             sites,
             surveys,
+            is_surveyed: surveyed,
             pointers,
         })
     }
 
-    /// The guards' pairs come first, in the order of their sites.
-    pub fn subjects(&self, kind: QueryKind) -> Vec<Subject> {
-        if kind == QueryKind::Pointer {
-            return graph::pointer_subjects(&self.pointers);
-        }
-        let candidates =
-            self.sites.iter().filter_map(|site| Some((site.number?, site.speculation.as_ref().ok()?)));
-        let pairs = candidates.flat_map(|(number, found)| {
-            found
-                .guard
-                .pairs
-                .iter()
-                .enumerate()
-                .map(move |(index, pair)| (TallyIndex::of_range(number, index), pair))
-        });
-        let surveyed = self.surveys.iter().flat_map(|survey| {
-            let pairs = survey.pairs.iter().enumerate();
-            pairs.map(|(index, (pair, _))| (TallyIndex::of_survey(survey.owner, index), pair))
-        });
-        let bytes =
-            |access: ValueId| self.snapshot.function.values[access].effect.access_bytes().unwrap_or(u64::MAX);
-        pairs
-            .chain(surveyed)
-            .map(|(tally, pair)| {
-                let values = [pair.first, pair.second];
-                Subject { kind, values, bytes: values.map(bytes), layout: pair.layout, tally }
-            })
-            .collect()
-    }
-
-    /// `None` if there is no query of this kind.
-    pub fn graph(&self, kind: QueryKind) -> Option<Graph> {
-        let subjects = self.subjects(kind);
-        (!subjects.is_empty()).then(|| graph::build(&self.snapshot.function, &self.snapshot, &subjects))
-    }
-
-    pub fn predictions(&self, model: &Model) -> Vec<Prediction> {
-        let mut predictions = Vec::new();
-        for kind in [QueryKind::Range, QueryKind::Pointer] {
-            let probabilities = self.graph(kind).map_or(Vec::new(), |graph| model.predict(&graph));
-            for (subject, probability) in self.subjects(kind).into_iter().zip(probabilities) {
-                let lines = subject.values.map(|value| self.snapshot.line(value));
-                predictions.push(Prediction {
-                    function: self.snapshot.function.name.clone(),
-                    kind,
-                    probability,
-                    lines,
-                });
-            }
-        }
-        predictions
+    pub fn estimates(&self) -> Frequencies {
+        frequencies(&self.snapshot, true).unwrap_or_default()
     }
 }
 
-/// `None` if no branch profile covers the function.
-fn branch_counts(snapshot: &Snapshot) -> Option<BranchCounts> {
+/// Without `estimate`, `None` if no branch profile covers the function.
+fn frequencies(snapshot: &Snapshot, estimate: bool) -> Option<Frequencies> {
     unsafe extern "C" fn visit(
         context: *mut c_void,
         from: LLVMBasicBlockRef,
@@ -147,7 +98,7 @@ fn branch_counts(snapshot: &Snapshot) -> Option<BranchCounts> {
         count: u64,
     ) {
         // SAFETY: the pair below.
-        let (snapshot, counts) = unsafe { &mut *context.cast::<(&Snapshot, BranchCounts)>() };
+        let (snapshot, counts) = unsafe { &mut *context.cast::<(&Snapshot, Frequencies)>() };
         let from = snapshot.block_id(from);
         let total = match to.is_null() {
             true => counts.blocks.entry(from).or_default(),
@@ -155,8 +106,10 @@ fn branch_counts(snapshot: &Snapshot) -> Option<BranchCounts> {
         };
         *total = total.saturating_add(count);
     }
-    let (mut context, function) = ((snapshot, BranchCounts::default()), snapshot.handle.as_value_ref());
+    let (mut context, function) = ((snapshot, Frequencies::default()), snapshot.handle.as_value_ref());
     // SAFETY: a live function, and the pair that `visit` expects.
-    unsafe { shim::paa_each_edge_count(snapshot.host.raw, function, (&raw mut context).cast(), visit) }
-        .then_some(context.1)
+    unsafe {
+        shim::paa_each_edge_count(snapshot.host.raw, function, estimate, (&raw mut context).cast(), visit)
+    }
+    .then_some(context.1)
 }

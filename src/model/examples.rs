@@ -1,13 +1,12 @@
 //! Graphs joined with their measured answers, to train and score on.
 
 use crate::format::{Damage, Document, Encoding, Kind};
-use crate::graph::{Graph, QueryKind, features};
+use crate::graph::{Graph, QueryKind, Question, features};
 use crate::ir::FunctionId;
-use crate::profile::{Counts, Profile, Tally};
+use crate::profile::Tally;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
-/// One function's measured queries of one kind.
+/// One function's measured queries, from one of its graphs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Example {
     pub function: FunctionId,
@@ -26,19 +25,25 @@ pub struct Examples {
 const MAX_QUERIES: usize = 64;
 
 impl Example {
-    /// Keeps an even spread of the queries that have samples. `None` if none has.
-    pub fn new(function: FunctionId, mut graph: Graph, labels: &[Tally]) -> Option<Self> {
-        let measured: Vec<_> = graph
-            .queries
-            .iter()
-            .copied()
-            .zip(labels.iter().copied())
-            .filter(|(_, label)| label.samples > 0)
-            .collect();
-        let stride = measured.len().div_ceil(MAX_QUERIES).max(1);
-        let labels: Vec<Tally>;
-        (graph.queries, labels) = measured.into_iter().step_by(stride).unzip();
+    /// Keeps an even spread of each question's queries that have samples. `None` if none has.
+    pub fn new(function: FunctionId, mut graph: Graph, all: &[Tally]) -> Option<Self> {
+        let (asked, mut labels) = (std::mem::take(&mut graph.queries), Vec::new());
+        for question in Question::ALL {
+            let measured = asked
+                .iter()
+                .zip(all)
+                .filter(|(query, label)| query.question == question && label.samples > 0);
+            let stride = measured.clone().count().div_ceil(MAX_QUERIES).max(1);
+            for (query, &label) in measured.step_by(stride) {
+                graph.queries.push(query.clone());
+                labels.push(label);
+            }
+        }
         (!labels.is_empty()).then_some(Example { function, graph, labels })
+    }
+
+    pub fn kind(&self) -> QueryKind {
+        self.graph.queries[0].question.kind()
     }
 
     /// Whether it is among the one in `one_in` functions that are never trained on.
@@ -59,20 +64,4 @@ impl Document for Examples {
         };
         if self.examples.iter().all(sound) { Ok(()) } else { Err(Damage::Contents) }
     }
-}
-
-/// The number of samples for each function and kind of query, found without reading a graph.
-pub fn measured_functions(counts: &Counts) -> BTreeMap<(FunctionId, QueryKind), u64> {
-    let mut samples = BTreeMap::new();
-    for (key, slot) in &counts.slots {
-        if let Some(kind) = key.tallies() {
-            *samples.entry((key.function(), kind)).or_default() +=
-                slot.iter().map(|&word| u64::from(Tally::unpack(word).samples)).sum::<u64>();
-        }
-    }
-    samples
-}
-
-pub fn tallies(function: FunctionId, graph: &Graph, counts: &Counts) -> Vec<Tally> {
-    graph.queries.iter().map(|query| counts.tally(function, query.tally)).collect()
 }

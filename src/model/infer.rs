@@ -18,8 +18,8 @@ fn update(state: &mut [f32], from_input: &[f32], from_state: &[f32]) {
 }
 
 impl Model {
-    /// The probability of overlap for each of the graph's queries.
-    pub fn predict(&self, graph: &Graph) -> Vec<f32> {
+    /// The answer to each of the graph's queries, from these weights alone.
+    pub(super) fn forward(&self, graph: &Graph) -> Vec<f32> {
         let width = self.shape.width;
         let shapes = self.shape.tensors();
         let [
@@ -77,9 +77,15 @@ impl Model {
                 row[2 * width + unit] = (a[unit] - b[unit]).abs();
             }
             let mut own = row.slice_mut(s![3 * width..]);
-            features::query_rows(query).into_iter().for_each(|feature| own += &query_embedding.row(feature));
+            features::query_rows(query).for_each(|feature| own += &query_embedding.row(feature));
         }
         let activations = (readout.dot(&hidden) + hidden_bias).mapv_into(|x| x.max(0.0));
-        (activations.dot(&output) + output_bias).into_iter().map(sigmoid).collect()
+        let logits = activations.dot(&output) + output_bias;
+        graph
+            .queries
+            .iter()
+            .enumerate()
+            .map(|(row, query)| sigmoid(logits[[row, query.question as usize]]))
+            .collect()
     }
 }

@@ -1,7 +1,7 @@
 //! What training and inference must agree on: the tensors, and how edges become messages.
 
 use crate::graph::features::{NODE_ROWS, QUERY_ROWS};
-use crate::graph::{EdgeKind, Graph};
+use crate::graph::{EdgeKind, Graph, Question};
 use serde::{Deserialize, Serialize};
 
 /// Each kind of edge, forwards and backwards.
@@ -29,8 +29,8 @@ impl Shape {
             ("gru_state_bias", 1, 3 * width),
             ("hidden", READOUT_PARTS * width, 2 * width),
             ("hidden_bias", 1, 2 * width),
-            ("output", 2 * width, 1),
-            ("output_bias", 1, 1),
+            ("output", 2 * width, Question::ALL.len()),
+            ("output_bias", 1, Question::ALL.len()),
         ]
     }
 

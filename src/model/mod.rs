@@ -2,23 +2,26 @@
 //!
 //! Node categories are embedded, then exchanged along each kind of edge in both directions for a
 //! few steps, with a GRU as the update. A readout that is symmetric in the two queried nodes gives
-//! the probability of overlap. `paa-train` computes the same function with `tch`.
+//! a probability for each question. `paa-train` computes the same function with `tch`.
 
 pub(crate) mod activation;
 pub mod examples;
 mod infer;
+pub mod labels;
 mod layout;
 pub mod scores;
+mod upgrade;
 
 pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
 
 use crate::format::{Damage, Document, Encoding, Kind};
-use crate::graph::QueryKind;
-use crate::graph::features::{Kinship, QUERY_ROWS, QUERY_ROWS_OF_SCHEMA_1, SCHEMA};
+use crate::graph::Graph;
+use crate::graph::features::{FIRST_HINT_ROW, SCHEMA};
 use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored")]
+#[serde(from = "upgrade::Stored")]
 pub struct Model {
     pub schema: u32,
     /// 0 for the shipped model; each promotion in a store adds one.
@@ -28,37 +31,36 @@ pub struct Model {
     pub tensors: Vec<Vec<f32>>,
 }
 
-/// A `Model` as it is read, perhaps with an earlier schema.
-#[derive(Deserialize)]
-struct Stored(u32, u64, Shape, Vec<Vec<f32>>);
-
-impl From<Stored> for Model {
-    /// The kinships that schema 1 lacks start as the one that they refine, so no answer changes.
-    fn from(Stored(mut schema, generation, shape, mut tensors): Stored) -> Model {
-        if let (1, true, Some(queries)) = (schema, shape.is_reasonable(), tensors.get_mut(1)) {
-            schema = SCHEMA;
-            if queries.len() == QUERY_ROWS_OF_SCHEMA_1 * shape.width {
-                let first = Kinship::SameBase.row(QueryKind::Range) * shape.width;
-                (QUERY_ROWS_OF_SCHEMA_1..QUERY_ROWS)
-                    .for_each(|_| queries.extend_from_within(first..first + shape.width));
-            }
-        }
-        Model { schema, generation, shape, tensors }
-    }
-}
-
 impl Model {
     pub fn shipped() -> Result<Model, Damage> {
         Model::decode(include_bytes!("shipped.model"))
     }
 
-    /// Small seeded weights, from which training starts.
+    /// The probability for each of the graph's queries. The shipped model answers what an old one cannot.
+    pub fn predict(&self, graph: &Graph) -> Vec<f32> {
+        static SHIPPED: LazyLock<Model> = LazyLock::new(|| Model::shipped().expect("a test opens it"));
+        let mut answers = self.forward(graph);
+        if !self.answers_all() && graph.queries.iter().any(|query| !query.question.is_about_overlap()) {
+            let others = answers.iter_mut().zip(SHIPPED.forward(graph)).zip(&graph.queries);
+            others
+                .filter(|(_, query)| !query.question.is_about_overlap())
+                .for_each(|((own, other), _)| *own = other);
+        }
+        answers
+    }
+
+    pub fn answers_all(&self) -> bool {
+        self.schema > upgrade::OVERLAP_ONLY
+    }
+
+    /// Small seeded weights, from which training starts. A hint that it never meets has no effect.
     pub fn untrained(shape: Shape, seed: u64) -> Model {
         let mut random = fastrand::Rng::with_seed(seed);
-        let tensors = shape.tensors().map(|(_, rows, columns)| {
+        let mut tensors: [Vec<f32>; _] = shape.tensors().map(|(_, rows, columns)| {
             let reach = if rows == 1 { 0.0 } else { (3.0 / rows.min(2 * shape.width) as f32).sqrt() };
             (0..rows * columns).map(|_| (random.f32() * 2.0 - 1.0) * reach).collect()
         });
+        tensors[1][FIRST_HINT_ROW * shape.width..].fill(0.0);
         Model { schema: SCHEMA, generation: 0, shape, tensors: tensors.into() }
     }
 }
@@ -69,7 +71,7 @@ impl Document for Model {
     const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
-        if self.schema != SCHEMA {
+        if !(upgrade::OVERLAP_ONLY..=SCHEMA).contains(&self.schema) {
             return Err(Damage::Schema { found: self.schema, expected: SCHEMA });
         }
         let fits = self.shape.is_reasonable()

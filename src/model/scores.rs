@@ -1,6 +1,9 @@
 //! How good probabilities are.
 
+use super::Model;
 use super::examples::Example;
+use crate::graph::Query;
+use serde::{Deserialize, Serialize};
 
 const CALIBRATION_BINS: usize = 10;
 
@@ -11,12 +14,45 @@ pub struct Guess {
     pub measured: f32,
 }
 
-pub fn guesses<'a>(
-    examples: impl IntoIterator<Item = &'a Example>,
-    mut predict: impl FnMut(&Example) -> Vec<f32>,
-) -> Vec<Guess> {
-    let each = examples.into_iter().flat_map(|example| predict(example).into_iter().zip(&example.labels));
-    each.filter_map(|(predicted, label)| Some(Guess { predicted, measured: label.probability()? })).collect()
+/// The model's guess for each query of the examples.
+pub fn guesses<'a>(model: &Model, examples: &[&'a Example]) -> Vec<(&'a Query, Guess)> {
+    let of_example = |example: &&'a Example| {
+        let each = example.graph.queries.iter().zip(&example.labels).zip(model.predict(&example.graph));
+        each.filter_map(|((query, label), predicted)| {
+            Some((query, Guess { predicted, measured: label.probability()? }))
+        })
+    };
+    examples.iter().flat_map(of_example).collect()
+}
+
+pub fn among(guesses: &[(&Query, Guess)], is_chosen: impl Fn(&Query) -> bool) -> Vec<Guess> {
+    guesses.iter().filter(|(query, _)| is_chosen(query)).map(|&(_, guess)| guess).collect()
+}
+
+/// How the model does on the queries whose answer is mostly yes. Where those are rare, as overlaps
+/// are, the Brier score hides them.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Positives {
+    pub count: u64,
+    pub mean_prediction: f32,
+    /// Those that it gave a half or more.
+    pub caught: u64,
+    /// The other queries that it gave as much.
+    pub false_alarms: u64,
+}
+
+impl Positives {
+    pub fn of(guesses: &[Guess]) -> Self {
+        let (yes, no): (Vec<Guess>, Vec<Guess>) = guesses.iter().partition(|guess| guess.measured >= 0.5);
+        let raised = |guesses: &[Guess]| guesses.iter().filter(|guess| guess.predicted >= 0.5).count() as u64;
+        let mean_prediction = mean(&yes, |guess| guess.predicted) as f32;
+        Positives {
+            count: yes.len() as u64,
+            mean_prediction,
+            caught: raised(&yes),
+            false_alarms: raised(&no),
+        }
+    }
 }
 
 /// The guesses whose predictions are alike, and their means.

@@ -3,19 +3,20 @@
 //! A wrong plan costs time or space. It cannot change a result, because every copy is guarded.
 
 mod branches;
+mod forecast;
 mod size;
 mod trial;
 mod verdict;
 mod watch;
 
-pub use branches::BranchCounts;
+pub use forecast::{Answers, Forecast};
 pub use size::outside_loops;
 pub use trial::{Costs, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
 use crate::analysis::{MAX_LOOPS, Region, Site};
 use crate::config::Policy;
-use crate::ir::{EntityRef, Function, LoopId};
+use crate::ir::{EntityRef, Frequencies, Function, LoopId};
 use crate::profile::{Identity, Knowledge, LoopName, Measured};
 
 /// What is known of a function before it is planned.
@@ -25,9 +26,9 @@ pub struct Findings<'a> {
     pub sites: &'a [Site],
     /// For each loop.
     pub tags: &'a [Option<u64>],
-    /// The model's probability of overlap for the pairs of all guards, in the order of their sites.
-    pub predicted: &'a [f32],
-    pub branches: Option<&'a BranchCounts>,
+    /// For each site.
+    pub answers: &'a [Answers],
+    pub branches: Option<&'a Frequencies>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,17 +83,15 @@ impl Plan {
         policy: Policy,
         probing: Probing,
     ) -> Self {
-        let mut predicted = findings.predicted.iter().copied();
         let mut sites = Vec::new();
-        for site in findings.sites {
+        for (site, answers) in findings.sites.iter().zip(findings.answers) {
             let mut plan = SitePlan {
                 candidate: None,
                 loops: loops_of(findings, site, knowledge),
                 samples_guard: false,
             };
             plan.candidate = site.speculation.as_ref().ok().map(|speculation| {
-                let own = predicted.by_ref().take(speculation.guard.pairs.len()).collect();
-                Candidate::new(speculation.benefit, own, plan.measured(), policy)
+                Candidate::new(speculation.benefit, answers.clone(), plan.measured(), policy)
             });
             sites.push(plan);
         }
@@ -128,7 +127,7 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
             lanes: id.map_or(1, |id| size::lanes(function, id, site)),
             measured: findings
                 .branches
-                .map(|counts| counts.refine(function, region, rare, probed))
+                .map(|counts| branches::refine(counts, function, region, rare, probed))
                 .or(probed),
             is_counted: false,
         }

@@ -93,7 +93,7 @@ fn plan(
         identity,
         sites: &sites,
         tags: &tags,
-        predicted: &[],
+        answers: &vec![Answers::default(); sites.len()],
         branches: None,
     };
     Plan::make(&findings, &Ran(ran), &costs, Policy::Both, probing).sites

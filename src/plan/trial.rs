@@ -104,7 +104,8 @@ fn is_worth_trying(site: &SitePlan, policy: Policy) -> bool {
     let has_run = policy != Policy::Model && measured.is_some_and(|found| found.counts.entries > 0);
     candidate.is_speculated()
         || (has_run
-            && decide(&at_best, &candidate.predicted, *measured, policy).decision == Decision::Speculate)
+            && decide(&at_best, &candidate.predicted, candidate.forecast, *measured, policy).decision
+                == Decision::Speculate)
 }
 
 /// `None` if LLVM replaced a loop altogether, as by a call of `memset`.

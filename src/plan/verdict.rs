@@ -1,27 +1,24 @@
 //! The cost model: turns probabilities and counts into a decision for one site.
 
+use super::{Answers, Forecast};
 use crate::analysis::Benefit;
 use crate::config::Policy;
+use crate::model::labels;
 use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance};
 
 /// The model's prediction counts as this many samples.
 const PRIOR_SAMPLES: f32 = 2.0;
 /// Below this chance the copy is mostly dead weight, however much it saves.
 const MIN_PASS_CHANCE: f32 = 0.25;
-/// How far a counter is taken to go if nothing was measured. An early exit makes a bound only a limit.
-const COUNTED_SPAN: f32 = 64.0;
-const UNCOUNTED_SPAN: f32 = 8.0;
-/// Shorter runs stay in the vectoriser's scalar remainder.
-pub(super) const LONG_RUN: f32 = 12.0;
+/// How sure the network must be of equal pointers, or of a rare path that nothing marks as one.
+const LIKELY: f32 = 0.5;
+pub(super) const LONG_RUN: f32 = labels::LONG_RUN as f32;
 /// What a copy spends on each entry once LLVM has unrolled or vectorised it.
 const LOOP_SET_UP: f32 = 10.0;
 /// The least share of a site's work that speculation must remove.
 const MIN_SHARE_SAVED: f32 = 0.08;
 /// Instructions that must be saved, over the profiled runs, for each one added.
 const PAYBACK: f32 = 20.0;
-/// How often a site with no profile is taken to be entered.
-const ASSUMED_ENTRIES: f32 = 10.0;
-const ASSUMED_BLOCK_ENTRIES: f32 = 200.0;
 /// So many entries show how long a loop runs, however little else ran.
 const ENOUGH_ENTRIES: f32 = 1000.0;
 
@@ -57,18 +54,21 @@ pub struct Candidate {
     pub tried: bool,
     /// The model's probability of overlap for each pair that the guard tests.
     pub predicted: Vec<f32>,
+    /// `None` in the records of releases up to 0.3.
+    pub forecast: Option<Forecast>,
     pub verdict: Verdict,
 }
 
 impl Candidate {
-    pub fn new(benefit: Benefit, predicted: Vec<f32>, measured: Option<Measured>, policy: Policy) -> Self {
-        let verdict = decide(&benefit, &predicted, measured, policy);
-        Candidate { benefit, tried: false, predicted, verdict }
+    pub fn new(benefit: Benefit, answers: Answers, measured: Option<Measured>, policy: Policy) -> Self {
+        let Answers { overlaps: predicted, forecast } = answers;
+        let verdict = decide(&benefit, &predicted, forecast, measured, policy);
+        Candidate { benefit, tried: false, predicted, forecast, verdict }
     }
 
     /// What would be decided with these counts.
     pub fn verdict_with(&self, measured: Option<Measured>, policy: Policy) -> Verdict {
-        let verdict = decide(&self.benefit, &self.predicted, measured, policy);
+        let verdict = decide(&self.benefit, &self.predicted, self.forecast, measured, policy);
         let saves_nothing = self.benefit.saved_per_iteration.min(self.benefit.saved_in_long_runs) <= 0.0;
         match verdict.decision {
             Decision::SmallGain if self.tried && saves_nothing => {
@@ -86,32 +86,35 @@ impl Candidate {
 pub(super) fn decide(
     benefit: &Benefit,
     predicted: &[f32],
+    forecast: Option<Forecast>,
     measured: Option<Measured>,
     policy: Policy,
 ) -> Verdict {
     let uses_profile = matches!(policy, Policy::Both | Policy::Profile);
     let measured = measured.filter(|found| uses_profile && found.counts.is_telling());
     let ran = measured.filter(|found| found.counts.recent.entries > 0);
-    let pass_chance = pass_chance(predicted, ran.map(|found| found.counts), policy);
-    let iterations = expected_iterations(benefit, ran);
+    let asked = forecast.filter(|_| policy != Policy::Profile);
+    let forecast = asked.unwrap_or(Forecast::hopeful(benefit.counted));
+    let pass_chance = pass_chance(predicted, forecast.equal, ran.map(|found| found.counts), policy);
+    let iterations = expected_iterations(benefit, forecast, ran);
 
-    let is_block = is_block(benefit);
     let (saved, net) = savings(benefit, pass_chance, iterations);
     let most_saved = if is_long(benefit, iterations) { saved } else { saved.max(benefit.saved_in_long_runs) };
-    let assumed_entries = if is_block { ASSUMED_BLOCK_ENTRIES } else { ASSUMED_ENTRIES };
+    let assumed_entries = forecast.entries(iterations);
     // What a brief run did not reach, a real one may.
     let entries = measured.map_or(assumed_entries, |found| {
         found.counts.entries as f32 + (1.0 - trust(&found.counts)) * assumed_entries
     });
+    let is_doubtful = benefit.needs_profile
+        && ran.is_none_or(|found| found.counts.recent.tested == 0)
+        && asked.is_none_or(|forecast| forecast.suits_the_copy() < LIKELY);
     let least_saving = MIN_SHARE_SAVED * benefit.work_per_iteration;
     let decision = match measured {
         _ if policy == Policy::Always => Decision::Speculate,
         _ if policy == Policy::Never => Decision::Forbidden,
         Some(_) if ran.is_none() => Decision::NeverRan,
         None if policy == Policy::Profile => Decision::Unmeasured,
-        _ if benefit.needs_profile && ran.is_none_or(|found| found.counts.recent.tested == 0) => {
-            Decision::Unmeasured
-        }
+        _ if is_doubtful => Decision::Unmeasured,
         _ if pass_chance < MIN_PASS_CHANCE => Decision::Overlaps,
         _ if most_saved < least_saving => Decision::SmallGain,
         _ if saved < least_saving || net < least_saving * iterations / 2.0 => Decision::Short,
@@ -145,9 +148,9 @@ fn trust(counts: &LoopCounts) -> f32 {
     (counts.work_seen as f32 / ENOUGH_WORK as f32).min(1.0)
 }
 
-fn pass_chance(predicted: &[f32], ran: Option<LoopCounts>, policy: Policy) -> f32 {
+fn pass_chance(predicted: &[f32], equal: f32, ran: Option<LoopCounts>, policy: Policy) -> f32 {
     // The pairs of one guard overlap for a shared reason, so the worst one stands for all.
-    let prior = 1.0 - predicted.iter().copied().fold(0.0, f32::max);
+    let prior = equal * (1.0 - predicted.iter().copied().fold(0.0, f32::max));
     let Some(counts) = ran.filter(|counts| counts.recent.tested > 0 && counts.samples > 0) else {
         return if matches!(policy, Policy::Always | Policy::Profile) { 1.0 } else { prior };
     };
@@ -157,12 +160,12 @@ fn pass_chance(predicted: &[f32], ran: Option<LoopCounts>, policy: Policy) -> f3
 }
 
 /// In one run of the copy, which a rare path ends.
-fn expected_iterations(benefit: &Benefit, ran: Option<Measured>) -> f32 {
-    let from_bound = |bound: Option<f32>| match (benefit.fixed_iterations.or(bound), benefit.counted) {
-        (known, true) => known.unwrap_or((COUNTED_SPAN / benefit.stride).max(1.0)),
-        (known, false) => {
-            known.map_or((UNCOUNTED_SPAN / benefit.stride).max(1.0), |limit| (limit / 2.0).min(COUNTED_SPAN))
-        }
+fn expected_iterations(benefit: &Benefit, forecast: Forecast, ran: Option<Measured>) -> f32 {
+    // An early exit makes a bound only a limit.
+    let from_bound = |bound: Option<f32>| match benefit.fixed_iterations.or(bound) {
+        Some(known) if benefit.counted => known,
+        Some(limit) => (limit / 2.0).min(Forecast::hopeful(true).iterations()),
+        None => forecast.iterations(),
     };
     let Some(Measured { counts, provenance }) = ran.filter(|found| found.counts.recent.iterations > 0) else {
         return from_bound(None);
@@ -244,7 +247,7 @@ mod tests {
     }
 
     fn decision(predicted: f32, measured: Option<Measured>, policy: Policy) -> Decision {
-        decide(&BYTE_LOOP, &[0.0, predicted], measured, policy).decision
+        decide(&BYTE_LOOP, &[0.0, predicted], None, measured, policy).decision
     }
 
     #[test]
@@ -253,6 +256,22 @@ mod tests {
         assert_eq!(decision(0.95, None, Policy::Both), Decision::Overlaps);
         assert_eq!(decision(0.95, ran(1000, 1000, 500), Policy::Both), Decision::Speculate);
         assert_eq!(decision(0.05, ran(1000, 0, 500), Policy::Both), Decision::Overlaps);
+    }
+
+    #[test]
+    fn each_forecast_can_withhold_a_guard_until_counts_overrule_it() {
+        let sure = Forecast { equal: 1.0, long: 0.9, hot: 0.5, rare: 1.0 };
+        let unmarked = Benefit { needs_profile: true, ..BYTE_LOOP };
+        for (forecast, expected) in [
+            (sure, Decision::Speculate),
+            (Forecast { long: 0.1, ..sure }, Decision::Short),
+            (Forecast { hot: 0.01, ..sure }, Decision::SmallGain),
+            (Forecast { rare: 0.3, ..sure }, Decision::Unmeasured),
+            (Forecast { equal: 0.3, ..sure }, Decision::Unmeasured),
+        ] {
+            let with = |measured| decide(&unmarked, &[0.0], Some(forecast), measured, Policy::Both).decision;
+            assert_eq!([with(None), with(ran(1000, 1000, 500))], [expected, Decision::Speculate]);
+        }
     }
 
     #[test]
@@ -265,7 +284,7 @@ mod tests {
     #[test]
     fn a_saving_that_needs_a_long_run_does_not_count_in_a_short_one() {
         let stalled = Benefit { saved_per_iteration: 1.0, saved_in_long_runs: 9.0, ..BYTE_LOOP };
-        let at = |trips| decide(&stalled, &[0.0], ran(9000, 9000, trips), Policy::Both).decision;
+        let at = |trips| decide(&stalled, &[0.0], None, ran(9000, 9000, trips), Policy::Both).decision;
         assert_eq!([at(9), at(20)], [Decision::Short, Decision::Speculate]);
     }
 

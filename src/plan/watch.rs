@@ -57,7 +57,7 @@ fn gains_if_it_passes(site: &SitePlan) -> bool {
     });
     site.candidate.as_ref().is_some_and(|own| {
         let benefit = Benefit { needs_profile: false, ..own.benefit };
-        decide(&benefit, &[], ran, Policy::Both).decision == Decision::Speculate
+        decide(&benefit, &[], None, ran, Policy::Both).decision == Decision::Speculate
     })
 }
 

@@ -84,12 +84,16 @@ impl Identity {
     }
 }
 
+fn keys_of_copy(function: FunctionId, number: u8) -> [SlotKey; 2] {
+    let recent = SlotKey::new(FunctionId::of_words([function.0, number.into()]), RECENT_SLOT);
+    [SlotKey::of_site(function, number), recent]
+}
+
 impl LoopName {
     /// The keys of its totals and of its recent counts. A record of a release up to 0.3 has none.
     fn keys(&self) -> Option<[SlotKey; 2]> {
         let Identity { id, ir_hash } = self.function;
-        let recent = SlotKey::new(FunctionId::of_words([id.0, self.number.into()]), RECENT_SLOT);
-        (id != ir_hash).then(|| [SlotKey::of_site(id, self.number), recent])
+        (id != ir_hash).then(|| keys_of_copy(id, self.number))
     }
 
     fn tag_keys(&self) -> Option<[SlotKey; 2]> {
@@ -144,8 +148,13 @@ impl LoopCounts {
         self.entries > 0 || self.work_seen >= ENOUGH_WORK
     }
 
+    /// Of one site in this very function.
+    pub fn of_copy(profile: &impl Profile, function: FunctionId, number: u8) -> Option<Self> {
+        Self::read(profile, keys_of_copy(function, number))
+    }
+
     fn read(profile: &(impl Profile + ?Sized), [totals, recent]: [SlotKey; 2]) -> Option<Self> {
-        let [samples, entries, iterations, tested, runs, work_seen, passes] = profile.slot(totals)?;
+        let totals = Self::of_totals(&profile.slot(totals)?);
         let recent = profile.slot(recent).map(|[entries, iterations, rare, tested, passes, ..]| Recent {
             entries,
             iterations,
@@ -153,16 +162,12 @@ impl LoopCounts {
             tested,
             passes,
         });
-        Some(Self {
-            samples,
-            entries,
-            iterations,
-            tested,
-            runs,
-            work_seen,
-            passes,
-            recent: recent.unwrap_or_default(),
-        })
+        Some(Self { recent: recent.unwrap_or_default(), ..totals })
+    }
+
+    /// With nothing recent.
+    pub fn of_totals(&[samples, entries, iterations, tested, runs, work_seen, passes]: &Slot) -> Self {
+        Self { samples, entries, iterations, tested, runs, work_seen, passes, recent: Recent::default() }
     }
 
     pub fn add_to(&self, counts: &mut Counts, name: &LoopName) {

@@ -35,7 +35,8 @@ const TALLY_BITS: u32 = 28;
 pub enum QueryKind {
     /// Within one activation, each time a pointer is defined, does its location overlap the other's?
     Pointer,
-    /// Over one run of a loop, do the address ranges of two accesses overlap?
+    /// Over one run of a loop, do the address ranges of two accesses overlap? The graph for this also holds
+    /// the plan's other questions.
     Range,
 }
 
@@ -131,6 +132,11 @@ impl SlotKey {
         self.slot() == MODULE_SLOT
     }
 
+    /// Whether it holds the totals of one site.
+    pub fn is_site(self) -> bool {
+        self.slot() < FIRST_POINTER_SLOT && self.slot().is_multiple_of(SLOTS_PER_SITE)
+    }
+
     /// The kind of query whose tallies the slot holds, if it holds tallies.
     pub fn tallies(self) -> Option<QueryKind> {
         match self.slot() {
@@ -164,6 +170,15 @@ impl SlotKey {
 impl TallyIndex {
     pub fn of_range(site: u8, pair: usize) -> Self {
         Self::after(u16::from(site) * SLOTS_PER_SITE + 1, pair)
+    }
+
+    /// Stands for a site's own counts, which are no tally.
+    pub fn of_site(site: u8) -> Self {
+        Self::after(u16::from(site) * SLOTS_PER_SITE, 0)
+    }
+
+    pub fn site(self) -> u8 {
+        (self.slot / SLOTS_PER_SITE) as u8
     }
 
     pub fn of_pointers(earlier: usize, later: usize) -> Self {

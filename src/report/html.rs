@@ -4,6 +4,7 @@ use super::Report;
 use super::listing::Entry;
 use super::source::Sources;
 use super::text::{self, percent};
+use crate::model::scores::{Guess, Positives};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// Loops past these counts are left to `--json`, so that the page stays quick to open.
@@ -130,14 +131,29 @@ fn predicted_against_measured(report: &Report) -> Markup {
         .loops
         .iter()
         .flat_map(|row| row.pairs.iter().filter_map(move |pair| Some((row, pair, pair.measured?))));
+    // Overlaps are rare, so they are never the ones left out, and are drawn on top.
+    let mut pairs: Vec<_> = pairs.collect();
+    pairs.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let guesses: Vec<_> =
+        pairs.iter().map(|&(_, pair, measured)| Guess { predicted: pair.predicted, measured }).collect();
+    let rare_class = match Positives::of(&guesses) {
+        Positives { count: 0, .. } => "None mostly overlapped.".into(),
+        Positives { count, mean_prediction, caught, .. } => format!(
+            "{count} of {} mostly overlapped: the model gave those {:.0}% on average, and foresaw {caught}.",
+            guesses.len(),
+            100.0 * mean_prediction
+        ),
+    };
     let marks = html! {
         path.guide d={ "M0 " (PLOT) "L" (PLOT) " 0" } {}
-        @for (row, pair, measured) in pairs.take(PLOTTED_PAIRS) {
-            circle.pair cx=(pair.predicted * PLOT) cy=((1.0 - measured) * PLOT) r="4" { title { (report.place_of(row)) ": " (text::describe_pair(pair)) } }
+        @for (row, pair, measured) in pairs.into_iter().take(PLOTTED_PAIRS).rev() {
+            circle.pair.overlapping[measured >= 0.5] cx=(pair.predicted * PLOT) cy=((1.0 - measured) * PLOT) r="4" { title { (report.place_of(row)) ": " (text::describe_pair(pair)) } }
         }
     };
     plot(
-        "Chance of overlap for each measured pair. Perfect predictions lie on the diagonal.",
+        &format!(
+            "Chance of overlap for each measured pair. Perfect predictions lie on the diagonal. {rare_class}"
+        ),
         ["predicted", "measured"],
         ["100%".into(), "100%".into()],
         marks,

@@ -48,7 +48,7 @@ pub struct PointerFacts {
 
 impl LabelledGraph {
     pub fn kind(&self) -> QueryKind {
-        self.graph.queries[0].kind
+        self.graph.queries[0].question.kind()
     }
 
     pub(crate) fn is_sound(&self) -> bool {

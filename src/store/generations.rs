@@ -4,7 +4,7 @@ use super::{Store, files_in, v1};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::graph::QueryKind;
 use crate::ir::FunctionId;
-use crate::model::Model;
+use crate::model::{Model, scores::Positives};
 use crate::profile::Tally;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -29,6 +29,9 @@ pub struct Generation {
     /// `None` while the store has too few functions to spare any.
     pub on_held_out: Option<Scores>,
     pub on_reference: Scores,
+    /// Before and after, on the pairs in the new functions that mostly overlapped, if any did.
+    #[serde(default)]
+    pub on_overlaps: Option<[Positives; 2]>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -72,6 +75,7 @@ impl From<v1::Generation> for Generation {
             on_new: scores(old.on_new),
             on_held_out: old.on_held_out.map(scores),
             on_reference: scores(old.on_reference),
+            on_overlaps: None,
         }
     }
 }
@@ -115,6 +119,11 @@ impl Store {
 
     pub fn history(&self) -> Result<History, DamagedFile> {
         History::read_if_present(&self.history_path()).map(Option::unwrap_or_default)
+    }
+
+    pub fn next_generation(&self) -> Result<u64, DamagedFile> {
+        let past = self.history()?.generations.into_iter().map(|past| past.generation);
+        Ok(past.chain(self.kept_generations()).fold(self.model()?.generation, u64::max).saturating_add(1))
     }
 
     /// Keeps `model` as a generation, then makes it current in one rename.

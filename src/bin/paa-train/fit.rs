@@ -1,15 +1,14 @@
 //! The training loop.
 
-use crate::network::{Batch, Network};
+use crate::network::{Batch, Dropout, Network};
 use crate::variables::annealed;
 use anyhow::Result;
-use paa_cc::cli::output;
+use paa_cc::graph::{Query, Question};
 use paa_cc::model::Model;
-use paa_cc::model::{examples::Example, scores};
-use tch::nn::OptimizerConfig;
+use paa_cc::model::examples::Example;
+use tch::nn::{Optimizer, OptimizerConfig};
 use tch::{Reduction, Tensor};
 
-const WEIGHT_DECAY: f64 = 0.02;
 const MAX_GRADIENT_NORM: f64 = 1.0;
 /// A label from this many samples counts half as much as a certain one.
 const HALF_WEIGHT_SAMPLES: f32 = 1.0;
@@ -23,8 +22,20 @@ pub struct Pool<'a> {
 pub struct Schedule {
     pub steps: usize,
     pub learning_rate: f64,
-    pub dropout: f64,
+    pub weight_decay: f64,
+    pub dropout: Dropout,
     pub seed: u64,
+}
+
+/// Trains with Adam, at a rate that warms up and then falls to nothing.
+pub struct Fitting<'a> {
+    start: &'a Model,
+    pools: &'a [Pool<'a>],
+    schedule: Schedule,
+    network: Network,
+    optimiser: Optimizer,
+    random: fastrand::Rng,
+    steps_taken: usize,
 }
 
 impl<'a> Pool<'a> {
@@ -39,34 +50,50 @@ impl<'a> Pool<'a> {
     }
 }
 
-/// Trains on from `start` with Adam, at a rate that warms up and then falls to nothing.
-pub fn fit(start: &Model, pools: &[Pool], schedule: &Schedule) -> Result<Model> {
-    let network = Network::new(start);
-    let mut optimiser =
-        tch::nn::AdamW { wd: WEIGHT_DECAY, ..Default::default() }.build(&network.variables, 0.0)?;
-    let mut random = fastrand::Rng::with_seed(schedule.seed);
-    tch::manual_seed(schedule.seed as i64);
-    let progress = output::progress(schedule.steps, "training");
-    for step in 0..schedule.steps {
-        optimiser.set_lr(schedule.learning_rate * annealed(step, schedule.steps));
-        let examples: Vec<&Example> = pools.iter().flat_map(|pool| pool.draw(&mut random)).collect();
-        let logits =
-            network.logits(&Batch::new(examples.iter().map(|example| &example.graph)), schedule.dropout);
-        optimiser.backward_step_clip_norm(&loss(&logits, &examples), MAX_GRADIENT_NORM);
-        progress.inc(1);
+impl<'a> Fitting<'a> {
+    pub fn new(start: &'a Model, pools: &'a [Pool], schedule: Schedule) -> Result<Self> {
+        let network = Network::new(start);
+        let optimiser = tch::nn::AdamW { wd: schedule.weight_decay, ..Default::default() }
+            .build(&network.variables, 0.0)?;
+        tch::manual_seed(schedule.seed as i64);
+        let random = fastrand::Rng::with_seed(schedule.seed);
+        Ok(Fitting { start, pools, schedule, network, optimiser, random, steps_taken: 0 })
     }
-    Ok(Model { tensors: network.weights()?, ..start.clone() })
+
+    /// Returns the batch's loss.
+    pub fn step(&mut self) -> f64 {
+        let Schedule { steps, learning_rate, dropout, .. } = self.schedule;
+        self.optimiser.set_lr(learning_rate * annealed(self.steps_taken, steps));
+        self.steps_taken += 1;
+        let examples: Vec<&Example> =
+            self.pools.iter().flat_map(|pool| pool.draw(&mut self.random)).collect();
+        let logits = self.network.logits(&Batch::new(examples.iter().map(|example| &example.graph)), dropout);
+        let loss = loss(&logits, &examples);
+        self.optimiser.backward_step_clip_norm(&loss, MAX_GRADIENT_NORM);
+        loss.double_value(&[])
+    }
+
+    pub fn model(&self) -> Result<Model> {
+        Ok(Model { tensors: self.network.weights()?, ..self.start.clone() })
+    }
 }
 
-/// Cross-entropy against the measured probabilities. A function with many queries counts for more,
-/// but not in proportion.
+/// Every loop is asked whether it is long and hot, which would drown the questions that few sites raise.
+pub fn is_scarce(query: &Query) -> bool {
+    query.is_guarded_pair() || matches!(query.question, Question::Equal | Question::Rare)
+}
+
+/// Cross-entropy against the measured probabilities. A function with many queries of one question
+/// counts for more, but not in proportion.
 fn loss(logits: &Tensor, examples: &[&Example]) -> Tensor {
     let (mut targets, mut weights) = (Vec::new(), Vec::new());
     for example in examples {
-        for label in &example.labels {
+        let mut alike = [0.0f32; Question::ALL.len()];
+        example.graph.queries.iter().for_each(|query| alike[query.question as usize] += 1.0);
+        for (query, label) in example.graph.queries.iter().zip(&example.labels) {
             let samples = label.samples as f32;
             targets.push(label.probability().unwrap_or(0.0));
-            weights.push(samples / (samples + HALF_WEIGHT_SAMPLES) / (example.labels.len() as f32).sqrt());
+            weights.push(samples / (samples + HALF_WEIGHT_SAMPLES) / alike[query.question as usize].sqrt());
         }
     }
     let total = f64::from(weights.iter().sum::<f32>());
@@ -76,8 +103,4 @@ fn loss(logits: &Tensor, examples: &[&Example]) -> Tensor {
         None,
         Reduction::Sum,
     ) / total
-}
-
-pub fn brier(model: &Model, examples: &[&Example]) -> f32 {
-    scores::brier(&scores::guesses(examples.iter().copied(), |example| model.predict(&example.graph)))
 }

@@ -3,14 +3,17 @@
 //! Every batch mixes new functions with a bounded sample of old ones and of the reference set, so
 //! the cost follows what is new and the model does not forget.
 
-use crate::fit::{Pool, Schedule, brier, fit};
+use crate::fit::{Fitting, Pool, Schedule};
+use crate::network::Dropout;
 use crate::reference::reference;
 use anyhow::{Context, Result};
+use paa_cc::cli::output;
 use paa_cc::config::NO_PROJECT;
 use paa_cc::format::Document;
 use paa_cc::ir::FunctionId;
-use paa_cc::model::Model;
-use paa_cc::model::examples::{self, Example};
+use paa_cc::model::examples::Example;
+use paa_cc::model::scores::{self, Guess, Positives};
+use paa_cc::model::{Model, labels};
 use paa_cc::profile::{Counts, QueryKind, Tally};
 use paa_cc::store::feedback::Feedback;
 use paa_cc::store::generations::{Generation, Ledger, Scores, Seen};
@@ -27,6 +30,9 @@ const BATCH_NODES: usize = 700;
 const EPOCHS: usize = 12;
 const STEPS: std::ops::RangeInclusive<usize> = 120..=500;
 const LEARNING_RATE: f64 = 2e-3;
+const WEIGHT_DECAY: f64 = 0.02;
+/// Makes it learn what carries over to other functions.
+const DROPOUT: Dropout = Dropout { nodes: 0.3, hints: 0.1 };
 pub const HELD_OUT_ONE_IN: u64 = 8;
 /// A store with fewer functions cannot spare any, and is judged on the reference set alone.
 const FEWEST_TO_HOLD_OUT: usize = 24;
@@ -70,14 +76,7 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
     let (new, old) = gather(store, &counts, &mut ledger);
     trained.new_functions = new.len();
     if !new.is_empty() {
-        let generation = store
-            .history()?
-            .generations
-            .iter()
-            .map(|past| past.generation)
-            .chain(store.kept_generations())
-            .fold(current.generation, u64::max)
-            + 1;
+        let generation = store.next_generation()?;
         let hold_out = ledger.0.len() >= FEWEST_TO_HOLD_OUT;
         if let Some((model, record)) = improve(&current, generation, &new, &old, hold_out)? {
             let spared: Vec<&Example> = new
@@ -103,7 +102,7 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
 
 /// The functions with new counts, labelled by those counts alone, and a sample of the others.
 fn gather(store: &Store, counts: &Counts, ledger: &mut Ledger) -> (Vec<Example>, Vec<Example>) {
-    let mut measured: Vec<_> = examples::measured_functions(counts).into_iter().collect();
+    let mut measured: Vec<_> = labels::measured_functions(counts).into_iter().collect();
     fastrand::Rng::with_seed(counts.observations).shuffle(&mut measured);
     let measured = in_turns(measured, ledger);
     let (mut new, mut old, mut new_nodes) = (Vec::new(), Vec::new(), 0);
@@ -117,7 +116,7 @@ fn gather(store: &Store, counts: &Counts, ledger: &mut Ledger) -> (Vec<Example>,
         let Ok(Some(graph)) = store.graph(function, kind) else { continue };
         let seen = ledger.0.entry(key).or_default();
         if is_new {
-            let totals = examples::tallies(function, &graph, counts);
+            let totals = labels::tallies(function, &graph, counts);
             let labels = totals
                 .iter()
                 .enumerate()
@@ -174,30 +173,55 @@ fn improve(
     let steps = (EPOCHS * new_nodes / BATCH_NODES).clamp(*STEPS.start(), *STEPS.end());
     let scored_new = taught[..taught.len().min(SCORED_FUNCTIONS)].to_vec();
     let pools = [taught, replayed, reference_replayed].map(|examples| Pool { examples, nodes: BATCH_NODES });
-    let fitted = fit(
-        current,
-        &pools,
-        &Schedule { steps, learning_rate: LEARNING_RATE, dropout: 0.0, seed: generation },
-    )?;
+    // An old model has nothing to go on for the questions about sites.
+    let start = if current.answers_all() { current.clone() } else { Model::shipped()? };
+    let fitted = fit(&start, &pools, steps, generation)?;
 
-    let sets = [&scored_new, &held_out, &reference_held_out];
-    let before = sets.map(|set| brier(current, set));
-    Ok(BLENDS.into_iter().find_map(|share| {
-        let candidate = Model { generation, ..blend(current, &fitted, share) };
+    let judge = |model: &Model| {
+        let overlaps = overlap_guesses(model, &scored_new);
+        // The reference set's other labels are only the shipped model's opinions.
+        let on_reference = scores::brier(&overlap_guesses(model, &reference_held_out));
+        ([brier(model, &scored_new), brier(model, &held_out), on_reference], Positives::of(&overlaps))
+    };
+    let (before, overlaps_before) = judge(current);
+    let mut acceptable = BLENDS.into_iter().filter_map(|share| {
+        let candidate = Model { generation, ..blend(&start, &fitted, share) };
+        let (after, overlaps_after) = judge(&candidate);
         let [on_new, on_held_out, on_reference] =
-            [0, 1, 2].map(|set| Scores { before: before[set], after: brier(&candidate, sets[set]) });
-        let on_held_out = (!held_out.is_empty()).then_some(on_held_out);
+            [0, 1, 2].map(|set| Scores { before: before[set], after: after[set] });
         let record = Generation {
             generation,
             parent: current.generation,
             time: store::now(),
             new_functions: new.len() as u64,
             on_new,
-            on_held_out,
+            on_held_out: (!held_out.is_empty()).then_some(on_held_out),
             on_reference,
+            on_overlaps: (overlaps_before.count > 0).then_some([overlaps_before, overlaps_after]),
         };
         (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
-    }))
+    });
+    Ok(acceptable.next())
+}
+
+fn fit(start: &Model, pools: &[Pool], steps: usize, seed: u64) -> Result<Model> {
+    let schedule =
+        Schedule { steps, learning_rate: LEARNING_RATE, weight_decay: WEIGHT_DECAY, dropout: DROPOUT, seed };
+    let (mut fitting, progress) =
+        (Fitting::new(start, pools, schedule)?, output::progress(steps, "training"));
+    for _ in 0..steps {
+        fitting.step();
+        progress.inc(1);
+    }
+    fitting.model()
+}
+
+fn brier(model: &Model, examples: &[&Example]) -> f32 {
+    scores::brier(&scores::among(&scores::guesses(model, examples), |_| true))
+}
+
+fn overlap_guesses(model: &Model, examples: &[&Example]) -> Vec<Guess> {
+    scores::among(&scores::guesses(model, examples), |query| query.question.is_about_overlap())
 }
 
 fn is_no_worse(record: &Generation) -> bool {
@@ -218,7 +242,7 @@ fn blend(from: &Model, to: &Model, share: f32) -> Model {
 impl fmt::Display for Trained {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (functions, generation) =
-            (paa_cc::cli::output::counted(self.new_functions as u64, "function"), self.model_generation);
+            (output::counted(self.new_functions as u64, "function"), self.model_generation);
         match &self.scores {
             _ if self.busy => writeln!(f, "Another trainer is at work."),
             _ if self.new_functions == 0 => writeln!(
@@ -239,6 +263,19 @@ impl fmt::Display for Trained {
                     if let Some(Scores { before, after }) = scores {
                         writeln!(f, "  Brier score on {name} functions: {before:.4} -> {after:.4}")?;
                     }
+                }
+                if let Some([before, after]) = record.on_overlaps {
+                    writeln!(
+                        f,
+                        "  Mean prediction for the {} that overlapped: {:.0}% -> {:.0}%; foreseen {} -> {}, false alarms {} -> {}",
+                        output::counted(before.count, "new pair"),
+                        100.0 * before.mean_prediction,
+                        100.0 * after.mean_prediction,
+                        before.caught,
+                        after.caught,
+                        before.false_alarms,
+                        after.false_alarms
+                    )?;
                 }
                 writeln!(f, "Next: rebuild, for example with `make -B CC=paa-cc`.")
             }
@@ -261,6 +298,7 @@ mod tests {
             on_new: better,
             on_held_out: Some(better),
             on_reference: better,
+            on_overlaps: None,
         };
         assert!(is_no_worse(&good));
         assert!(!is_no_worse(&Generation { on_held_out: Some(worse), ..good.clone() }));

@@ -1,5 +1,7 @@
 //! Training on libtorch. `paa train` starts it; the other programs never load libtorch.
 
+mod architecture;
+mod baselines;
 mod calibrate;
 mod fit;
 mod incremental;

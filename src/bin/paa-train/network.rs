@@ -12,6 +12,13 @@ pub struct Network {
     shape: Shape,
 }
 
+/// The shares of the readout's inputs that training hides.
+#[derive(Clone, Copy, Default)]
+pub struct Dropout {
+    pub nodes: f64,
+    pub hints: f64,
+}
+
 /// Several graphs as one, with no edges between them.
 pub struct Batch {
     nodes: i64,
@@ -21,15 +28,23 @@ pub struct Batch {
     shares: Tensor,
     ends: [Tensor; 2],
     query_rows: Tensor,
+    /// For each of `query_rows`, its query.
+    row_owners: Tensor,
+    questions: Tensor,
 }
 
 impl Batch {
     pub fn new<'a>(graphs: impl IntoIterator<Item = &'a Graph>) -> Self {
         let (mut nodes, mut node_rows, mut query_rows) = (0, Vec::new(), Vec::new());
         let (mut all, mut ends) = (Messages::default(), [Vec::new(), Vec::new()]);
+        let (mut row_owners, mut questions) = (Vec::new(), Vec::new());
         for graph in graphs {
             node_rows.extend(graph.nodes.iter().flat_map(features::node_rows));
-            query_rows.extend(graph.queries.iter().flat_map(features::query_rows));
+            for query in &graph.queries {
+                query_rows.extend(features::query_rows(query));
+                row_owners.resize(query_rows.len(), questions.len());
+                questions.push(query.question as usize);
+            }
             for (end, list) in ends.iter_mut().enumerate() {
                 list.extend(graph.queries.iter().map(|query| nodes + usize::from(query.nodes[end])));
             }
@@ -46,6 +61,8 @@ impl Batch {
             inboxes: indices(all.inboxes),
             shares: Tensor::from_slice(&all.shares).unsqueeze(1),
             query_rows: indices(query_rows),
+            row_owners: indices(row_owners),
+            questions: indices(questions).unsqueeze(1),
             ends: ends.map(indices),
         }
     }
@@ -67,8 +84,8 @@ impl Network {
         self.tensors.iter().map(|tensor| Ok(Vec::try_from(tensor.detach().flatten(0, -1))?)).collect()
     }
 
-    /// The log-odds of overlap for each query.
-    pub fn logits(&self, batch: &Batch, dropout: f64) -> Tensor {
+    /// The log-odds for each query.
+    pub fn logits(&self, batch: &Batch, dropout: Dropout) -> Tensor {
         let [
             node_embedding,
             query_embedding,
@@ -83,10 +100,8 @@ impl Network {
             output_bias,
         ] = std::array::from_fn(|index| &self.tensors[index]);
         let width = self.shape.width as i64;
-        let embed = |table: &Tensor, rows: &Tensor, count: i64| {
-            table.index_select(0, rows).view([count, -1, width]).sum_dim_intlist(1, false, Kind::Float)
-        };
-        let mut state = embed(node_embedding, &batch.node_rows, batch.nodes).tanh();
+        let embedded = node_embedding.index_select(0, &batch.node_rows).view([batch.nodes, -1, width]);
+        let mut state = embedded.sum_dim_intlist(1, false, Kind::Float).tanh();
         for _ in 0..self.shape.steps {
             let sent = state.index_select(0, &batch.senders) * &batch.shares;
             let inboxes = Tensor::zeros([batch.nodes * CHANNELS as i64, width], (Kind::Float, Device::Cpu))
@@ -101,10 +116,12 @@ impl Network {
             );
         }
         let [a, b] = [0, 1].map(|end| state.index_select(0, &batch.ends[end]));
-        let own = embed(query_embedding, &batch.query_rows, batch.ends[0].size()[0]);
-        let nodes = Tensor::cat(&[&a + &b, &a * &b, (&a - &b).abs()], 1).dropout(dropout, dropout > 0.0);
+        let kept = Tensor::ones([batch.query_rows.size()[0], 1], (Kind::Float, Device::Cpu));
+        let rows = query_embedding.index_select(0, &batch.query_rows) * kept.dropout(dropout.hints, true);
+        let own = a.zeros_like().index_add(0, &batch.row_owners, &rows);
+        let nodes = Tensor::cat(&[&a + &b, &a * &b, (&a - &b).abs()], 1).dropout(dropout.nodes, true);
         let activations = (Tensor::cat(&[nodes, own], 1).matmul(hidden) + hidden_bias).relu();
-        (activations.matmul(output) + output_bias).squeeze_dim(1)
+        (activations.matmul(output) + output_bias).gather(1, &batch.questions, false).squeeze_dim(1)
     }
 }
 
@@ -120,7 +137,9 @@ mod tests {
             examples.iter().step_by(examples.len() / 20).map(|example| &example.graph).collect();
         for model in [Model::shipped().unwrap(), Model::untrained(Shape { width: 12, steps: 3 }, 5)] {
             let torch = Vec::<f32>::try_from(
-                Network::new(&model).logits(&Batch::new(graphs.iter().copied()), 0.0).sigmoid(),
+                Network::new(&model)
+                    .logits(&Batch::new(graphs.iter().copied()), Dropout::default())
+                    .sigmoid(),
             )
             .unwrap();
             let plain: Vec<f32> = graphs.iter().flat_map(|graph| model.predict(graph)).collect();

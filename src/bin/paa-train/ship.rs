@@ -1,34 +1,41 @@
 //! Trains the shipped model from a store for each project, and scores it on projects left out.
 
-use crate::calibrate::Scaling;
-use crate::fit::{Pool, Schedule, fit};
+use crate::architecture;
+use crate::baselines::{self, Scored};
+use crate::calibrate::{Scaling, log_odds};
 use crate::incremental::HELD_OUT_ONE_IN;
 use anyhow::{Context, Result, ensure};
 use paa_cc::cli::output;
 use paa_cc::format::Document;
-use paa_cc::graph::features;
-use paa_cc::graph::{Graph, Query, QueryKind};
-use paa_cc::model::examples::{self, Example, Examples};
-use paa_cc::model::scores::{Guess, best_constant_brier, brier, calibration_error, guesses};
-use paa_cc::model::{Model, Shape};
+use paa_cc::graph::hints::Topic;
+use paa_cc::graph::{Graph, Query, Question, features};
+use paa_cc::ir::FunctionId;
+use paa_cc::model::examples::{Example, Examples};
+use paa_cc::model::scores::{self, Guess, best_constant_brier, brier};
+use paa_cc::model::{Model, labels};
+use paa_cc::profile::Tally;
+use paa_cc::research::experiment::grid;
+use paa_cc::research::experiment::settings::{Propagation, Settings};
 use paa_cc::store::Store;
-use serde_json::json;
-use std::collections::{BTreeMap, BTreeSet};
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-const SHAPE: Shape = Shape { width: 32, steps: 6 };
 const REFERENCE_FUNCTIONS: usize = 600;
 const FOLDS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// The settings to try. Those that do best on projects that they were not trained on are used
+    #[arg(long)]
+    grid: PathBuf,
     /// The store of the generated programs
     #[arg(long)]
     generated: PathBuf,
     /// Stores of real projects to train on
-    #[arg(long, num_args = 0..)]
+    #[arg(long, num_args = 1.., required = true)]
     projects: Vec<PathBuf>,
-    /// Stores of projects to score on, and never train on
+    /// Stores of projects to score on, and never train on. Without them, it only tries the settings
     #[arg(long, num_args = 0..)]
     left_out: Vec<PathBuf>,
     /// Where to write the weights
@@ -37,143 +44,162 @@ pub struct Options {
     /// Where to write the reference set, a sample of the generated programs
     #[arg(long)]
     reference: Option<PathBuf>,
-    #[arg(long, default_value_t = 1600)]
-    steps: usize,
-    #[arg(long, default_value_t = 1)]
-    seed: u64,
+    /// Where to write weights that answer each question with its rate in training
+    #[arg(long)]
+    constants: Option<PathBuf>,
 }
 
-fn examples_in(folder: &Path) -> Result<Vec<Example>> {
+/// A function's graph, with a label for each query.
+type Labelled = (FunctionId, Graph, Vec<Tally>);
+
+/// How one choice of settings did on projects that it had not seen.
+struct Trial {
+    settings: Settings,
+    scalings: [Scaling; Question::ALL.len()],
+    /// The mean, over the plan's questions, of the Brier score over a constant's.
+    error: f32,
+    scores: Value,
+}
+
+fn labelled_in(folder: &Path) -> Result<Vec<Labelled>> {
     let store = Store::at(folder);
-    let counts = store.origins()?.total();
-    let mut examples = Vec::new();
-    for (function, kind) in examples::measured_functions(&counts).into_keys() {
+    let (counts, mut found) = (store.origins()?.total(), Vec::new());
+    for (function, kind) in labels::measured_functions(&counts).into_keys() {
         if let Some(graph) = store.graph(function, kind)? {
-            let labels = examples::tallies(function, &graph, &counts);
-            examples.extend(Example::new(function, graph, &labels));
+            let labels = labels::tallies(function, &graph, &counts);
+            found.push((function, graph, labels));
         }
     }
-    ensure!(!examples.is_empty(), "{} holds no measured function", folder.display());
-    Ok(examples)
+    ensure!(!found.is_empty(), "{} holds no measured function", folder.display());
+    Ok(found)
 }
 
-fn examples_in_each(folders: &[PathBuf]) -> Result<Vec<Vec<Example>>> {
-    folders.iter().map(|folder| examples_in(folder)).collect()
+/// Projects share vendored and inline code, so a function that is `known` already is left out.
+fn examples_in_each(folders: &[PathBuf], known: &mut BTreeSet<FunctionId>) -> Result<Vec<Vec<Example>>> {
+    let of_project = |folder: &PathBuf| {
+        let new = labelled_in(folder)?.into_iter().filter(|own| !known.contains(&own.0));
+        let examples: Vec<Example> =
+            new.filter_map(|(id, graph, labels)| Example::new(id, graph, &labels)).collect();
+        known.extend(examples.iter().map(|example| example.function));
+        Ok(examples)
+    };
+    folders.iter().map(of_project).collect()
 }
 
-fn of_kind(examples: &[Example], kind: QueryKind) -> Vec<&Example> {
-    examples.iter().filter(|example| example.graph.queries[0].kind == kind).collect()
-}
-
-/// More steps, or less dropout, learn the training projects by heart and score worse on others.
-fn train(real: &[Example], generated: &[Example], options: &Options) -> Result<Model> {
-    // Range pairs decide every guard but are the rarer kind, so they get most of each batch.
-    let pools = [
-        (real, QueryKind::Range, 1400),
-        (generated, QueryKind::Range, 250),
-        (real, QueryKind::Pointer, 400),
-        (generated, QueryKind::Pointer, 100),
-    ];
-    let pools = pools.map(|(examples, kind, nodes)| Pool { examples: of_kind(examples, kind), nodes });
-    let schedule = Schedule { steps: options.steps, learning_rate: 3e-3, dropout: 0.6, seed: options.seed };
-    fit(&Model::untrained(SHAPE, options.seed), &pools, &schedule)
-}
-
-/// For each project's range pairs, the answers of a network that was trained without that project.
-fn guesses_out_of_fold(
-    projects: &[Vec<Example>],
-    generated: &[Example],
-    options: &Options,
-) -> Result<Vec<Guess>> {
-    let mut all = Vec::new();
-    for fold in 0..FOLDS {
-        let part = |inside: bool| -> Vec<Example> {
-            let chosen = projects.iter().enumerate().filter(|(index, _)| (index % FOLDS == fold) == inside);
-            chosen.flat_map(|(_, project)| project.clone()).collect()
+/// A generated kernel shows how accesses overlap, but not what real programs spend their time on. So its
+/// other labels are dropped, or with a `teacher` are that model's answers, which keep retraining near them.
+fn of_generated((function, graph, measured): &Labelled, teacher: Option<&Model>) -> Option<Example> {
+    const SAMPLES: u32 = 1000;
+    let (mut labels, answers) = (measured.clone(), teacher.map(|model| model.predict(graph)));
+    for (index, _) in graph.queries.iter().enumerate().filter(|(_, query)| !query.question.is_about_overlap())
+    {
+        let taught = |answers: &Vec<f32>| Tally {
+            overlapped: (answers[index] * SAMPLES as f32) as u32,
+            samples: SAMPLES,
         };
-        let model = train(&part(false), generated, options)?;
-        all.extend(guesses(of_kind(&part(true), QueryKind::Range), |example| model.predict(&example.graph)));
+        labels[index] = answers.as_ref().map(taught).unwrap_or_default();
     }
-    Ok(all)
+    Example::new(*function, graph.clone(), &labels)
+}
+
+fn only<'a>(scored: &[Scored<'a>], is_chosen: impl Fn(&Query) -> bool) -> Vec<Scored<'a>> {
+    scored.iter().copied().filter(|(query, _)| is_chosen(query)).collect()
+}
+
+fn compare_each(taught: &[Scored], judged: &[Scored]) -> Value {
+    let compare = |question, is_chosen: &dyn Fn(&Query) -> bool| {
+        baselines::compare(question, &only(taught, is_chosen), &only(judged, is_chosen))
+    };
+    let mut all = json!({
+        "range_in_guards": compare(Question::Range, &Query::is_guarded_pair),
+        // Where two ranges meet only if the accesses do.
+        "range_exact": compare(Question::Range, &|query| [1, 3].iter().any(|&own| query.hints.contains(&Topic::Exactness.is(own)))),
+    });
+    for question in Question::ALL {
+        all[question.name()] = compare(question, &|query| query.question == question);
+    }
+    all
+}
+
+fn try_out(settings: Settings, projects: &[Vec<Example>], generated: &[&Example]) -> Result<Trial> {
+    ensure!(
+        settings.propagation == Propagation::Shipped,
+        "every run of the grid needs `propagation: shipped`"
+    );
+    let mut unfamiliar: Vec<Scored> = Vec::new();
+    for fold in 0..FOLDS {
+        let part = |inside: bool| -> Vec<&Example> {
+            let chosen = projects.iter().enumerate().filter(|(index, _)| (index % FOLDS == fold) == inside);
+            chosen.flat_map(|(_, project)| project).collect()
+        };
+        let model = architecture::train(&settings, &part(false), generated, |_, _| {})?;
+        unfamiliar.extend(scores::guesses(&model, &part(true)));
+    }
+    let scalings = Question::ALL
+        .map(|question| Scaling::fit(&scores::among(&unfamiliar, |query| query.question == question)));
+    unfamiliar.iter_mut().for_each(|(query, guess)| *guess = scalings[query.question as usize].of(*guess));
+    let relative = |question: &Question| {
+        let own: Vec<Guess> =
+            scores::among(&unfamiliar, |query| query.question == *question && !query.tally.is_surveyed());
+        brier(&own) / best_constant_brier(&own).max(f32::EPSILON)
+    };
+    let of_the_plan = &Question::ALL[1..];
+    let error = of_the_plan.iter().map(relative).sum::<f32>() / of_the_plan.len() as f32;
+    Ok(Trial { settings, scalings, error, scores: compare_each(&unfamiliar, &unfamiliar) })
+}
+
+fn constants_like(model: &Model, taught: &[Scored]) -> Model {
+    let mut constants = model.clone();
+    constants.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
+    let rates = Question::ALL.map(|question| {
+        baselines::rate(&only(taught, |query| query.question == question && !query.tally.is_surveyed()))
+    });
+    *constants.tensors.last_mut().expect("a model ends with its output's bias") = rates.map(log_odds).into();
+    constants
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let mut generated = examples_in(&options.generated)?;
-    fastrand::Rng::with_seed(options.seed).shuffle(&mut generated);
-    let reference = generated[..generated.len().min(REFERENCE_FUNCTIONS)].to_vec();
-    generated.retain(|example| !example.is_held_out(HELD_OUT_ONE_IN));
-    let (projects, mut left_out) =
-        (examples_in_each(&options.projects)?, examples_in_each(&options.left_out)?);
-    let real = projects.concat();
-    // Projects share vendored and inline code.
-    let known: BTreeSet<_> = real.iter().chain(&generated).map(|example| example.function).collect();
-    left_out.iter_mut().for_each(|project| project.retain(|example| !known.contains(&example.function)));
+    let mut kernels = labelled_in(&options.generated)?;
+    fastrand::Rng::with_seed(1).shuffle(&mut kernels);
+    let generated: Vec<Example> = kernels.iter().filter_map(|kernel| of_generated(kernel, None)).collect();
+    let generated: Vec<&Example> = generated.iter().filter(|own| !own.is_held_out(HELD_OUT_ONE_IN)).collect();
+    let mut known = BTreeSet::new();
+    let projects = examples_in_each(&options.projects, &mut known)?;
+    let left_out = examples_in_each(&options.left_out, &mut known)?;
 
-    let unfamiliar = guesses_out_of_fold(&projects, &generated, options)?;
-    let scaling = Scaling::fit(&unfamiliar);
-    let mut model = train(&real, &generated, options)?;
-    scaling.apply(&mut model);
-    let reference = Examples { schema: features::SCHEMA, examples: reference };
-    for (path, bytes) in [(&options.model, model.encode()), (&options.reference, reference.encode())] {
-        if let Some(path) = path {
-            std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
+    let tried =
+        grid::read(&options.grid)?.into_iter().map(|settings| try_out(settings, &projects, &generated));
+    let trials: Vec<Trial> = tried.collect::<Result<_>>()?;
+    let all_settings: Vec<&Settings> = trials.iter().map(|trial| &trial.settings).collect();
+    let described = trials.iter().map(|trial| {
+        json!({ "settings": trial.settings.label(&all_settings), "error": trial.error, "scores": trial.scores })
+    });
+    let mut result = json!({ "out_of_fold": described.collect::<Vec<_>>() });
+    if let Some(best) =
+        trials.iter().min_by(|a, b| a.error.total_cmp(&b.error)).filter(|_| !left_out.is_empty())
+    {
+        let real: Vec<&Example> = projects.iter().flatten().collect();
+        let mut model = architecture::train(&best.settings, &real, &generated, |_, _| {})?;
+        Question::ALL
+            .into_iter()
+            .zip(best.scalings)
+            .for_each(|(question, own)| own.apply(&mut model, question));
+        let taught = scores::guesses(&model, &real);
+        result["left_out"] =
+            compare_each(&taught, &scores::guesses(&model, &left_out.iter().flatten().collect::<Vec<_>>()));
+
+        let examples = kernels.iter().filter_map(|kernel| of_generated(kernel, Some(&model)));
+        let reference =
+            Examples { schema: features::SCHEMA, examples: examples.take(REFERENCE_FUNCTIONS).collect() };
+        for (path, bytes) in [
+            (&options.model, model.encode()),
+            (&options.reference, reference.encode()),
+            (&options.constants, constants_like(&model, &taught).encode()),
+        ] {
+            if let Some(path) = path {
+                std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
+            }
         }
     }
-    let is_range: Chosen = &|query| query.kind == QueryKind::Range;
-    let each = options.left_out.iter().zip(&left_out).map(|(folder, project)| {
-        (folder.file_name().unwrap_or_default().to_string_lossy(), score(&model, &real, project, is_range))
-    });
-    let (all, scaled): (_, Vec<Guess>) =
-        (left_out.concat(), unfamiliar.iter().map(|&guess| scaling.of(guess)).collect());
-    output::print_json(&json!({
-        "pointer": score(&model, &real, &all, &|query| query.kind == QueryKind::Pointer),
-        "range": score(&model, &real, &all, is_range),
-        "range_in_guards": score(&model, &real, &all, &|query| is_range(query) && !query.tally.is_surveyed()),
-        "range_by_project": each.collect::<BTreeMap<_, _>>(),
-        "scaling": scaling,
-        // Settings are chosen by this, so that the projects left out stay unseen.
-        "out_of_fold": {
-            "queries": scaled.len(),
-            "network": summary(&scaled),
-            "best_constant_brier": best_constant_brier(&scaled),
-        },
-    }))
-}
-
-fn summary(guesses: &[Guess]) -> serde_json::Value {
-    json!({ "brier": brier(guesses), "calibration_error": calibration_error(guesses) })
-}
-
-type Chosen<'a> = &'a dyn Fn(&Query) -> bool;
-
-/// The network beside simple rules, whose only numbers come from the real training projects.
-fn score(model: &Model, taught: &[Example], left_out: &[Example], chosen: Chosen) -> serde_json::Value {
-    let by_graph = |examples: &[Example], predict: &dyn Fn(&Graph) -> Vec<f32>| -> Vec<Guess> {
-        let examples = || examples.iter().filter(|example| example.graph.queries.iter().any(chosen));
-        let all = guesses(examples(), |example| predict(&example.graph));
-        let queries = examples().flat_map(|example| &example.graph.queries);
-        all.into_iter().zip(queries).filter(|(_, query)| chosen(query)).map(|(guess, _)| guess).collect()
-    };
-    let by_rule = |examples, rule: &dyn Fn(&Query) -> f32| {
-        by_graph(examples, &|graph| graph.queries.iter().map(rule).collect())
-    };
-    let same_base = |query: &Query| f32::from(query.kinship.is_same_base());
-    let rate = |guesses: &[Guess]| {
-        guesses.iter().map(|guess| guess.measured).sum::<f32>() / guesses.len().max(1) as f32
-    };
-    let known = by_rule(taught, &same_base);
-    let (same, other): (Vec<Guess>, Vec<Guess>) = known.iter().partition(|guess| guess.predicted > 0.0);
-    let [overall, if_same, otherwise] = [&known, &same, &other].map(|guesses| rate(guesses));
-
-    let network = by_graph(left_out, &|graph| model.predict(graph));
-    json!({
-        "trained_on": known.len(),
-        "queries": network.len(),
-        "overlap_rate": rate(&network),
-        "network": summary(&network),
-        "constant_from_training": summary(&by_rule(left_out, &|_| overall)),
-        "best_constant_brier": best_constant_brier(&network),
-        "same_base_means_overlap": summary(&by_rule(left_out, &same_base)),
-        "same_base_with_rates": summary(&by_rule(left_out, &|query| if same_base(query) > 0.0 { if_same } else { otherwise })),
-    })
+    output::print_json(&result)
 }

@@ -143,14 +143,16 @@ bool paa_counts_a_branch(Instruction *instruction) {
 }
 
 // Visits each edge with how often a branch profile says that it ran, and each block with a null target.
-// Returns whether there is a profile. The analyses are not cached, since later passes act on those that are.
-bool paa_each_edge_count(Host *host, Function *function, void *context, void (*visit)(void *, BasicBlock *, BasicBlock *, uint64_t)) {
-  if (!function->hasProfileData()) return false;
+// Returns whether there is a profile. With `estimate`, it gives LLVM's frequencies, which need none.
+// The analyses are not cached, since later passes act on those that are.
+bool paa_each_edge_count(Host *host, Function *function, bool estimate, void *context,
+                         void (*visit)(void *, BasicBlock *, BasicBlock *, uint64_t)) {
+  if (!estimate && !function->hasProfileData()) return false;
   auto &loops = host->analyses.getResult<LoopAnalysis>(*function);
   BranchProbabilityInfo probabilities(*function, loops);
   BlockFrequencyInfo frequencies(*function, probabilities, loops);
   for (BasicBlock &block : *function) {
-    uint64_t count = frequencies.getBlockProfileCount(&block).value_or(0);
+    uint64_t count = estimate ? frequencies.getBlockFreq(&block).getFrequency() : frequencies.getBlockProfileCount(&block).value_or(0);
     visit(context, &block, nullptr, count);
     for (unsigned index = 0; index < succ_size(&block); index++)
       visit(context, &block, block.getTerminator()->getSuccessor(index), probabilities.getEdgeProbability(&block, index).scale(count));

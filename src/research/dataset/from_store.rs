@@ -3,7 +3,7 @@
 use super::program::Program;
 use super::sources::Choice;
 use crate::graph::{QueryKind, features};
-use crate::model::examples;
+use crate::model::labels;
 use crate::request::names_function;
 use crate::store::Store;
 use crate::store::extract::{BaseIr, Extract, FunctionGraphs, LabelledGraph};
@@ -28,7 +28,7 @@ pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) ->
             let mut graphs = Vec::new();
             for kind in QueryKind::ALL {
                 let Some(graph) = store.graph(function.identity.id, kind)? else { continue };
-                let tallies = examples::tallies(function.identity.id, &graph, &counts);
+                let tallies = labels::tallies(function.identity.id, &graph, &counts);
                 if tallies.iter().any(|tally| tally.samples > 0) {
                     graphs.push(LabelledGraph { graph, facts: Vec::new(), tallies });
                 }

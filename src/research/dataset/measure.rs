@@ -8,7 +8,7 @@ use crate::config::{Mode, Settings};
 use crate::driver::installation::Clang;
 use crate::driver::{self, Language};
 use crate::format::Document;
-use crate::model::examples;
+use crate::model::labels;
 use crate::request::{self, Extraction, Request};
 use crate::store::Store;
 use crate::store::extract::Extract;
@@ -60,7 +60,7 @@ impl Measurer<'_> {
         };
         for function in modules.iter_mut().flat_map(|module| &mut module.functions) {
             for labelled in &mut function.graphs {
-                labelled.tallies = examples::tallies(function.id, &labelled.graph, &counts);
+                labelled.tallies = labels::tallies(function.id, &labelled.graph, &counts);
             }
         }
         Ok(Ok(modules))

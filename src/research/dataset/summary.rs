@@ -2,7 +2,7 @@
 
 use super::program::{Mishap, Program};
 use super::split::{Part, Split};
-use crate::graph::{PathRelation, QueryKind};
+use crate::graph::{PathRelation, QueryKind, Question};
 use crate::ir::Conventional;
 use crate::store::extract::{FunctionGraphs, LabelledGraph};
 use serde::Serialize;
@@ -44,7 +44,7 @@ struct SkippedProgram {
 #[derive(Serialize)]
 pub struct QueryRow {
     function: String,
-    kind: QueryKind,
+    kind: Question,
     instructions: Option<[u32; 2]>,
     bytes: Option<[u64; 2]>,
     conventional: Option<Conventional>,
@@ -97,8 +97,10 @@ impl Summary {
 impl PartSummary {
     fn of(programs: &[&Program]) -> Self {
         let graphs = |kind| programs.iter().flat_map(move |program| program.graphs(kind));
-        let [pointer_queries, range_queries] = QueryKind::ALL.map(|kind| {
-            graphs(kind).flat_map(|labelled| &labelled.tallies).filter(|tally| tally.samples > 0).count()
+        let [pointer_queries, range_queries] = [Question::Pointer, Question::Range].map(|question| {
+            let all = graphs(question.kind())
+                .flat_map(|labelled| labelled.graph.queries.iter().zip(&labelled.tallies));
+            all.filter(|(query, tally)| query.question == question && tally.samples > 0).count()
         });
         PartSummary {
             programs: programs.len(),
@@ -120,7 +122,7 @@ impl Listing {
             let (facts, tally) = (labelled.facts.get(query), labelled.tallies[query]);
             QueryRow {
                 function: function.name.clone(),
-                kind: labelled.kind(),
+                kind: labelled.graph.queries[query].question,
                 instructions: facts.map(|facts| facts.instructions),
                 bytes: facts.map(|facts| facts.bytes),
                 conventional: facts.map(|facts| facts.conventional),

@@ -4,6 +4,7 @@ use super::metrics::{Confusion, Metrics, Scores};
 use super::run::Epoch;
 use super::task::{Task, class_of};
 use crate::graph::PathRelation;
+use crate::model::Model;
 use crate::model::scores::{self, Guess};
 use crate::store::extract::LabelledGraph;
 use serde::Serialize;
@@ -79,6 +80,13 @@ impl Answer {
 }
 
 impl HeldOutSet<'_> {
+    pub fn answers_of(&self, model: &Model) -> impl Iterator<Item = Answer> {
+        self.graphs.iter().flat_map(move |labelled| {
+            let probabilities = model.predict(&labelled.graph);
+            self.task.labels(labelled).map(move |(query, _)| Answer::of_probability(probabilities[query]))
+        })
+    }
+
     pub fn metrics(&self, answers: impl Iterator<Item = Answer>) -> Metrics {
         let mut confusion = Confusion::new(self.class_weights);
         for ((.., class), answer) in self.labels().zip(answers) {
@@ -141,7 +149,7 @@ impl HeldOutSet<'_> {
             ("label_distribution", guessing(&|class| counts[class] as f64 / total)),
             ("majority", guessing(&|class| f64::from(class == commonest))),
         ];
-        if self.task != Task::Conventional {
+        if matches!(self.task, Task::Probabilistic | Task::Range) {
             all.push((
                 "same_base",
                 self.by_rule(|labelled, query| labelled.graph.queries[query].kinship.is_same_base()),

@@ -66,7 +66,8 @@ fn combinations(grid: Mapping, room: usize) -> Result<Vec<Settings>> {
             settings.insert(key.clone(), values[number % values.len()].clone());
             number /= values.len();
         }
-        Ok(serde_yaml::from_value(settings.into())?)
+        let settings: Settings = serde_yaml::from_value(settings.into())?;
+        settings.check().map(|()| settings)
     };
     (0..runs).map(run).collect()
 }

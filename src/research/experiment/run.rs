@@ -1,12 +1,13 @@
 //! One finished training run on disk, and the choice among several.
 
-use super::settings::Settings;
+use super::settings::{Propagation, Settings};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::graph::features::{self, NODE_ROWS};
+use crate::model::Model;
 use crate::research::Weights;
 use crate::store::files_in;
 use crate::store::outside_store;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
@@ -85,6 +86,24 @@ impl Run {
         numbered
             .min_by(|a, b| a.1.validation_loss.total_cmp(&b.1.validation_loss))
             .expect("a run has an epoch")
+    }
+
+    /// The network, in the form that compiles use.
+    pub fn model(&self) -> Result<Model> {
+        ensure!(
+            self.settings.propagation == Propagation::Shipped,
+            "it was not trained with `propagation: shipped`"
+        );
+        let shape = self.settings.shape();
+        let tensors = shape.tensors().into_iter().map(|(name, rows, columns)| {
+            let found = self.weights.matrix(name, rows, columns);
+            Ok(found
+                .with_context(|| format!("its tensor `{name}` is missing or has the wrong size"))?
+                .iter()
+                .copied()
+                .collect())
+        });
+        Ok(Model { schema: self.schema, generation: 0, shape, tensors: tensors.collect::<Result<_>>()? })
     }
 
     pub fn class_weights(&self) -> Vec<f32> {

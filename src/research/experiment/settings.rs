@@ -3,6 +3,7 @@
 use super::pointees;
 use super::task::Task;
 use crate::graph::features::NODE_ROWS;
+use crate::model::Shape;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,8 @@ pub enum Propagation {
     Ggnn,
     Gat,
     Mlp,
+    /// The network that compiles use. It learns every question, and the task only says how it is scored.
+    Shipped,
 }
 
 /// `docs/research.md` describes each. Runs store them by name, so a new one needs only a default.
@@ -117,9 +120,20 @@ impl Settings {
         ] {
             ensure!((0.0..1.0).contains(&value), "`{name}` must be at least 0 and under 1, not {value}");
         }
+        if self.propagation == Propagation::Shipped {
+            ensure!(self.shape().is_reasonable(), "with `propagation: shipped`, `width` must be at most 256");
+            ensure!(
+                self.task != Task::Conventional,
+                "`propagation: shipped` does not learn `task: conventional`"
+            );
+        }
         let weighting = self.class_weighting;
         ensure!((0.0..=1.0).contains(&weighting), "`class_weighting` must be from 0 to 1, not {weighting}");
         Ok(())
+    }
+
+    pub fn shape(&self) -> Shape {
+        Shape { width: self.width, steps: self.layers }
     }
 
     /// How many categories a node can be in.

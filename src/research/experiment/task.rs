@@ -1,6 +1,6 @@
 //! What a network is asked, and the classes of its answers.
 
-use crate::graph::QueryKind;
+use crate::graph::Question;
 use crate::research::dataset::program::Program;
 use crate::store::extract::LabelledGraph;
 use serde::{Deserialize, Serialize};
@@ -16,11 +16,28 @@ pub enum Task {
     Conventional,
     /// How often a range pair overlapped, in nine classes
     Range,
+    /// How often a loop worked in place, in nine classes
+    Equal,
+    /// Whether a loop ran long
+    Long,
+    /// Whether a site was hot
+    Hot,
+    /// Whether a loop's rare paths were rare
+    Rare,
 }
 
 impl Task {
-    pub fn kind(self) -> QueryKind {
-        if self == Task::Range { QueryKind::Range } else { QueryKind::Pointer }
+    pub const OF_SITES: [Task; 4] = [Task::Equal, Task::Long, Task::Hot, Task::Rare];
+
+    pub fn question(self) -> Question {
+        match self {
+            Task::Probabilistic | Task::Conventional => Question::Pointer,
+            Task::Range => Question::Range,
+            Task::Equal => Question::Equal,
+            Task::Long => Question::Long,
+            Task::Hot => Question::Hot,
+            Task::Rare => Question::Rare,
+        }
     }
 
     pub fn class_names(self) -> &'static [&'static str] {
@@ -37,6 +54,7 @@ impl Task {
     /// The queries that have an answer, each with its class.
     pub fn labels(self, labelled: &LabelledGraph) -> impl Iterator<Item = (usize, usize)> {
         let class = move |query: usize| match self {
+            _ if labelled.graph.queries[query].question != self.question() => None,
             Task::Conventional => labelled.facts.get(query).map(|facts| facts.conventional as usize),
             _ => labelled.tallies[query].probability().map(class_of),
         };
@@ -45,7 +63,7 @@ impl Task {
 
     /// The graphs with at least one answer.
     pub fn graphs<'p>(self, programs: &[&'p Program]) -> Vec<&'p LabelledGraph> {
-        let all = programs.iter().flat_map(|program| program.graphs(self.kind()));
+        let all = programs.iter().flat_map(|program| program.graphs(self.question().kind()));
         all.filter(|labelled| self.labels(labelled).next().is_some()).collect()
     }
 

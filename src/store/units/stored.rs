@@ -32,6 +32,22 @@ pub struct Candidate {
     #[serde(with = "Verdict")]
     verdict: plan::Verdict,
     tried: bool,
+    #[serde(default, with = "forecast")]
+    forecast: Option<plan::Forecast>,
+}
+
+mod forecast {
+    use crate::plan::Forecast;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(forecast: &Option<Forecast>, out: S) -> Result<S::Ok, S::Error> {
+        forecast.map(|Forecast { equal, long, hot, rare }| [equal, long, hot, rare]).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Forecast>, D::Error> {
+        let stored = Option::<[f32; 4]>::deserialize(from)?;
+        Ok(stored.map(|[equal, long, hot, rare]| Forecast { equal, long, hot, rare }))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

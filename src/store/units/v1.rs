@@ -160,6 +160,7 @@ impl From<Site> for super::SiteRecord {
                 Outcome::Candidate { benefit, predicted, decision, pass_chance, iterations } => {
                     let verdict = Verdict { decision, pass_chance, iterations };
                     super::Outcome::Candidate(Candidate {
+                        forecast: None,
                         benefit: benefit.into(),
                         predicted,
                         verdict,

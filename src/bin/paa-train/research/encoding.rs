@@ -50,7 +50,11 @@ pub fn channels(settings: &Settings) -> usize {
 }
 
 fn kinds(settings: &Settings) -> usize {
-    if settings.propagation == Propagation::Ggnn && settings.operand_positions { EdgeKind::COUNT } else { 1 }
+    if settings.propagation == Propagation::Ggnn && settings.operand_positions {
+        EdgeKind::WITHIN_A_FUNCTION
+    } else {
+        1
+    }
 }
 
 fn is_seen(node: &Node, settings: &Settings) -> bool {
@@ -94,7 +98,7 @@ pub fn columns(training: &[&LabelledGraph], settings: &Settings) -> Vec<u16> {
 
 fn messages(labelled: &LabelledGraph, settings: &Settings) -> Vec<Message> {
     let mut messages = Vec::new();
-    for edge in &labelled.graph.edges {
+    for edge in labelled.graph.edges.iter().filter(|edge| edge.kind != EdgeKind::Passed) {
         let [from, to] = [edge.from, edge.to].map(usize::from);
         if [from, to].iter().all(|&node| is_seen(&labelled.graph.nodes[node], settings)) {
             // In the thesis, data and memory edges lead from an instruction to what it depends on.

@@ -9,6 +9,7 @@ use paa_cc::research::dataset::folder::Dataset;
 use paa_cc::research::dataset::split::Split;
 use paa_cc::research::experiment::evaluation::{HeldOutSet, Training};
 use paa_cc::research::experiment::run::Seeds;
+use paa_cc::research::experiment::settings::Propagation;
 
 pub fn run(options: &Options, json: bool) -> Result<()> {
     let groups = Seeds::read(options.runs.as_ref().context("--runs is missing")?)?;
@@ -22,9 +23,7 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
             "{} was trained on other programs, so this dataset's parts may hold what it has seen; --whole scores on all of it",
             file.display()
         );
-        let (task, network) = (run.settings.task, Network::new(&run.settings, &run.columns));
-        variables::load(&network.variables, &run.weights)
-            .with_context(|| format!("{} is damaged", file.display()))?;
+        let (task, damaged) = (run.settings.task, || format!("{} is damaged", file.display()));
         let (graphs, class_weights) =
             (task.graphs(&options.programs(&split, &programs)), run.class_weights());
         if graphs.is_empty() {
@@ -36,11 +35,21 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
             training_counts: &run.class_counts,
             class_weights: &class_weights,
         };
-        let mut evaluation = held_out.score(
-            label,
-            options.part_name(),
-            answers(&network, &encode(&graphs, run), &class_weights),
-        );
+        let mut evaluation = if run.settings.propagation == Propagation::Shipped {
+            held_out.score(
+                label,
+                options.part_name(),
+                held_out.answers_of(&run.model().with_context(damaged)?),
+            )
+        } else {
+            let network = Network::new(&run.settings, &run.columns);
+            variables::load(&network.variables, &run.weights).with_context(damaged)?;
+            held_out.score(
+                label,
+                options.part_name(),
+                answers(&network, &encode(&graphs, run), &class_weights),
+            )
+        };
         let (best_epoch, best) = run.best_epoch();
         evaluation.training = Some(Training {
             file: file.display().to_string(),

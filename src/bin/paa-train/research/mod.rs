@@ -6,5 +6,6 @@ pub mod eval;
 mod network;
 mod propagation;
 pub mod regalloc;
+mod shipped;
 mod training;
 pub mod tune;

@@ -75,6 +75,7 @@ impl Layers {
                 };
                 Layers::Attention((0..layers).map(layer).collect())
             }
+            Propagation::Shipped => unreachable!("it has a network of its own"),
             Propagation::Mlp => Layers::Plain(Mlp::new(
                 path,
                 Some(embedding_width),

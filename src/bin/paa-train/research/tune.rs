@@ -1,6 +1,6 @@
 //! `paa tune`: trains each run of a grid that is neither finished nor being trained elsewhere.
 
-use super::training;
+use super::{shipped, training};
 use anyhow::{Context, Result, ensure};
 use paa_cc::cli::{output, tune::Options};
 use paa_cc::format::Document;
@@ -8,6 +8,7 @@ use paa_cc::research::dataset::folder::Dataset;
 use paa_cc::research::dataset::split::{Part, Split};
 use paa_cc::research::experiment::grid;
 use paa_cc::research::experiment::run::{Run, Seeds};
+use paa_cc::research::experiment::settings::Propagation;
 use paa_cc::store::outside_store;
 use paa_cc::store::replace_file;
 use serde_json::json;
@@ -44,7 +45,13 @@ pub fn run(options: &Options, json: bool) -> Result<()> {
                     part.name()
                 );
             }
-            let run = training::train(settings, [&parts[0].1, &parts[1].1], split.digest, &progress)?;
+            let graphs = [&parts[0].1[..], &parts[1].1];
+            let run = if settings.propagation == Propagation::Shipped {
+                let taught = split.programs_in(Some(Part::Train), &programs);
+                shipped::train(settings, &taught, graphs, split.digest, &progress)?
+            } else {
+                training::train(settings, graphs, split.digest, &progress)?
+            };
             replace_file(&path, &run.encode())?;
             trained += 1;
         }

@@ -1,0 +1,156 @@
+//! Puts the plan's questions about one function.
+
+use super::callers::Surroundings;
+use super::hints::{Hint, Topic};
+use super::{Question, Subject, origin, shape};
+use crate::analysis::{Layout, MAX_LOOPS, RangePair, Region, Site, Speculation, Survey};
+use crate::ir::{EntityRef, Frequencies, Function, LoopId, Op, ValueId};
+use crate::profile::TallyIndex;
+
+pub struct Asker<'a> {
+    pub function: &'a Function,
+    pub around: &'a Surroundings<'a>,
+    pub estimates: &'a Frequencies,
+}
+
+impl Asker<'_> {
+    /// What the plan needs to know of a site that can be guarded.
+    pub fn about_site(&self, site: &Site) -> Vec<Subject> {
+        let (Some(number), Ok(found)) = (site.number, &site.speculation) else { return Vec::new() };
+        let pairs = found.guard.pairs.iter().enumerate();
+        let mut subjects: Vec<Subject> = pairs
+            .map(|(index, pair)| self.overlap(site.region, pair, TallyIndex::of_range(number, index)))
+            .collect();
+        let [hot, long] = self.heat_and_length(site.region, number);
+        if let Some(&first) = found.guard.equalities.first() {
+            let mut equal = self.pair(Question::Equal, site.region, first, hot.tally);
+            found
+                .guard
+                .equalities
+                .iter()
+                .for_each(|&pair| equal.hints.extend(self.of_pair(site.region, pair)));
+            equal.hints.extend(&hot.hints);
+            subjects.push(equal);
+        }
+        if let Region::Loop(id) = site.region {
+            subjects.extend(self.rarity(id, found, &long));
+            subjects.push(long);
+        }
+        subjects.push(hot);
+        subjects
+    }
+
+    /// More to learn from: the surveyed pairs, and the loops that no guard starts at.
+    pub fn about_the_rest(&self, sites: &[Site], surveys: &[Survey]) -> Vec<Subject> {
+        let surveyed = surveys.iter().flat_map(|survey| {
+            survey.pairs.iter().enumerate().map(|(index, (pair, _))| {
+                self.overlap(Region::Loop(survey.owner), pair, TallyIndex::of_survey(survey.owner, index))
+            })
+        });
+        let is_asked =
+            |id: LoopId| sites.iter().any(|site| site.region == Region::Loop(id) && site.speculation.is_ok());
+        let loops = self.function.loops.keys().take(MAX_LOOPS).filter(|&id| !is_asked(id));
+        surveyed
+            .chain(loops.flat_map(|id| self.heat_and_length(Region::Loop(id), id.index() as u8)))
+            .collect()
+    }
+
+    fn heat_and_length(&self, region: Region, number: u8) -> [Subject; 2] {
+        let function = self.function;
+        let mut hints = self.around.of_function(function);
+        hints.extend(shape::of_body(function, region));
+        hints.extend(shape::of_estimates(function, region, self.estimates));
+        let (values, inner_loops) = match region {
+            Region::Run { first, last } => ([first, last], 0),
+            Region::Loop(id) => {
+                hints.extend(shape::of_loop(function, id, self.around));
+                let own = shape::instructions(function, region);
+                let store = own.iter().find(|&&id| function.values[id].effect.is_store()).unwrap_or(&own[0]);
+                let numbered = shape::inner_loops(function, id).min(MAX_LOOPS - 1 - id.index());
+                ([function.last_instruction(shape::main_exit(function, id)), *store], numbered as u8)
+            }
+        };
+        [Question::Hot, Question::Long].map(|question| Subject {
+            question,
+            values,
+            bytes: [0; 2],
+            layout: Layout::Other,
+            tally: TallyIndex::of_site(number),
+            inner_loops,
+            hints: hints.clone(),
+        })
+    }
+
+    fn rarity(&self, id: LoopId, found: &Speculation, long: &Subject) -> Option<Subject> {
+        let (function, rare) = (self.function, &found.rewrite.rare_blocks);
+        let branches =
+            || rare.iter().filter_map(|&block| function.blocks[block].predecessors.first().copied());
+        let values = [branches().next()?, rare[0]].map(|block| function.last_instruction(block));
+        let iterations = self.estimates.of_block(function.loops[id].header);
+        let own = [
+            Topic::RareBlocks.about(rare.len() as u64),
+            Topic::LooksRare
+                .is(u8::from(!found.benefit.needs_profile) + 2 * u8::from(found.rewrite.run().is_some())),
+            Topic::LlvmRareShare.about(iterations / self.estimates.of_blocks(rare).max(1)),
+        ];
+        let tests = branches().map(|block| Topic::RareTest.is(shape::test_of(function, id, block) as u8));
+        let hints = long.hints.iter().copied().chain(own).chain(tests).collect();
+        Some(Subject { question: Question::Rare, values, hints, ..*long })
+    }
+
+    fn overlap(&self, region: Region, pair: &RangePair, tally: TallyIndex) -> Subject {
+        let mut subject = self.pair(Question::Range, region, [pair.first, pair.second], tally);
+        subject.hints.push(Topic::Exactness.is(u8::from(pair.is_exact) + 2 * u8::from(tally.is_surveyed())));
+        Subject { layout: pair.layout, ..subject }
+    }
+
+    fn pair(&self, question: Question, region: Region, values: [ValueId; 2], tally: TallyIndex) -> Subject {
+        let bytes =
+            values.map(|access| self.function.values[access].effect.access_bytes().unwrap_or(u64::MAX));
+        let hints = self.of_pair(region, values);
+        Subject { question, values, bytes, layout: Layout::Other, tally, inner_loops: 0, hints }
+    }
+
+    fn of_pair(&self, region: Region, accesses: [ValueId; 2]) -> Vec<Hint> {
+        let function = self.function;
+        let pointers = accesses.map(|access| function.values[access].operands[0]);
+        let roots = pointers.map(|pointer| origin::root(function, pointer));
+        let mut hints = self.around.of_pair(function, roots);
+        hints.extend(roots.map(|root| Topic::Base.is(origin::of(function, root) as u8)));
+        let movements = pointers.map(|pointer| movement(function, region, pointer));
+        hints.push(Topic::Movement.is(4 * movements[0].min(movements[1]) + movements[0].max(movements[1])));
+        let [a, b] = accesses.map(|access| function.accessed_type(access));
+        hints.push(Topic::SameType.is(a == b));
+        if roots[0] == roots[1] {
+            // An index seldom reaches back to a field that lies before its array.
+            let [a, b] = pointers.map(|pointer| fixed_offset(function, pointer));
+            let order = if movements[0] <= movements[1] { a.cmp(&b) } else { b.cmp(&a) };
+            hints.push(Topic::OffsetOrder.is(order as i8 + 1));
+        }
+        hints
+    }
+}
+
+/// 0 if the address stays put, 1 for a cursor, 2 for an index that is a counter, and 3 for any other.
+fn movement(function: &Function, region: Region, pointer: ValueId) -> u8 {
+    let id = function.base_and_offset(pointer).0;
+    let moves = |id: ValueId| matches!(region, Region::Loop(owner) if function.defined_in_loop(owner, id));
+    match function.values[id].op {
+        _ if !moves(id) => 0,
+        Op::Phi(_) => 1,
+        Op::Address { .. }
+            if origin::of(function, origin::core(function, id)) == origin::Origin::Recurrence =>
+        {
+            2
+        }
+        _ => 3,
+    }
+}
+
+fn fixed_offset(function: &Function, mut pointer: ValueId) -> i64 {
+    let mut total = 0i64;
+    while let Op::Address { offset, .. } = function.values[pointer].op {
+        (total, pointer) = (total.wrapping_add(offset), function.values[pointer].operands[0]);
+    }
+    total
+}

@@ -1,0 +1,63 @@
+//! Finds the calls of a function in its module.
+
+use super::host::{self, Host};
+use super::snapshot::Snapshot;
+use crate::graph::{Call, Linkage, Surroundings};
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMValueRef;
+use inkwell::module::Linkage as Llvm;
+use inkwell::values::AsValueRef;
+use rustc_hash::FxHashMap;
+
+const MAX_CALLS: usize = 4;
+
+/// Copies each caller once, and only when a function that it calls is asked about.
+#[derive(Default)]
+pub struct Callers<'h>(FxHashMap<host::Function, Snapshot<'h>>);
+
+impl<'h> Callers<'h> {
+    pub fn around(&mut self, host: &'h Host, function: host::Function) -> Surroundings<'_> {
+        let (calls, is_address_taken) = uses_of(function);
+        // The order of uses can differ between builds of one text, and that of instructions cannot.
+        let is_caller = |own: &host::Function| calls.contains_key(&own.as_value_ref());
+        let callers: Vec<_> = host.module.get_functions().filter(is_caller).take(MAX_CALLS).collect();
+        for &caller in &callers {
+            self.0.entry(caller).or_insert_with(|| Snapshot::take(host, caller, true));
+        }
+        let in_order = callers.iter().flat_map(|caller| {
+            let snapshot = &self.0[caller];
+            let mut ids: Vec<_> =
+                calls[&caller.as_value_ref()].iter().map(|&call| snapshot.value_id(call)).collect();
+            ids.sort_unstable();
+            ids.into_iter().map(|instruction| Call { caller: &snapshot.function, instruction })
+        });
+        let linkage = match function.get_linkage() {
+            Llvm::External => Linkage::External,
+            Llvm::Internal | Llvm::Private => Linkage::Internal,
+            _ => Linkage::Shared,
+        };
+        let call_count = calls.values().map(Vec::len).sum();
+        Surroundings { calls: in_order.take(MAX_CALLS).collect(), call_count, linkage, is_address_taken }
+    }
+}
+
+/// The direct calls in each caller, and whether there is any other use.
+fn uses_of(function: host::Function) -> (FxHashMap<LLVMValueRef, Vec<LLVMValueRef>>, bool) {
+    let (mut calls, mut has_other_use, callee) =
+        (FxHashMap::<_, Vec<_>>::default(), false, function.as_value_ref());
+    // SAFETY: walks a live function's uses, and asks for a callee only of a call.
+    unsafe {
+        let mut used = LLVMGetFirstUse(callee);
+        while !used.is_null() {
+            let user = LLVMGetUser(used);
+            let is_call = !LLVMIsACallInst(user).is_null() || !LLVMIsAInvokeInst(user).is_null();
+            if is_call && LLVMGetCalledValue(user) == callee {
+                calls.entry(LLVMGetBasicBlockParent(LLVMGetInstructionParent(user))).or_default().push(user);
+            } else {
+                has_other_use = true;
+            }
+            used = LLVMGetNextUse(used);
+        }
+    }
+    (calls, has_other_use)
+}
