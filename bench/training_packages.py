@@ -163,11 +163,6 @@ TAUGHT = [
         " ./program test s.bin b; ./program quantize -input b -output s; echo word | ./program nn m.bin",
     ),
     one_cpp_command(
-        "box2d",
-        "-Iinclude -Isrc -DDOCTEST_CONFIG_NO_POSIX_SIGNALS $(cat src/*/*.cpp > src/all.cpp; echo src/all.cpp) -Isrc/dynamics unit-test/*.cpp",
-        "for n in $(seq 20); do ./program; done",
-    ),
-    one_cpp_command(
         "uchardet",
         "-Isrc -DVERSION='\"1\"' src/*.cpp src/LangModels/*.cpp src/tools/uchardet.cpp",
         "./program test/*/* program",
@@ -177,18 +172,7 @@ TAUGHT = [
         "-I. -D_GNU_SOURCE lib/*.c lib/x86/*.c programs/{gzip,prog_util,tgetopt}.c",
         "for n in 1 6 9 12; do ./program -c$n program | ./program -cd | wc; done",
     ),
-    one_command(
-        "libtomcrypt",
-        "-Isrc/headers -Itests -DLTC_NO_MATH -DLTC_NO_PK -DLTC_NO_FAST -DLTC_NO_ASM -DGIT_VERSION='\"1\"'"
-        " $(find src/{ciphers,encauth,hashes,mac,misc,modes,prngs,stream} -name '*.c' ! -name '*tab.c')"
-        " -DENCRYPT_ONLY_ tests/*.c $(cp src/ciphers/aes/aes.c src/ciphers/aes/enc.c; sed -i '1i #define ENCRYPT_ONLY' src/ciphers/aes/enc.c; echo src/ciphers/aes/enc.c)",
-        briefly("./program"),
-    ),
-    one_command(
-        "minimap2",
-        "-msse4.1 -DHAVE_KALLOC $(ls *.c | grep -vE 'example|dispatch') -lz -pthread",
-        "for o in -a '-cx asm20' '-cx splice'; do ./program $o test/MT-human.fa test/MT-orang.fa; done",
-    ),
+    Package("libtomcrypt", 'make -j2 test CC=$CC CFLAGS="$CFLAGS -w -DLTC_NO_FAST" IGNORE_SPEED=1', briefly("./test")),
     one_command(
         "prodigal",
         "*.c -lz",
@@ -208,7 +192,7 @@ TAUGHT = [
     ),
     one_command(
         "vo-aacenc",
-        "-Icommon/include -Iaacenc/{inc,basic_op} aac-enc.c wavreader.c common/*.c aacenc/{src,basic_op}/*.c",
+        "-I. -Icommon/include -Iaacenc/{inc,basic_op} aac-enc.c wavreader.c common/*.c aacenc/{src,basic_op}/*.c",
         SOUND.format(2, 44100) + "; ./program a.wav a.aac",
     ),
     after(
@@ -272,7 +256,7 @@ LEFT_OUT = [
     one_cpp_command("tinyxml2", "tinyxml2.cpp xmltest.cpp", "mkdir -p resources/out; ./program"),
     one_cpp_command(
         "cadical",
-        "-DNBUILD -DNDEBUG $(ls src/*.cpp | grep -vE 'mobical|ipasir|ccadical|cadical.cpp' | sed 's/.*/#include \"&\"/' > all.cpp; echo all.cpp) src/cadical.cpp",
+        "-DNBUILD -DNDEBUG $(ls src/*.cpp | grep -vE 'mobical|ipasir|ccadical')",
         "for f in test/cnf/*.cnf; do timeout 0.3 ./program -q $f; done",
     ),
     one_cpp_command(

@@ -138,14 +138,14 @@ fn no_runtime_goes_where_it_does_not_belong() {
         ("-ffreestanding", "freestanding"),
         ("-nostdlib", "freestanding"),
         ("-D__KERNEL__ -mcmodel=kernel -fno-pic", "freestanding"),
-        ("--target=aarch64-linux-gnu", "foreign_target"),
+        ("--target=i686-linux-gnu", "foreign_target"),
         ("-m32", "foreign_target"),
         ("-x cuda --cuda-host-only -nocudainc -nocudalib", "offloading"),
     ] {
         compare(&format!("sed -n 3,6p main.c > loop.c; $CC -O2 {flags} -c loop.c"), Aside(reason));
     }
     compare(
-        "echo --target=aarch64-linux-gnu > cross.cfg; sed -n 3,6p main.c > loop.c; $CC -O2 --config ./cross.cfg -c loop.c",
+        "echo --target=i686-linux-gnu > cross.cfg; sed -n 3,6p main.c > loop.c; $CC -O2 --config ./cross.cfg -c loop.c",
         Aside("foreign_target"),
     );
     compare("cp main.c conftest.c; $CC -O2 conftest.c", Aside("configure_probe"));
@@ -187,7 +187,7 @@ fn only_the_default_configuration_files_that_clang_reads_count() {
         compare_configured(&format!("cp in/bare in/{name}.cfg"), folder, Aside("freestanding"));
     }
     for before in [
-        "cp in/bare in/clang++.cfg; cp in/bare in/aarch64-unknown-linux-gnu.cfg",
+        "cp in/bare in/clang++.cfg; cp in/bare in/i686-unknown-linux-gnu.cfg",
         "cp in/bare in/clang.cfg; cp in/plain in/$($CLANG -dumpmachine)-clang.cfg",
         "cp in/bare in/clang.cfg; export CLANG_NO_DEFAULT_CONFIG=1",
     ] {
@@ -209,7 +209,7 @@ fn edits_from_the_environment_count() {
         ("# ^--config=in/bare", "", Aside("freestanding")),
         ("s/^-W.*/-ffreestanding/", "-Wall", Aside("freestanding")),
         ("x-ffreestanding O3", "-ffreestanding", Acts(1)),
-        ("X-target", "-target aarch64-linux-gnu", Acts(1)),
+        ("X-target", "-target i686-linux-gnu", Acts(1)),
         ("x-Xclang", "", Aside("unusual_command")),
         (r"s/-W(all)/-W\1/", "-Wall", Aside("unusual_command")),
     ] {

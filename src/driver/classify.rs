@@ -126,7 +126,7 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
     obstacles.extend((!sanitizers.is_empty()).then_some(Reason::Sanitizer));
     obstacles.extend(
         target
-            .is_some_and(|triple| !runtime::supports(&String::from_utf8_lossy(triple)))
+            .is_some_and(|triple| !runtime::can_guard(&String::from_utf8_lossy(triple)))
             .then_some(Reason::ForeignTarget),
     );
     let rank = |reason: &Reason| PRECEDENCE.iter().take_while(|&earlier| earlier != reason).count();
@@ -200,7 +200,7 @@ mod tests {
             ("-include a.c b.S", Reason::NotCompiling),
             ("conftest.c", Reason::ConfigureProbe),
             ("-fsanitize=address,undefined -fno-sanitize=address a.c", Reason::Sanitizer),
-            ("-target aarch64-linux-gnu a.c", Reason::ForeignTarget),
+            ("-target armv7-linux-gnueabihf a.c", Reason::ForeignTarget),
             ("a.cu", Reason::Offloading),
             ("a.c -o", Reason::UnusualCommand),
         ] {

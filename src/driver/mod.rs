@@ -56,6 +56,10 @@ pub fn main(language: Language) -> ExitCode {
     if std::env::var_os(NESTED_VARIABLE).is_some() {
         (configuration.settings.mode, configuration.settings.clang) = (Mode::Off, None);
     }
+    // Only flags travel to a build farm's worker, so there a mode from anywhere else may not be the user's.
+    if is_on_a_worker(&theirs) && configuration.settings.mode.records() && !configuration.is_flag("mode") {
+        configuration.settings.mode = Mode::Use;
+    }
     let clang = match Clang::find(configuration.settings.clang.as_deref()) {
         Ok(clang) => clang,
         Err(error) => return fail(&error.to_string()),
@@ -82,6 +86,12 @@ pub fn main(language: Language) -> ExitCode {
     }
     let error = command.args(theirs).env(NESTED_VARIABLE, "1").exec();
     fail(&format!("cannot run {}: {error}", clang.path.display()))
+}
+
+/// distcc's server names the files that it compiles.
+fn is_on_a_worker(arguments: &[OsString]) -> bool {
+    let mut names = arguments.iter().filter_map(|argument| std::path::Path::new(argument).file_name());
+    names.any(|name| name.as_encoded_bytes().starts_with(b"distccd_"))
 }
 
 /// What `strict` refuses before clang runs. The plugin judges whether the profile fits the code.

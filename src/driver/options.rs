@@ -138,7 +138,10 @@ const OBSTACLES: &[(Reason, &[&str])] = &[
             "-nostdlib",
         ],
     ),
-    (Reason::ForeignTarget, &["-m16", "-m32", "-mx32"]),
+    (
+        Reason::ForeignTarget,
+        &["-m16", "-m32", "-mx32", "-mabi=ilp32", "-mbig-endian", "-mexecute-only", "-mpure-code"],
+    ),
     (Reason::Offloading, &["--cuda-*", "--hip-*", "--offload*", "-fopenmp-targets=*", "-fsycl*"]),
     (
         Reason::UnusualCommand,

@@ -8,7 +8,6 @@ use super::probes::Probes;
 use super::shim::{self, Counted, Record};
 use crate::profile::{BranchKey, Branches, FunctionBranches, SourceId};
 use crate::request::{Request, names_file, names_function};
-use crate::runtime;
 use crate::store::Store;
 use crate::store::feedback::{BranchFeedback, Feedback};
 use crate::store::recorder::Recorder;
@@ -47,7 +46,7 @@ pub fn prepare() -> Option<Prepared> {
 
 pub fn run(host: &Host, Prepared { request, feedback }: Prepared) {
     let source = host.source();
-    if !runtime::supports(&host.triple()) || names_file(&request.exclude, source.as_ref()) {
+    if !host.can_serve(request.mode) || names_file(&request.exclude, source.as_ref()) {
         return;
     }
     if let Err(error) = guarded(|| profile(host, &request, feedback)) {

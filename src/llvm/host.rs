@@ -1,6 +1,8 @@
 //! The module being compiled, and the shim's operations on it in inkwell's types.
 
 use super::shim::{self, HostRef, Traits};
+use crate::config::Mode;
+use crate::runtime;
 use anyhow::{Context as _, anyhow, ensure};
 use inkwell::basic_block::BasicBlock;
 use inkwell::context::ContextRef;
@@ -48,6 +50,12 @@ impl Host {
 
     pub fn triple(&self) -> String {
         self.module.get_triple().as_str().to_string_lossy().into_owned()
+    }
+
+    /// Whether the module's target allows all that the mode does.
+    pub fn can_serve(&self, mode: Mode) -> bool {
+        runtime::can_guard(&self.triple())
+            && (!mode.records() || runtime::Machine::of(&self.triple()).is_some())
     }
 
     /// From our store, or from a profile of the user's own.

@@ -14,7 +14,6 @@ use crate::ir::FunctionId;
 use crate::plan::{Answers, Findings, Plan, Probing};
 use crate::profile::Identity;
 use crate::request::{Request, names_file, names_function};
-use crate::runtime;
 use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::recorder::Recorder;
 use crate::store::units::FunctionRecord;
@@ -88,7 +87,7 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
 }
 
 fn load_feedback(host: &Host, request: &Request, store: Option<&Store>) -> Result<Feedback, Reason> {
-    if !runtime::supports(&host.triple()) {
+    if !host.can_serve(request.mode) {
         return Err(Reason::ForeignTarget);
     }
     if names_file(&request.exclude, host.source().as_ref()) {

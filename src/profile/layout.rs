@@ -12,7 +12,6 @@ use crate::format::{Damage, Document, Encoding, Kind};
 use crate::ir::FunctionId;
 use serde::{Deserialize, Serialize};
 
-pub const PAGE_BYTES: u64 = 4096;
 pub const STRIPES: u32 = 16;
 pub const STRIPE_WORDS: u32 = 8;
 /// A `struct site` of `runtime/values.h`: the count of other values, then eight values with their counts.

@@ -3,7 +3,7 @@
 //
 // It calls nothing in libc (no errno, no malloc, no interposed open) and keeps no descriptor. Nothing
 // runs at exit: the counts are already in the file, and unloading a library unmaps them.
-#include "x86_64.h"
+#include "machine.h"
 
 __asm__(JUMP_TO(attach));
 
@@ -94,7 +94,7 @@ static long open_runs(const char *built_for, char **environment) {
 static int may_record(long runs, u64 bytes) {
   enum { MIN_FREE_BLOCKS = 256, FILE_SIZE_LIMIT = 1 };
   u64 status[STAT_WORDS], disk[STATFS_WORDS], limits[2];
-  return !SYSTEM(SYS_FSTAT, runs, status) && status[STAT_OWNER] >> 32 == (u64)SYSTEM(SYS_GETEUID) &&
+  return !SYSTEM(SYS_FSTAT, runs, status) && (u32)(status[STAT_OWNER] >> OWNER_SHIFT) == SYSTEM(SYS_GETEUID) &&
          !SYSTEM(SYS_FSTATFS, runs, disk) && (!disk[STATFS_BLOCKS] || disk[STATFS_FREE] >= MIN_FREE_BLOCKS) &&
          !SYSTEM(SYS_GETRLIMIT, FILE_SIZE_LIMIT, limits) && limits[0] >= bytes;
 }

@@ -1,68 +1,135 @@
 //! The C runtime, as machine code, and the instructions that reach it.
 //!
 //! Every instrumented object carries a weak, hidden copy, so any linker works with no added flag. The
-//! version in the names lets objects from different releases share one program. Instructions are given
-//! as bytes, which every assembler reads alike in every dialect.
+//! version in the names lets objects from different releases share one program.
 
-/// A function of the runtime.
-pub struct Routine {
-    pub name: &'static str,
-    pub code: &'static [u8],
+mod aarch64;
+mod x86_64;
+
+#[derive(Clone, Copy)]
+pub enum Routine {
+    Attach,
+    Pointers,
+    Targets,
+    Sizes,
 }
 
-pub const ATTACH: Routine =
-    Routine { name: "__paa_v2_attach", code: include_bytes!(concat!(env!("OUT_DIR"), "/attach.bin")) };
-pub const POINTERS: Routine =
-    Routine { name: "__paa_v2_pointers", code: include_bytes!(concat!(env!("OUT_DIR"), "/pointers.bin")) };
-pub const TARGETS: Routine =
-    Routine { name: "__paa_v2_targets", code: include_bytes!(concat!(env!("OUT_DIR"), "/targets.bin")) };
-pub const SIZES: Routine =
-    Routine { name: "__paa_v2_sizes", code: include_bytes!(concat!(env!("OUT_DIR"), "/sizes.bin")) };
-/// The list of a program's objects that `ATTACH` takes.
+/// Assembly text, with its constraints.
+pub type Assembly = (&'static str, &'static str);
+
+/// What probes need of a processor. The runtime makes Linux's system calls itself.
+pub struct Machine {
+    /// For each `Routine`.
+    code: [&'static [u8]; 4],
+    /// The largest that Linux uses there.
+    pub page_bytes: u64,
+    /// Gives the low half of the stack pointer. LLVM's own ways to name it would give a leaf function a frame.
+    pub read_stack: Assembly,
+    /// Takes an address and an amount, and gives the word before, and two scratch values. Where there is
+    /// none, LLVM's own atomic addition calls no library.
+    pub add_atomically: Option<Assembly>,
+    /// Calls `Routine::Pointers` for the definition of a pointer, or without one for the start of an
+    /// activation, perhaps only when sampled. It splits no block, which would grow the frame at `-O0`.
+    pub pointer_probe: fn(Option<usize>, bool) -> String,
+    /// Its operands: the function's description, the pointer, the frame and the sampler.
+    pub pointer_probe_operands: &'static str,
+}
+
+/// The list of a program's objects that `Routine::Attach` takes.
 pub const MODULES: &str = "__paa_v2_modules";
 
 /// Text of which every instrumented file holds some, even stripped or as bitcode. The last two are
 /// those of releases up to 0.3.
 pub const MARKERS: [&[u8]; 4] =
-    [b"/paa-cc/runs\0", ATTACH.name.as_bytes(), b"/counts.paa\0", b"__paa_v1_attach"];
+    [b"/paa-cc/runs\0", Routine::Attach.name().as_bytes(), b"/counts.paa\0", b"__paa_v1_attach"];
 
 /// The words of a record in the pool of `pointers.c`, before its addresses.
 pub const RECORD_HEADER_WORDS: usize = 2;
 
-/// `mov eax, esp`, with its constraints. LLVM's own ways to name the stack would give a leaf function a frame.
-pub const READ_STACK: (&str, &str) = (".byte 0x89, 0xe0", "={eax}");
-
-/// The operands of `pointer_probe`: the function's description, the pointer, the frame and the sampler.
-pub const POINTER_PROBE_OPERANDS: &str = "{r8},{r9},{r10},{r11},~{flags}";
-
-/// Calls `POINTERS` for the definition of a pointer, or without one for the start of an activation. It
-/// changes no register and splits no block, either of which would grow the frame at `-O0`.
-pub fn pointer_probe(pointer: Option<usize>, sampled: bool) -> String {
-    let index = pointer.map_or(-1, |index| index as i32).to_le_bytes();
-    let call = [
-        &[0x48, 0x8d, 0x64, 0x24, 0x80][..], // lea rsp, [rsp - 128], past the red zone
-        &[0x68],                             // push index
-        &index,                              //
-        &[0x41, 0xff, 0x10],                 // call [r8]
-        &[0x48, 0x8d, 0xa4, 0x24, 0x88, 0, 0, 0], // lea rsp, [rsp + 136]
-    ]
-    .concat();
-    let skip = call.len() as u8;
-    let test: &[u8] = match pointer {
-        _ if !sampled => &[],
-        // and dword [r11 + 4], 0; sub dword [r11], 1; jns
-        None => &[0x41, 0x83, 0x63, 0x04, 0x00, 0x41, 0x83, 0x2b, 0x01, 0x79, skip],
-        // cmp dword [r11 + 4], 0; jle
-        Some(_) => &[0x41, 0x83, 0x7b, 0x04, 0x00, 0x7e, skip],
+/// What `build.rs` compiled for a processor.
+macro_rules! code_for {
+    ($processor:literal) => {
+        [
+            include_bytes!(concat!(env!("OUT_DIR"), "/attach-", $processor, ".bin")),
+            include_bytes!(concat!(env!("OUT_DIR"), "/pointers-", $processor, ".bin")),
+            include_bytes!(concat!(env!("OUT_DIR"), "/targets-", $processor, ".bin")),
+            include_bytes!(concat!(env!("OUT_DIR"), "/sizes-", $processor, ".bin")),
+        ]
     };
-    let bytes: Vec<String> = test.iter().chain(&call).map(u8::to_string).collect();
-    format!(".byte {}", bytes.join(","))
 }
 
-/// The runtime makes x86-64 Linux system calls itself.
-pub fn supports(triple: &str) -> bool {
-    triple.starts_with("x86_64")
-        && triple.contains("-linux")
-        && !triple.ends_with("x32")
-        && !triple.contains("android")
+const X86_64: Machine = Machine {
+    code: code_for!("x86_64"),
+    page_bytes: 4096,
+    read_stack: x86_64::READ_STACK,
+    add_atomically: None,
+    pointer_probe: x86_64::pointer_probe,
+    pointer_probe_operands: x86_64::POINTER_PROBE_OPERANDS,
+};
+const AARCH64: Machine = Machine {
+    code: code_for!("aarch64"),
+    page_bytes: 65536,
+    read_stack: aarch64::READ_STACK,
+    add_atomically: Some(aarch64::ADD_ATOMICALLY),
+    pointer_probe: aarch64::pointer_probe,
+    pointer_probe_operands: aarch64::POINTER_PROBE_OPERANDS,
+};
+
+impl Routine {
+    pub const fn name(self) -> &'static str {
+        ["__paa_v2_attach", "__paa_v2_pointers", "__paa_v2_targets", "__paa_v2_sizes"][self as usize]
+    }
+}
+
+impl Machine {
+    /// `None` if a program for the target cannot be profiled.
+    pub fn of(triple: &str) -> Option<&'static Machine> {
+        match triple.split('-').next()? {
+            _ if !can_guard(triple) || !triple.contains("-linux") || triple.contains("android") => None,
+            "x86_64" => Some(&X86_64),
+            "aarch64" => Some(&AARCH64),
+            _ => None,
+        }
+    }
+
+    pub fn code(&self, routine: Routine) -> &'static [u8] {
+        self.code[routine as usize]
+    }
+}
+
+/// A guard needs no runtime. It takes pointers to be plain 64-bit addresses, in pages of at least 4 kB.
+pub fn can_guard(triple: &str) -> bool {
+    const PROCESSORS: [&str; 8] =
+        ["x86_64", "amd64", "aarch64", "arm64", "riscv64", "powerpc64le", "ppc64le", "loongarch64"];
+    const SYSTEMS: [&str; 6] = ["linux", "freebsd", "netbsd", "openbsd", "darwin", "macos"];
+    const OTHER_POINTERS: [&str; 3] = ["x32", "ilp32", "pauthtest"];
+    triple.split_once('-').is_some_and(|(processor, rest)| {
+        PROCESSORS.contains(&processor)
+            && SYSTEMS.iter().any(|system| rest.contains(system))
+            && !OTHER_POINTERS.iter().any(|ending| rest.ends_with(ending))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn targets_get_probes_or_only_guards_or_nothing() {
+        for (triples, expected) in [
+            ("x86_64-pc-linux-gnu aarch64-unknown-linux-musl", (true, true)),
+            (
+                "riscv64-linux-gnu arm64-apple-macosx14 x86_64-unknown-freebsd aarch64-linux-android",
+                (true, false),
+            ),
+            (
+                "i686-linux-gnu x86_64-linux-gnux32 aarch64_be-linux-gnu aarch64-none-elf wasm64",
+                (false, false),
+            ),
+        ] {
+            for triple in triples.split(' ') {
+                assert_eq!((can_guard(triple), Machine::of(triple).is_some()), expected, "{triple}");
+            }
+        }
+    }
 }

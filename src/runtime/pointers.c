@@ -3,7 +3,7 @@
 // Their addresses are kept in a pool, under the place of the activation's return address. In its
 // frame they would deepen every recursion, and bring in a stack protector. Two activations that meet
 // in the pool only lose samples.
-#include "x86_64.h"
+#include "machine.h"
 
 __asm__(KEEPING_REGISTERS(record));
 

@@ -1,7 +1,7 @@
 // Keeps the commonest values of one site, for LLVM's value profiles. Races only lose counts.
 #pragma once
 
-#include "x86_64.h"
+#include "machine.h"
 
 enum { ENTRIES = 8 };
 

@@ -1,18 +1,7 @@
-// What the runtime needs of x86-64 Linux.
-//
-// Each C file becomes one piece of machine code with no relocations, entered at its first byte. So
-// its constants lie among its code, and it has no variables of its own.
+// The x86-64 part of `machine.h`.
 #pragma once
 
-typedef unsigned long u64;
-typedef unsigned int u32;
-
-#define TEXT(literal)                                                                              \
-  ({                                                                                               \
-    const char *text;                                                                              \
-    __asm__(".subsection 1; 1: .asciz " #literal "; .subsection 0; lea 1b(%%rip), %0" : "=r"(text)); \
-    text;                                                                                          \
-  })
+#define ADDRESS_OF_1 "lea 1b(%%rip), %0"
 #define LANDING "endbr64;"
 
 enum {
@@ -22,19 +11,13 @@ enum {
   SYS_OPENAT = 257, SYS_UNLINKAT = 263, SYS_RENAMEAT = 264, SYS_LINKAT = 265,
   SYS_UTIMENSAT = 280, SYS_FALLOCATE = 285, SYS_GETRANDOM = 318
 };
-// None of these is inherited by `exec`, or waits on a pipe.
-enum { OPEN_TEXT = 02004000, OPEN_FOLDER = 02204000, OPEN_OLD = 02404002, OPEN_NEW = 02404302 };
-// Words of `struct stat` and `struct statfs`. The owner is the upper half of its word.
-enum { STAT_WORDS = 18, STAT_OWNER = 3, STAT_SIZE = 6, STATFS_WORDS = 15, STATFS_BLOCKS = 2, STATFS_FREE = 4 };
+enum { ONLY_FOLDER = 0200000, NO_LINK = 0400000, OWNER_SHIFT = 32 };
 
 __attribute__((noinline, unused)) static long system_call(long number, long a, long b, long c, long d, long e, long f) {
   register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
   __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
   return number;
 }
-
-#define FIRST_SEVEN(number, a, b, c, d, e, f, ...) number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
-#define SYSTEM(...) system_call(FIRST_SEVEN(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0))
 
 // Calls `function(r8, r9, r10, r11, the word pushed before the call)`, and keeps every register.
 #define KEEPING_REGISTERS(function)                                                            \

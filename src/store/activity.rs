@@ -123,7 +123,7 @@ impl Reason {
             Reason::Sanitizer => "a sanitizer is on",
             Reason::Coverage => "coverage or profiling is on",
             Reason::Freestanding => "the code is freestanding or for a kernel",
-            Reason::ForeignTarget => "the target is not x86-64 Linux",
+            Reason::ForeignTarget => "the target is not supported in this mode",
             Reason::Offloading => "the code offloads to a device",
             Reason::UnusualCommand => "the command line could not be classified",
             Reason::OtherClang => "this clang cannot load the plugin",

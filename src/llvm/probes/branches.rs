@@ -5,7 +5,7 @@ use crate::llvm::host::Function;
 use crate::llvm::shim::{self, Counted};
 use crate::profile::BranchKey;
 use crate::profile::layout::SITE_WORDS;
-use crate::runtime;
+use crate::runtime::Routine;
 use anyhow::Result;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::values::AsValueRef;
@@ -15,7 +15,7 @@ impl Probes<'_> {
     /// The function's counters are removed unless it is `wanted`.
     pub fn count_branches(&mut self, function: Function, wanted: bool) -> Result<()> {
         let routines =
-            [self.routine(&runtime::TARGETS)?, self.routine(&runtime::SIZES)?].map(|own| own.as_value_ref());
+            [self.routine(Routine::Targets)?, self.routine(Routine::Sizes)?].map(|own| own.as_value_ref());
         let context = if wanted { (&raw mut *self).cast() } else { std::ptr::null_mut() };
         // SAFETY: live functions, and the context that `allocate` expects.
         unsafe {

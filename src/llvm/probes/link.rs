@@ -7,7 +7,7 @@ use crate::llvm::emit::Value;
 use crate::llvm::host::{Function, Host};
 use crate::llvm::{fault, shim};
 use crate::profile::SourceId;
-use crate::profile::layout::{Layout, PAGE_BYTES};
+use crate::profile::layout::Layout;
 use crate::request::Request;
 use crate::runtime::{self, Routine};
 use anyhow::{Context as _, Result};
@@ -26,19 +26,20 @@ const LOOP_AREA: &str = "paa.loops";
 const BRANCH_AREA: &str = "paa.branches";
 
 impl Probes<'_> {
-    pub(super) fn routine(&self, routine: &Routine) -> Result<Pointer> {
-        let (module, name) = (&self.host.module, CString::new(routine.name)?);
+    pub(super) fn routine(&self, routine: Routine) -> Result<Pointer> {
+        let (module, name, code) =
+            (&self.host.module, CString::new(routine.name())?, self.machine()?.code(routine));
         // SAFETY: a live module, a C string, and a slice with its length.
         let add = || unsafe {
             Function::new(shim::paa_add_routine(
                 module.as_mut_ptr(),
                 name.as_ptr(),
-                routine.code.as_ptr(),
-                routine.code.len(),
+                code.as_ptr(),
+                code.len(),
             ))
         };
         Ok(module
-            .get_function(routine.name)
+            .get_function(routine.name())
             .or_else(add)
             .context("the runtime is no function")?
             .as_global_value()
@@ -65,11 +66,11 @@ impl Probes<'_> {
         let (functions, branches) = (std::mem::take(&mut self.functions), std::mem::take(&mut self.branches));
         let layout = Layout { project: request.project, module, functions, source, branches }.encode();
         let (context, layout_at) = (self.writer.context, self.allocator.bytes());
-        let area_bytes = (layout_at + layout.len() as u64).next_multiple_of(PAGE_BYTES);
+        let area_bytes = (layout_at + layout.len() as u64).next_multiple_of(self.machine()?.page_bytes);
         // First, so that whatever fails later, the probes have somewhere to count.
         let area = self.global(context.i8_type().array_type(area_bytes as u32).const_zero().into());
         area.set_name(name);
-        area.set_alignment(PAGE_BYTES as u32);
+        area.set_alignment(self.machine()?.page_bytes as u32);
         if let Some(stand_in) = self.area.take() {
             stand_in.as_pointer_value().replace_all_uses_with(area.as_pointer_value());
             // SAFETY: nothing uses it any more.
@@ -116,7 +117,7 @@ impl Probes<'_> {
             declared
         });
         let [list, environment] = [list, environment].map(|global| global.as_pointer_value());
-        let attach = self.routine(&runtime::ATTACH)?;
+        let attach = self.routine(Routine::Attach)?;
 
         self.begin_constructor("paa.join", JOINING);
         builder.build_store(own, builder.build_load(address, list, "")?)?;

@@ -16,7 +16,7 @@ use super::study::Study;
 use crate::ir::FunctionId;
 use crate::plan::Plan;
 use crate::profile::layout::*;
-use crate::runtime;
+use crate::runtime::Machine;
 use anyhow::{Context as _, Result};
 use inkwell::module::Linkage;
 use inkwell::values::{AsValueRef, BasicValue, GlobalValue, PointerValue};
@@ -30,6 +30,7 @@ type Pointer = PointerValue<'static>;
 
 pub struct Probes<'h> {
     host: &'h Host,
+    machine: Option<&'static Machine>,
     writer: Writer,
     /// If not, every event is recorded, and none is lost to a race.
     sampled: bool,
@@ -52,6 +53,7 @@ impl<'h> Probes<'h> {
     pub fn new(host: &'h Host, sampled: bool, most_pointers: usize) -> Self {
         Probes {
             host,
+            machine: Machine::of(&host.triple()),
             writer: Writer::new(host),
             sampled,
             allocator: Allocator::default(),
@@ -65,6 +67,10 @@ impl<'h> Probes<'h> {
     pub fn of_function<'p>(&'p mut self, study: &'p Study<'p>, name: FunctionId) -> FunctionProbes<'p, 'h> {
         let layout = FunctionLayout { id: study.identity.id, name, loops: Vec::new(), tallies: Vec::new() };
         FunctionProbes { probes: self, study, layout }
+    }
+
+    fn machine(&self) -> Result<&'static Machine> {
+        self.machine.context("the target has no runtime")
     }
 
     fn global(&self, contents: Value) -> GlobalValue<'static> {
@@ -93,7 +99,7 @@ impl<'h> Probes<'h> {
     /// Where the area would start if this thread's stripe were the first.
     fn stripe(&self) -> Result<Pointer> {
         let (context, builder) = (self.writer.context, &self.writer.builder);
-        let (half, (code, constraints)) = (context.i32_type(), runtime::READ_STACK);
+        let (half, (code, constraints)) = (context.i32_type(), self.machine()?.read_stack);
         let signature = half.fn_type(&[], false);
         let read_stack =
             context.create_inline_asm(signature, code.into(), constraints.into(), false, false, None, false);
@@ -123,12 +129,25 @@ impl<'h> Probes<'h> {
 
     /// Returns what the word held before.
     fn add_exactly(&self, address: Pointer, amount: Int) -> Result<Int> {
-        Ok(self.writer.builder.build_atomicrmw(
-            AtomicRMWBinOp::Add,
-            address,
-            amount,
-            AtomicOrdering::Monotonic,
-        )?)
+        let (context, builder) = (self.writer.context, &self.writer.builder);
+        let Some((code, constraints)) = self.machine()?.add_atomically else {
+            return Ok(builder.build_atomicrmw(
+                AtomicRMWBinOp::Add,
+                address,
+                amount,
+                AtomicOrdering::Monotonic,
+            )?);
+        };
+        let word = context.i64_type();
+        let signature = context
+            .struct_type(&[word.into(); 3], false)
+            .fn_type(&[address.get_type().into(), word.into()], false);
+        let add =
+            context.create_inline_asm(signature, code.into(), constraints.into(), true, false, None, false);
+        let call = builder.build_indirect_call(signature, add, &[address.into(), amount.into()], "")?;
+        self.writer.promise(call, &["nounwind", "willreturn"]);
+        let results = call.try_as_basic_value().unwrap_basic().into_struct_value();
+        Ok(builder.build_extract_value(results, 0, "")?.into_int_value())
     }
 
     fn count(&self, stripe: Pointer, word: Striped, amount: Int) -> Result<()> {

@@ -37,8 +37,8 @@ impl Probes<'_> {
         let Pool { records, record_words, memory } = &self.pool;
         let words = self.writer.context.i64_type().array_type((records * record_words) as u32);
         let pool = *memory.get_or_init(|| self.global(words.const_zero().into()).as_pointer_value());
-        let addresses =
-            [self.routine(&runtime::POINTERS)?, pool, self.address_of(tallies.events)].map(Value::from);
+        let addresses = [self.routine(runtime::Routine::Pointers)?, pool, self.address_of(tallies.events)]
+            .map(Value::from);
         let numbers = [*records, *record_words, sizes.len()].map(|own| own as u64).into_iter().chain(sizes);
         let fields: Vec<Value> =
             addresses.into_iter().chain(numbers.map(|own| self.writer.word(own).into())).collect();
@@ -68,11 +68,11 @@ impl Probes<'_> {
             sampler.into(),
         ];
         let signature = context.void_type().fn_type(&[address.into(); 4], false);
-        let code = runtime::pointer_probe(pointer.map(|own| own.0), self.sampled);
+        let code = (self.machine()?.pointer_probe)(pointer.map(|own| own.0), self.sampled);
         let probe = context.create_inline_asm(
             signature,
             code,
-            runtime::POINTER_PROBE_OPERANDS.into(),
+            self.machine()?.pointer_probe_operands.into(),
             true,
             false,
             None,

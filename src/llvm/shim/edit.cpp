@@ -287,6 +287,7 @@ Function *paa_add_routine(Module *module, const char *name, const uint8_t *code,
   auto *routine = Function::Create(FunctionType::get(Type::getVoidTy(context), false), GlobalValue::WeakAnyLinkage, name, module);
   routine->setVisibility(GlobalValue::HiddenVisibility);
   routine->setSection((".text." + routine->getName()).str());
+  routine->setAlignment(Align(4));
   routine->setPrologueData(ConstantDataArray::get(context, ArrayRef(code, size)));
   for (auto kind : {Attribute::Naked, Attribute::NoInline, Attribute::NoUnwind, Attribute::OptimizeNone}) routine->addFnAttr(kind);
   new UnreachableInst(context, BasicBlock::Create(context, "", routine));

@@ -130,8 +130,11 @@ PassPluginLibraryInfo llvmGetPassPluginInfo() {
 
 // The entry point if someone runs the plugin. No loader has run, so it may only make system calls.
 void paa_pass_started_by_hand() {
-#ifdef __x86_64__
   static const char text[] = "paa-pass is the clang plugin that paa-cc loads; see paa-cc(1)\n";
+#ifdef __aarch64__
+  asm volatile("mov x0, 2\n mov x1, %0\n mov x2, %1\n mov x8, 64\n svc 0\n mov x0, 2\n mov x8, 93\n svc 0"
+               : : "r"(text), "r"(sizeof text - 1) : "x0", "x1", "x2", "x8");
+#else
   long result;
   asm volatile("syscall" : "=a"(result) : "a"(1), "D"(2), "S"(text), "d"(sizeof text - 1) : "rcx", "r11");
   asm volatile("syscall" : : "a"(60), "D"(2));

@@ -1,5 +1,8 @@
 //! Builds the C++ shim and the C runtime, and links `paa-pass` as a shared object.
 
+mod llvm;
+
+use llvm::Llvm;
 use object::{Object, ObjectSection};
 use std::env;
 use std::path::{Path, PathBuf};
@@ -9,23 +12,20 @@ fn main() {
     for file in ["src/llvm/shim", "src/runtime"] {
         println!("cargo:rerun-if-changed={file}");
     }
-    let (major, prefix_variable) = match (cfg!(feature = "llvm22"), cfg!(feature = "llvm19")) {
-        (true, false) => (22, "LLVM_SYS_221_PREFIX"),
-        (false, true) => (19, "LLVM_SYS_191_PREFIX"),
-        _ => panic!("choose one LLVM: the default, or `--no-default-features --features llvm19`"),
+    let llvm = match Llvm::find() {
+        Ok(found) => found,
+        Err(problem) => return problem.lines().for_each(|line| println!("cargo::error={line}")),
     };
-    let llvm_config = find_llvm_config(major, prefix_variable);
-    let clang = Path::new(&output(Command::new(&llvm_config).arg("--bindir"))).join("clang");
-    assert!(clang.exists(), "{} is missing; install clang-{major}", clang.display());
-    println!("cargo:rustc-env=PAA_LLVM_MAJOR={major}");
-    println!("cargo:rustc-env=PAA_BUILD_CLANG={}", clang.display());
+    println!("cargo:rustc-env=PAA_LLVM_MAJOR={}", llvm.major);
+    println!("cargo:rustc-env=PAA_BUILD_CLANG={}", llvm.clang.display());
 
     // A newer compiler's new warning must not fail a user's install, so only CI asks for this.
     let strict = setting("PAA_DENY_WARNINGS").is_some();
-    build_shim(&llvm_config, &clang, strict);
-    ["attach", "pointers", "targets", "sizes"]
-        .into_iter()
-        .for_each(|name| build_routine(name, &clang, strict));
+    build_shim(&llvm, strict);
+    for name in ["attach", "pointers", "targets", "sizes"] {
+        build_routine(name, "x86_64", &[], &llvm.clang, strict);
+        build_routine(name, "aarch64", &["-mno-outline-atomics", "-ffixed-x18"], &llvm.clang, strict);
+    }
     if cfg!(feature = "train") {
         link_trainer();
     }
@@ -42,31 +42,18 @@ fn output(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
-fn find_llvm_config(major: u32, prefix_variable: &str) -> PathBuf {
-    let chosen = setting(prefix_variable).map(|prefix| prefix.join("bin/llvm-config"));
-    let mut candidates =
-        chosen.into_iter().chain([format!("llvm-config-{major}").into(), "llvm-config".into()]);
-    let matches = |candidate: &PathBuf| {
-        let version = Command::new(candidate).arg("--version").output();
-        version.is_ok_and(|version| version.stdout.starts_with(format!("{major}.").as_bytes()))
-    };
-    candidates.find(matches).unwrap_or_else(|| {
-        panic!("LLVM {major} was not found; install llvm-{major}-dev or set {prefix_variable}")
-    })
-}
-
-fn build_shim(llvm_config: &Path, clang: &Path, strict: bool) {
+fn build_shim(llvm: &Llvm, strict: bool) {
     let mut build = cc::Build::new();
     build
         .cpp(true)
-        .compiler(clang.with_file_name("clang++"))
+        .compiler(llvm.clang.with_file_name("clang++"))
         .std("c++17")
         .pic(true)
         .opt_level(1)
         .debug(false);
-    build.flag("-isystem").flag(output(Command::new(llvm_config).arg("--includedir")));
+    build.flag("-isystem").flag(&llvm.headers);
     // The flags that decide LLVM's ABI; its warning flags are not ours.
-    for flag in output(Command::new(llvm_config).arg("--cxxflags")).split_whitespace() {
+    for flag in llvm.flags.split_whitespace() {
         if flag.starts_with("-D") || ["-fno-rtti", "-fno-exceptions"].contains(&flag) {
             build.flag(flag);
         }
@@ -89,11 +76,14 @@ fn build_shim(llvm_config: &Path, clang: &Path, strict: bool) {
 }
 
 /// Compiles one file of the runtime to bare machine code.
-fn build_routine(name: &str, clang: &Path, strict: bool) {
-    let object = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(format!("{name}.o"));
+fn build_routine(name: &str, processor: &str, flags: &[&str], clang: &Path, strict: bool) {
+    let object =
+        Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(format!("{name}-{processor}.o"));
     output(
         Command::new(clang)
-            .args(["--target=x86_64-linux-gnu", "-std=gnu11", "-Os", "-fPIC", "-ffreestanding"])
+            .arg(format!("--target={processor}-linux-gnu"))
+            .args(flags)
+            .args(["--no-default-config", "-std=gnu11", "-Os", "-fPIC", "-ffreestanding"])
             .args(["-mgeneral-regs-only", "-fno-stack-protector", "-fno-jump-tables"])
             .args(["-Wall", "-Wextra", "-Wconversion"])
             .args(strict.then_some("-Werror"))
