@@ -14,7 +14,7 @@ import os
 import shutil
 import statistics
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -23,6 +23,7 @@ from typing import TypedDict, TypeVar, cast
 
 import true_heat
 from common import (
+    HERE,
     Environment,
     code_bytes,
     count_instructions,
@@ -40,9 +41,13 @@ from corpus_programs import CORPUS
 from true_heat import Shares, Truth
 
 # What `--skip` takes. `first` is the count of each first build, and `guards` the builds without `PAA_PGO`.
-OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "always", "guards", "paa-pgo"]
+# `unprofiled` is the builds in `use` with no profile: by the shipped model, by constants and by `always`.
+OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "always", "unprofiled", "guards", "paa-pgo"]
 # Ratios between two builds that are shown beside those to clang's.
 COMPARED = [("auto", "use"), ("PAA_PGO", "PGO"), ("PAA_PGO first", "PGO first")]
+
+# `scripts/train-model` writes it: each answer is the rate in training.
+CONSTANT_MODEL = HERE / "constants.model"
 
 Value = TypeVar("Value")
 
@@ -58,6 +63,7 @@ class Result:
     project: Project
     builds: dict[str, Build] = field(default_factory=dict)
     counts: dict[str, Counts] = field(default_factory=dict)
+    guards: dict[str, int] = field(default_factory=dict)
     compile_seconds: dict[str, float] = field(default_factory=dict)
     truth: Truth = field(default_factory=lambda: Truth(shares={}, ends={}))
     reported_shares: Shares = field(default_factory=dict)
@@ -169,9 +175,25 @@ def measure_paa(result: Result, folder: Path, skipped: set[str]) -> None:
     remembered(folder / "built.json", lambda: result.compile_seconds or build_in_turn(profiled))
     for mode, build in profiled.items():
         count(result, mode, build)
-    if "always" not in skipped:
-        always = Build(folder / "always", PAA_CCS, paa(folder / "no-store", "use", "always"))
-        count(result, "always", always, lambda: project.build(always))
+
+
+def measure_unprofiled(result: Result, folder: Path, skipped: set[str]) -> None:
+    project = result.project
+    for name, policy in [("no profile", "both"), ("constants", "both"), ("always", "always")]:
+        if name in skipped:
+            continue
+        store = folder / f"store-{name}".replace(" ", "-")
+        build = Build(folder / name.replace(" ", "-"), PAA_CCS, paa(store, "use", policy))
+
+        def make(name: str = name, store: Path = store, build: Build = build) -> None:
+            fresh(store)
+            if name == "constants":
+                shutil.copy(CONSTANT_MODEL, store / "model.paa")
+            project.build(build)
+
+        count(result, name, build, make)
+        loops = json.loads(run(["paa", "report", "--json"], paa(store), project.folder))["loops"]
+        result.guards[name] = sum(loop["speculated"] for loop in loops)
 
 
 def measure_with_branch_counts(result: Result, folder: Path, skipped: set[str]) -> None:
@@ -202,6 +224,8 @@ def measure(project: Project, version: str, skipped: set[str]) -> Result:
         result.truth = remembered(project.folder / "true-heat.json", lambda: true_heat.measure(project))
     if "guards" not in skipped:
         measure_paa(result, project.folder / f"paa-{version}", skipped)
+    if "unprofiled" not in skipped:
+        measure_unprofiled(result, project.folder / f"paa-{version}", skipped)
     if "paa-pgo" not in skipped:
         measure_with_branch_counts(result, project.folder / f"paa-{version}/pgo", skipped)
     return result
@@ -278,6 +302,9 @@ def benchmark(names: list[str], skipped: set[str], rounds: int, jobs: int) -> No
     ratio_table("instructions", "millions", 1e6, executed)
     sizes = each(lambda result: {name: own["code_bytes"] for name, own in result.counts.items()})
     ratio_table("code size", "kB", 1e3, sizes)
+    if "unprofiled" not in skipped:
+        guards = sum((Counter(result.guards) for result in results.values()), Counter[str]())
+        table("Corpus: guards with no profile", list(guards), [list(guards.values())])
     if not skipped & {"guards", "compile-time"}:
         ratio_table("CPU time of compiling", "s", 1, each(lambda result: result.compile_seconds))
     if not skipped & {"guards", "heat"}:

@@ -1,7 +1,8 @@
-"""What retraining costs and gains after one new project, in a small store and in a large one."""
+"""Whether retraining on half of a project's functions improves the answers for the other half, and its cost."""
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import scaling
@@ -10,71 +11,59 @@ from train_model import stores_of
 from training_packages import LEFT_OUT
 
 FOLDER = WORK / "retraining"
-NEW_PROJECT = "libjpeg-turbo"
-FUNCTIONS = [1_000, 10_000]
+PROJECTS = 10
+FILLER_FUNCTIONS = 10_000
 
 
-def add(project: Path, store: Path) -> None:
-    """As though the project had been built and run with this store."""
-    run(["paa", "export", FOLDER / "export"], paa(project))
-    run(["paa", "import", FOLDER / "export"], paa(store))
-    shutil.copytree(project / "graphs", store / "graphs", dirs_exist_ok=True)
+def graphs_in(store: Path) -> list[Path]:
+    return sorted(store.glob("graphs/*/*"))
 
 
-def train_on_everything(store: Path) -> None:
-    while json.loads(run(["paa", "train", "--json"], paa(store)))["new_functions"]:
-        pass
+def half_of(project: Path, half: int) -> Path:
+    """A copy of the store that has graphs for only half of the functions."""
+    store = fresh(FOLDER / f"half-{half}") / "store"
+    shutil.copytree(project, store)
+    for graph in graphs_in(store):
+        if zlib.crc32(graph.stem.encode()) % 2 != half:
+            graph.unlink()
+    return store
 
 
-def brier(datasets: list[Path], store: Path) -> float:
-    printed = [run(["paa", "eval", "--whole", "--json", dataset], paa(store)) for dataset in datasets]
-    scores = [model for text in printed for model in json.loads(text)["models"]]
+def brier(dataset: Path, store: Path) -> float:
+    """Over the queries of all questions."""
+    scores = json.loads(run(["paa", "eval", "--whole", "--json", dataset], paa(store)))["models"]
     total: float = sum(own["probabilities"]["brier"] * own["queries"] for own in scores)
     return total / int(sum(own["queries"] for own in scores))
 
 
-def prepare(functions: int, others: list[Path]) -> Path:
-    store = FOLDER / f"store-{functions}/store"
-    if not (store.parent / "ready").exists():
-        say(f"filling a store with {functions} functions, and training on them")
-        scaling.fill(fresh(store), functions)
-        train_on_everything(store)
-        run(["paa", "train", "--rollback", "0"], paa(store))
-        for project in others:
-            add(project, store)
-        train_on_everything(store)
-        (store.parent / "ready").touch()
-    return store
+def by_halves(project: Path) -> list[object]:
+    say(f"retraining on half of {project.name}")
+    taught, dataset = half_of(project, 0), FOLDER / "dataset"
+    shutil.rmtree(dataset, ignore_errors=True)
+    run(["paa", "dataset", "build", "--store", "--out", dataset], paa(half_of(project, 1)))
+    before = brier(dataset, taught)
+    cost = measure(["paa", "train", "--json"], paa(taught))
+    functions = json.loads(cost.output)["new_functions"]
+    return [project.name, functions, f"{before:.4f}", f"{brier(dataset, taught):.4f}", cost.seconds, cost.peak_kb // 1024]
 
 
 def benchmark() -> None:
-    [new] = stores_of([package for package in LEFT_OUT if package.name == NEW_PROJECT])
-    others = stores_of([package for package in LEFT_OUT if package.name != NEW_PROJECT])
-    datasets = [fresh(FOLDER / "datasets" / project.name) for project in others]
-    for project, dataset in zip(others, datasets, strict=True):
-        run(["paa", "dataset", "build", "--store", "--out", dataset], paa(project))
-    rows = []
-    for functions, prepared in [(count, prepare(count, others)) for count in FUNCTIONS]:
-        store = Path(shutil.copytree(prepared, fresh(FOLDER / "store"), dirs_exist_ok=True))
-        before = brier(datasets, store)
-        add(new, store)
-        cost = measure(["paa", "train", "--json"], paa(store))
-        own = json.loads(cost.output)["on_new_held_out"]
-        gain = f"{own['before']:.4f} to {own['after']:.4f}" if own else "not promoted"
-        rows.append(
-            [
-                f"{functions:,}",
-                cost.seconds,
-                cost.peak_kb // 1024,
-                gain,
-                f"{before:.4f} to {brier(datasets, store):.4f}",
-            ]
-        )
-    header = [
-        "Generated functions in the store",
-        "Seconds",
-        "MB",
-        "Its held-out functions",
-        "The other projects",
-    ]
-    table(f"Retraining after {NEW_PROJECT}: cost, and Brier scores", header, rows)
+    optimised = [store for store in stores_of(LEFT_OUT) if not store.name.endswith("-O0")]
+    largest = sorted(optimised, key=lambda store: -len(graphs_in(store)))[:PROJECTS]
+    header = ["Project", "Functions", "Before", "After", "Seconds", "MB"]
+    table("Retraining on half of a project: Brier scores on the other half", header, map(by_halves, largest))
+
+
+def in_a_large_store() -> None:
+    """Training's cost follows what is new, and not the store's size."""
+    store = fresh(FOLDER / "large/store")
+    scaling.fill(store, FILLER_FUNCTIONS)
+    while json.loads(run(["paa", "train", "--json"], paa(store)))["new_functions"]:
+        pass
+    project = max(stores_of(LEFT_OUT), key=lambda own: len(graphs_in(own)))
+    run(["paa", "export", FOLDER / "export"], paa(project))
+    run(["paa", "import", FOLDER / "export"], paa(store))
+    shutil.copytree(project / "graphs", store / "graphs", dirs_exist_ok=True)
+    cost = measure(["paa", "train"], paa(store))
+    title = f"Retraining on {project.name}, in a store of {FILLER_FUNCTIONS:,} functions"
+    table(title, ["Seconds", "MB"], [[cost.seconds, cost.peak_kb // 1024]])

@@ -30,6 +30,7 @@ def main() -> None:
         "functions": lambda _: scaling.large_functions(),
         "store": lambda given: scaling.large_store(given.rounds),
         "retraining": lambda _: retraining.benchmark(),
+        "retraining-large": lambda _: retraining.in_a_large_store(),
         "colouring": lambda given: colouring.benchmark(given.graphs),
         "pillow-tests": lambda _: pillow.test_suite(),
         "packages": lambda _: packages.compare_with_clang(),

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import called_programs
 import programs
 import sources
 from common import HERE, WORK, fresh, paa, run, say
@@ -19,8 +20,8 @@ from packages import Package, build_and_test
 from training_packages import LEFT_OUT, TAUGHT, UNOPTIMISED
 
 FOLDER = WORK / "training"
-CONSTANTS = FOLDER / "constants.model"
-GENERATED_PROGRAMS = 100
+CONSTANTS = HERE / "constants.model"
+GENERATED_PROGRAMS, CALLED_PROGRAMS = 100, 40
 
 
 def profile_package(package: Package, flags: str, store: Path) -> None:
@@ -31,11 +32,11 @@ def profile_package(package: Package, flags: str, store: Path) -> None:
 
 def profile_generated(store: Path) -> None:
     folder = fresh(FOLDER / "build")
-    for seed in range(GENERATED_PROGRAMS):
+    for seed in range(GENERATED_PROGRAMS + CALLED_PROGRAMS):
         chance = random.Random(seed)
         flags = [chance.choice(["-O2"] * 5 + ["-O3"] * 4 + ["-O0"])]
         flags += [flag for flag in ["-fwrapv", "-fno-strict-aliasing"] if chance.random() < 0.35]
-        (folder / "program.c").write_text(programs.program(seed))
+        (folder / "program.c").write_text((programs if seed < GENERATED_PROGRAMS else called_programs).program(seed))
         run(["paa-cc", "--paa-survey=1", "-w", *flags, "program.c", "-o", "program"], paa(store), folder)
         run([folder / "program"], paa(store))
 

@@ -225,7 +225,7 @@ TAUGHT = [
 LEFT_OUT = [
     *(CHECKED_BY_NAME[name] for name in ["zlib", "lua5.4"]),
     Package("bzip2", "make -j2 CC=$CC bzip2", "make test CC=$CC"),
-    Package("expat", "cd expat && " + AUTOCONF.format("--without-docbook"), briefly("make -C expat check")),
+    Package("expat", "cd expat && " + AUTOCONF.format("--without-docbook") + " && make -C tests runtests", briefly("expat/tests/runtests")),
     Package(
         "libjpeg-turbo",
         CMAKE.format(".", "-DWITH_SIMD=0 -DENABLE_SHARED=0 -DCMAKE_BUILD_TYPE=None"),
@@ -264,7 +264,7 @@ LEFT_OUT = [
         "-Iinclude -Isrc $(ls src/*.cpp | sed 's/.*/#include \"&\"/' > all.cpp; echo all.cpp) util/parse.cpp",
         "for n in $(seq 100); do echo ---; cat appveyor.yml; done | ./program",
     ),
-    one_cpp_command("tetgen", "*.cxx", "for o in -pq1.2a0.002 -pqva0.01; do ./program $o example.poly; done"),
+    one_cpp_command("tetgen", "tetgen.cxx predicates.cxx", "for o in -pq1.2a0.002 -pqva0.01; do ./program $o example.poly; done"),
     one_command(
         "picosat",
         "-DNDEBUG app.c main.c picosat.c $(printf '#define PICOSAT_%s \"\"\\n' CC CFLAGS VERSION > config.h; echo version.c)",

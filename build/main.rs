@@ -64,11 +64,18 @@ fn build_shim(llvm: &Llvm, strict: bool) {
             .map(|name| format!("src/llvm/shim/{name}.cpp")),
     );
     let objects = build.compile_intermediates();
+    // With nothing else exported, the linker drops the bindings that we never call. Some name functions that
+    // older versions lack, or targets that a build of LLVM may leave out. LLVM's own templates stay shared,
+    // since it tells types apart by the addresses of their variables.
+    let exports = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("exports");
+    std::fs::write(&exports, "{ global: llvmGetPassPluginInfo; _Z*N4llvm*; local: *; };")
+        .expect("OUT_DIR can be written");
     let flags = [
         "-shared",
         "-lstdc++",
         "-Wl,-e,paa_pass_started_by_hand",
         "-Wl,--export-dynamic-symbol=llvmGetPassPluginInfo",
+        &format!("-Wl,--version-script={}", exports.display()),
     ];
     for argument in objects.iter().map(|object| object.display().to_string()).chain(flags.map(String::from)) {
         println!("cargo:rustc-link-arg-bin=paa-pass={argument}");

@@ -6,6 +6,7 @@ LLVM=${LLVM:-22}
 TORCH_VERSION=2.13.0
 # Outside the sources, since the installed trainer goes on using it.
 TORCH_HOME=${XDG_DATA_HOME:-$HOME/.local/share}/paa-cc-libtorch
+LLVM_HOME=${XDG_DATA_HOME:-$HOME/.local/share}/paa-cc-llvm
 
 say() { printf '\n==> %s\n' "$*" >&2; }
 
@@ -40,12 +41,46 @@ need_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
 }
 
+find_conda() { command -v micromamba || command -v mamba || command -v conda; }
+
+# Whether that version is installed, with its clang and headers.
+has_llvm() {
+  local config
+  for config in "llvm-config-$1" llvm-config; do
+    [[ $("$config" --version 2>/dev/null) = "$1".* ]] && [ -x "$("$config" --bindir)/clang" ] &&
+      [ -e "$("$config" --includedir)/llvm/IR/Module.h" ] && return
+  done
+  return 1
+}
+
+# Sets LLVM to the newest version that is installed, if any is.
+prefer_installed_llvm() {
+  local version
+  for version in 18 19 20 21 22; do
+    if has_llvm "$version"; then LLVM=$version; fi
+  done
+}
+
+# Debian 12 has 19 and 22. The others come from conda-forge, unless apt has them.
 need_llvm() {
   command -v cargo >/dev/null || fail "cargo is not on PATH; install Rust first"
-  case $LLVM in
-  19 | 22) need_packages build-essential "clang-$LLVM" "llvm-$LLVM-dev" ;;
-  *) fail "the LLVM version must be 19 or 22, not '$LLVM'" ;;
-  esac
+  [[ $LLVM =~ ^(18|19|20|21|22)$ ]] || fail "the LLVM version must be from 18 to 22, not '$LLVM'"
+  need_packages build-essential
+  if has_llvm "$LLVM"; then return; fi
+  local conda folder=$LLVM_HOME/$LLVM
+  if [[ $LLVM =~ 19|22 ]] || apt-cache show "llvm-$LLVM-dev" &>/dev/null || ! conda=$(find_conda); then
+    need_packages "clang-$LLVM" "llvm-$LLVM-dev"
+    return
+  fi
+  if [ ! -e "$folder/complete" ]; then
+    say "Installing LLVM $LLVM from conda-forge into $folder"
+    rm -rf "$folder"
+    # Clang 18 cannot read the headers of the newest libstdc++.
+    "$conda" create -y -q -p "$folder" --override-channels -c conda-forge "clangxx=$LLVM" "llvmdev=$LLVM" \
+      lib{stdcxx,gcc}-devel_linux-64=13
+    touch "$folder/complete"
+  fi
+  export "LLVM_SYS_${LLVM}1_PREFIX=$folder" PATH=$PATH:$folder/bin
 }
 
 is_libtorch() { [ -e "$1/lib/libtorch.so" ] && [ -d "$1/include/torch" ]; }
@@ -66,7 +101,7 @@ need_libtorch() {
 install_libtorch() {
   local conda
   mkdir -p "$TORCH_HOME"
-  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+  if conda=$(find_conda); then
     say "Installing libtorch $TORCH_VERSION from conda-forge into $TORCH_HOME"
     rm -rf "$TORCH_HOME/conda"
     if "$conda" create -y -q -p "$TORCH_HOME/conda" --override-channels -c conda-forge "libtorch=$TORCH_VERSION=cpu_mkl*"; then
@@ -84,7 +119,7 @@ install_libtorch() {
 
 # Sets FEATURES to Cargo's options for this LLVM, with the trainer unless TRAINER is 0.
 choose_features() {
-  FEATURES=(--no-default-features --features "llvm$LLVM")
+  FEATURES=(--features "llvm$LLVM")
   if [ "${TRAINER:-1}" != 0 ]; then
     need_libtorch
     FEATURES+=(--features train)

@@ -42,26 +42,36 @@ pub fn under_test(name: &str) -> String {
     std::env::var("PAA_TEST_PROGRAMS").map_or(name.into(), |folder| format!("'{folder}/{name}'"))
 }
 
-pub fn sandbox_with_harness() -> Sandbox {
+/// The flag that compiles for a processor, and the command that runs its programs.
+pub type Target = (&'static str, &'static str);
+
+pub fn sandbox_with_harness((flag, _): Target) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.copy_in("driver-tests/generated/c");
     let sources = "harness.c arena.c checks.c layout.c partner.c rare.c";
-    sandbox.sh(&format!("$CLANG -O2 -Wall -Wextra -Werror -fPIE -r {sources} -o harness.o")).succeed();
+    sandbox.sh(&format!("$CLANG {flag} -O2 -Wall -Wextra -Werror -fPIE -r {sources} -o harness.o")).succeed();
     sandbox
 }
 
-pub fn compare(sandbox: &Sandbox, program: &Program) -> Verdict {
+pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> Verdict {
     sandbox.write("program.c", program.source());
     sandbox.write("kernels.h", program.kernels_source());
     let build_and_run = |compiler: &str| {
         sandbox
-            .sh(&format!("ulimit -c 0 -t 20; {compiler} {}; exec ./program", program.arguments()))
+            .sh(&format!(
+                "ulimit -c 0 -t 20; {compiler} {flag} {}; exec {runner} ./program",
+                program.arguments()
+            ))
             .attempt()
     };
     // An empty store keeps the counts of one program from deciding anything for the next.
     let mut ours = String::from("rm -rf store; mkdir store; ");
     if program.is_profiled {
-        ours += &format!("{} {}; ./program >/dev/null; ", under_test("paa-cc"), program.arguments());
+        ours += &format!(
+            "{} {flag} {}; {runner} ./program >/dev/null; ",
+            under_test("paa-cc"),
+            program.arguments()
+        );
     }
     let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")));
     // A clean run in which every kernel agrees with its twin needs no second opinion, which halves the cost.

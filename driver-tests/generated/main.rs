@@ -1,6 +1,6 @@
 //! Generated programs, compared with plain clang.
 //!
-//! `PAA_TEST_SEEDS=0..5000` chooses the seeds of either comparison, for a longer run.
+//! `PAA_TEST_SEEDS=0..5000` chooses the seeds of each comparison, for a longer run.
 //! `PAA_TEST_PROGRAMS=FOLDER` tests the `paa-cc` of another build.
 
 mod compare;
@@ -11,10 +11,10 @@ mod reduce;
 mod support;
 mod tree;
 
-use compare::{Runs, Verdict, compare, sandbox_with_harness, under_test};
+use compare::{Runs, Target, Verdict, compare, sandbox_with_harness, under_test};
 use program::Program;
 use std::ops::Range;
-use support::{Run, Sandbox};
+use support::{FOR_ARM, ON_ARM, Run, Sandbox};
 
 fn seeds(brief: Range<u64>) -> Range<u64> {
     std::env::var("PAA_TEST_SEEDS").map_or(brief, |chosen| {
@@ -54,12 +54,25 @@ impl Guards {
 
 #[test]
 fn loops_over_overlapping_buffers_behave_as_with_clang() {
-    let sandbox = sandbox_with_harness();
+    compare_all(("", ""), seeds(0..100));
+}
+
+#[test]
+fn the_one_seed_in_thousands_that_carries_a_sum_across_a_lock_does_too() {
+    assert!(compare_all(("", ""), 1785..1786).made > 0);
+}
+
+#[test]
+fn on_aarch64_they_do_too() {
+    assert!(compare_all((FOR_ARM, ON_ARM), seeds(100..110)).passed > 0);
+}
+
+fn compare_all(target: Target, seeds: Range<u64>) -> Guards {
+    let sandbox = sandbox_with_harness(target);
     let (mut guards, mut runs, mut failing) = (Guards::default(), Runs::default(), Vec::new());
-    let seeds = seeds(0..100);
     for seed in seeds.clone() {
         let program = Program::generate(seed);
-        match compare(&sandbox, &program) {
+        match compare(&sandbox, &program, target) {
             Verdict::Same(own) => {
                 runs.add(own);
                 guards.add(&sandbox);
@@ -73,7 +86,7 @@ fn loops_over_overlapping_buffers_behave_as_with_clang() {
     }
     println!("seeds {seeds:?}: {runs:?}, {guards:?}");
     if let Some(&first) = failing.first() {
-        let differs = |program: &Program| matches!(compare(&sandbox, program), Verdict::Differs(_));
+        let differs = |program: &Program| matches!(compare(&sandbox, program, target), Verdict::Differs(_));
         let small = reduce::reduced(Program::generate(first), differs);
         panic!("seeds {failing:?} differ from clang. Seed {first} reduces to:\n{small}");
     }
@@ -84,6 +97,7 @@ fn loops_over_overlapping_buffers_behave_as_with_clang() {
         assert!(runs.by_rare_calls.keys().eq(["few", "left", "many", "none", "thrown"]), "{runs:?}");
         assert!(guards.made >= programs / 2 && guards.both >= programs / 8, "{guards:?}");
     }
+    guards
 }
 
 #[test]

@@ -48,6 +48,20 @@ fn ccache_sees_an_export_that_is_named_by_a_flag() {
 }
 
 #[test]
+fn ccache_keeps_coloured_diagnostics_once_it_knows_the_compiler() {
+    let sandbox = Sandbox::new();
+    sandbox.write("warns.c", "int f(void) { int x; return x; }");
+    let compile = "TERM=xterm CCACHE_COMPILERTYPE=clang ccache paa-cc -Wall -c warns.c";
+    assert!(
+        sandbox
+            .sh(&format!("script -qec '{compile}' /dev/null"))
+            .stdout_text()
+            .contains("\x1b[0;1;35mwarning")
+    );
+    assert!(sandbox.sh(compile).stderr_text().contains(" warning: variable"));
+}
+
+#[test]
 fn sccache_gives_no_stale_object() {
     struct Server<'a>(&'a Sandbox, &'a str);
     impl Drop for Server<'_> {

@@ -184,9 +184,11 @@ fn the_store_becomes_a_dataset_that_scores_the_current_model() {
     let (model, programs) =
         (sandbox.store().model().unwrap(), Dataset::open(&sandbox.path("data")).unwrap().programs());
     for labelled in programs.unwrap()[0].graphs(QueryKind::Range) {
-        let answers = model.predict(&labelled.graph).into_iter().zip(&labelled.tallies);
+        let answers =
+            model.predict(&labelled.graph).into_iter().zip(&labelled.tallies).zip(&labelled.graph.queries);
+        let answers = answers.filter(|(_, query)| query.question.is_about_overlap());
         errors.extend(
-            answers.filter_map(|(guess, tally)| Some(f64::from(guess - tally.probability()?).powi(2))),
+            answers.filter_map(|((guess, tally), _)| Some(f64::from(guess - tally.probability()?).powi(2))),
         );
     }
     let (brier, range) = (errors.iter().sum::<f64>() / errors.len() as f64, &scored["models"][0]);

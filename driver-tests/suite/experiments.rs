@@ -111,3 +111,22 @@ fn a_search_resumes_keeps_each_best_epoch_and_refuses_what_does_not_fit() {
         sandbox.sh("f=$(ls runs/*.run | tail -1); echo >> $f; paa eval data --runs runs").failure_text();
     assert!(complaint.contains(".run is damaged"), "{complaint}");
 }
+
+#[test]
+fn the_shipped_architecture_can_be_tuned_scored_and_adopted() {
+    let sandbox = with_dataset();
+    let grid = "propagation: shipped\nepochs: 30\nlayers: 3\nembedding_dropout: 0\nreadout_dropout: 0\nwidth: 16\nbatch_size: 600";
+    sandbox.write("grid.yaml", grid);
+    sandbox.sh("paa tune data --grid grid.yaml -o runs").succeed();
+    let scores = |options: &str| {
+        sandbox.sh(&format!("paa eval data {options} --json")).json()["models"][0]["probabilities"].take()
+    };
+    let tuned = scores("--runs runs");
+    assert!(tuned["brier"].as_f64().unwrap() < tuned["constant_brier"].as_f64().unwrap() / 2.0, "{tuned}");
+    assert_ne!(scores(""), tuned);
+    assert_eq!(sandbox.sh("paa train --adopt runs/*.run --json").json()["model_generation"], 1);
+    assert_eq!(scores(""), tuned);
+
+    tune(&sandbox, "epochs: 1\npropagation: mlp");
+    assert!(sandbox.sh("paa train --adopt runs/*mlp*.run").failure_text().contains("`propagation: shipped`"));
+}

@@ -171,3 +171,15 @@ fn counts_from_before_branch_counts_open_whole() {
     assert!(sandbox.store().damaged_files().is_empty() && sandbox.store().run_files().is_empty());
     assert_eq!(sandbox.sh("PAA_STORE=new paa import export.paa --json").json()["new_observations"], 153);
 }
+
+#[test]
+fn a_released_model_leaves_the_questions_about_sites_to_the_shipped_one() {
+    let sandbox = fixture_store();
+    sandbox.write("new.c", crate::support::BRIGHTEN);
+    let answers = |store: &str, kind: &str| -> Vec<_> {
+        let all = sandbox.sh(&format!("{store} paa predict new.c --sites --json -- -O2")).json();
+        all.as_array().unwrap().iter().filter(|own| own["kind"] == kind).cloned().collect()
+    };
+    assert_ne!(answers("", "range"), answers("PAA_STORE=empty", "range"));
+    assert!(!answers("", "long").is_empty() && answers("", "long") == answers("PAA_STORE=empty", "long"));
+}

@@ -11,6 +11,7 @@ mod dataset;
 mod documentation;
 #[cfg(feature = "train")]
 mod experiments;
+mod farms;
 mod formats;
 mod fuzz;
 mod layering;
@@ -28,6 +29,7 @@ mod stress;
 mod strict;
 #[path = "../support/mod.rs"]
 mod support;
+mod targets;
 mod the_loop;
 #[cfg(feature = "train")]
 mod training;

@@ -42,3 +42,41 @@ fn the_stores_model_answers_both_kinds_of_query() {
         assert!(probabilities(&sandbox, kind).iter().all(|chance| (chance - 0.75).abs() < 1e-4));
     }
 }
+
+/// The answer about `fill`, whose caller is in its file.
+fn with_caller(call: &str, question: &str) -> f64 {
+    let sandbox = Sandbox::new();
+    let fill = "__attribute__((noinline)) void fill(char *out, const char *in, int n) { for (int i = 0; i < n; i++) out[i] = in[i] + 1; }";
+    sandbox.write("main.c", format!("{fill} char a[4000], b[4000]; void f(void) {{ {call}; }}"));
+    let answers = sandbox.sh("paa predict main.c --sites --json -- -O2").json();
+    answers.as_array().unwrap().iter().find(|own| own["kind"] == question).unwrap()["probability"]
+        .as_f64()
+        .unwrap()
+}
+
+#[test]
+fn what_the_callers_pass_changes_the_answers() {
+    assert!(with_caller("fill(a, a, 4000)", "equal") > with_caller("fill(a, b, 4000)", "equal") + 0.05);
+    assert!(with_caller("fill(a, b, 4000)", "long") > with_caller("fill(a, b, 3)", "long") + 0.05);
+}
+
+#[test]
+fn each_answer_about_a_site_steers_a_first_build() {
+    use paa_cc::graph::Question;
+    let sandbox = Sandbox::new();
+    let speculates_with = |no: Option<Question>| {
+        let mut model = Model::untrained(Shape { width: 2, steps: 1 }, 1);
+        model.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
+        let logits =
+            Question::ALL.map(|own| if own.is_about_overlap() || Some(own) == no { -9.0 } else { 9.0 });
+        *model.tensors.last_mut().unwrap() = logits.into();
+        sandbox.store().make_current(&model).unwrap();
+        sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c")
+    };
+    assert_eq!([None, Some(Question::Long), Some(Question::Hot)].map(speculates_with), [true, false, false]);
+    sandbox.write(
+        "main.c",
+        "void mix(char *out, char *in, long n) { for (long i = 0; i < n; i++) out[i] = in[i] ^ 7; }",
+    );
+    assert_eq!([None, Some(Question::Equal)].map(speculates_with), [true, false]);
+}

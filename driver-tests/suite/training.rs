@@ -23,7 +23,9 @@ fn retraining_flips_a_decision_and_can_be_undone() {
     sandbox.sh("paa-cc -O2 main.c -o main; ./main overlap").succeed();
     assert!(sandbox.speculates(BY_MODEL), "counts alone must not move this policy");
 
-    assert_eq!(sandbox.sh("paa train --json").json()["promoted"], true);
+    let trained = sandbox.sh("paa train --json").json();
+    let caught = |when: usize| trained["scores"]["on_overlaps"][when]["caught"].as_u64().unwrap();
+    assert!(trained["promoted"] == true && caught(0) == 0 && caught(1) > 0, "{trained}");
     assert!(worst_probability(&sandbox) > 0.75 && !sandbox.speculates(BY_MODEL));
     assert_eq!(sandbox.sh("paa train --json").json()["new_functions"], 0);
 

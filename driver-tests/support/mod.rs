@@ -10,6 +10,10 @@ use std::time::{Duration, Instant};
 pub const CLANG: &str = concat!("clang-", env!("PAA_LLVM_MAJOR"));
 pub const CLANGXX: &str = concat!("clang++-", env!("PAA_LLVM_MAJOR"));
 
+/// The flag that compiles for AArch64, and the command that runs the result.
+pub const FOR_ARM: &str = "--target=aarch64-linux-gnu";
+pub const ON_ARM: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
+
 /// A loop that gains, in a program that prints its result. With an argument, the guard fails.
 pub const BRIGHTEN: &str = include_str!("brighten.c");
 

@@ -147,7 +147,10 @@ impl<'h> Snapshot<'h> {
             // SAFETY: walks a live block's list.
             let mut instruction = unsafe { LLVMGetFirstInstruction(block) };
             while !instruction.is_null() {
-                self.id_of(instruction);
+                // LLVM 18 keeps debug info in calls, which must change no decision.
+                if unsafe { LLVMIsADbgInfoIntrinsic(instruction) }.is_null() {
+                    self.id_of(instruction);
+                }
                 instruction = unsafe { LLVMGetNextInstruction(instruction) };
             }
             self.block_ids.insert(block, self.blocks.push(block));

@@ -2,9 +2,10 @@
 
 use crate::graph::Question;
 
-/// Typical iterations of the loops that are not long, and of those that are.
-const SHORT_TRIPS: f32 = 4.0;
-const LONG_TRIPS: f32 = 128.0;
+/// The iterations of a loop that is sure to be short, and of one that is sure to be long. The second is
+/// high because the longest loops hold most of the work.
+const SHORT_TRIPS: f32 = 3.0;
+const LONG_TRIPS: f32 = 1024.0;
 /// The iterations that a site is credited with if it is sure to be hot.
 const HOT_ITERATIONS: f32 = 4000.0;
 
@@ -42,7 +43,7 @@ impl Answers {
 impl Forecast {
     /// Takes the place of the network where that must have no say, as in the choice of probes.
     pub fn hopeful(is_counted: bool) -> Self {
-        Forecast { equal: 1.0, long: if is_counted { 0.8 } else { 0.2 }, hot: 0.16, rare: 1.0 }
+        Forecast { equal: 1.0, long: if is_counted { 0.525 } else { 0.17 }, hot: 0.16, rare: 1.0 }
     }
 
     /// In one run of the copy, which a rare path ends. A geometric mean, since the lengths of loops are skewed.

@@ -147,7 +147,7 @@ impl Store {
     pub fn activity(&self) -> Result<Activity, DamagedFile> {
         let path = self.activity_path();
         // Held so as not to read half of a write; without it the checksum still tells.
-        let _held = File::open(&path).inspect(|file| drop(lock_within(file, LOCK_WAIT)));
+        let _held = File::open(&path).inspect(|file| drop(lock_within(|| file.try_lock_shared(), LOCK_WAIT)));
         Activity::read_if_present(&path).map(Option::unwrap_or_default)
     }
 
@@ -167,7 +167,7 @@ impl Store {
             .write(true)
             .custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32)
             .open(path)?;
-        lock_within(&file, LOCK_WAIT)?;
+        lock_within(|| file.try_lock(), LOCK_WAIT)?;
         let mut bytes = Vec::new();
         (&file).take(MAX_BYTES).read_to_end(&mut bytes)?;
         let mut activity = Activity::decode(&bytes).map_err(io::Error::other)?;

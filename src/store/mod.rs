@@ -135,11 +135,13 @@ impl Store {
         D::check_replaceable(path).map_err(io::Error::other)?;
         let bytes = document.encode();
         // A build makes records again, and cannot wait for the disk; the rest has no other copy.
-        let file = self.staged(&bytes, !matches!(D::KIND, Kind::Graph | Kind::Unit | Kind::Compilers))?;
-        if let Some(folder) = path.parent() {
-            fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
-        }
+        let is_durable = !matches!(D::KIND, Kind::Graph | Kind::Unit | Kind::Compilers);
+        let (file, folder) = (self.staged(&bytes, is_durable)?, path.parent().unwrap_or(&self.root));
+        fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
         file.persist(path)?;
+        if is_durable {
+            replace::sync_folder(folder);
+        }
         Ok(bytes.len() as u64)
     }
 
@@ -180,9 +182,9 @@ impl Store {
 }
 
 /// Gives up rather than wait for a stopped process.
-fn lock_within(file: &File, wait: Duration) -> io::Result<()> {
+fn lock_within(try_lock: impl Fn() -> Result<(), fs::TryLockError>, wait: Duration) -> io::Result<()> {
     let start = Instant::now();
-    while file.try_lock().is_err() {
+    while try_lock().is_err() {
         if start.elapsed() > wait {
             return Err(io::ErrorKind::WouldBlock.into());
         }

@@ -83,7 +83,9 @@ impl Store {
         if self.run_files().is_empty() {
             return projects;
         }
-        let lock = self.lock_file("folding").and_then(|file| lock_within(&file, FOLDING_WAIT).map(|()| file));
+        let lock = self
+            .lock_file("folding")
+            .and_then(|file| lock_within(|| file.try_lock(), FOLDING_WAIT).map(|()| file));
         let (mut ended, mut files) = (BTreeMap::<u64, Vec<Batch>>::new(), Vec::new());
         for mut file in self.run_files() {
             let has_ended = lock.is_ok() && file.close();

@@ -19,9 +19,15 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
         file.write_all(bytes)?;
         file.as_file().sync_data()?;
         file.persist(&path)?;
+        path.parent().inspect(|folder| sync_folder(folder));
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes a rename outlast a power cut, before whatever it replaces is removed. Some file systems refuse.
+pub(super) fn sync_folder(folder: &Path) {
+    let _ = std::fs::File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 /// As an error of its own, since `paa gc` is no cure for a file outside the store.

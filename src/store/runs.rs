@@ -47,14 +47,19 @@ impl RunFile {
         self.path.with_file_name(format!("{}{state}", &name[..2 * DIGITS]))
     }
 
-    fn open(&self) -> io::Result<File> {
-        File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(&self.path)
+    /// NFS grants an exclusive lock only on a file that is open for writing.
+    fn open(&self, to_lock: bool) -> io::Result<File> {
+        File::options()
+            .read(true)
+            .write(to_lock)
+            .custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32)
+            .open(&self.path)
     }
 
     /// Whether its program has ended. If so, no other can take it over.
     pub fn close(&mut self) -> bool {
         if self.state == COUNTING
-            && let Ok(file) = self.open()
+            && let Ok(file) = self.open(true)
             && file.try_lock().is_ok()
             && fs::rename(&self.path, self.named_as(ENDED)).is_ok()
         {
@@ -72,7 +77,7 @@ impl RunFile {
     /// By project.
     pub fn read(&self) -> Result<BTreeMap<u64, Batch>, DamagedFile> {
         let mut bytes = Vec::new();
-        let read = self.open().and_then(|mut file| file.read_to_end(&mut bytes)).map_err(Damage::from);
+        let read = self.open(false).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(Damage::from);
         let mut batches = BTreeMap::<u64, Batch>::new();
         for module in read.and_then(|_| read_run(&bytes)).map_err(|damage| damage.at(&self.path))? {
             let batch = batches.entry(module.project).or_default();

@@ -12,7 +12,7 @@ use paa_cc::graph::{Graph, Query, Question, features};
 use paa_cc::ir::FunctionId;
 use paa_cc::model::examples::{Example, Examples};
 use paa_cc::model::scores::{self, Guess, best_constant_brier, brier};
-use paa_cc::model::{Model, labels};
+use paa_cc::model::{Model, Shape, labels};
 use paa_cc::profile::Tally;
 use paa_cc::research::experiment::grid;
 use paa_cc::research::experiment::settings::{Propagation, Settings};
@@ -86,13 +86,18 @@ fn examples_in_each(folders: &[PathBuf], known: &mut BTreeSet<FunctionId>) -> Re
     folders.iter().map(of_project).collect()
 }
 
-/// A generated kernel shows how accesses overlap, but not what real programs spend their time on. So its
+/// A generated kernel shows how accesses overlap and what a call settles, but not what real programs spend their time on. So its
 /// other labels are dropped, or with a `teacher` are that model's answers, which keep retraining near them.
 fn of_generated((function, graph, measured): &Labelled, teacher: Option<&Model>) -> Option<Example> {
     const SAMPLES: u32 = 1000;
     let (mut labels, answers) = (measured.clone(), teacher.map(|model| model.predict(graph)));
-    for (index, _) in graph.queries.iter().enumerate().filter(|(_, query)| !query.question.is_about_overlap())
-    {
+    let is_settled = |query: &Query| match query.question {
+        Question::Pointer | Question::Range => true,
+        Question::Equal => query.hints.iter().any(|hint| hint.is_about(Topic::PassedKinship)),
+        Question::Long => query.hints.iter().any(|hint| hint.is_about(Topic::PassedBoundSize)),
+        Question::Hot | Question::Rare => false,
+    };
+    for (index, _) in graph.queries.iter().enumerate().filter(|(_, query)| !is_settled(query)) {
         let taught = |answers: &Vec<f32>| Tally {
             overlapped: (answers[index] * SAMPLES as f32) as u32,
             samples: SAMPLES,
@@ -148,8 +153,8 @@ fn try_out(settings: Settings, projects: &[Vec<Example>], generated: &[&Example]
     Ok(Trial { settings, scalings, error, scores: compare_each(&unfamiliar, &unfamiliar) })
 }
 
-fn constants_like(model: &Model, taught: &[Scored]) -> Model {
-    let mut constants = model.clone();
+fn constants(taught: &[Scored]) -> Model {
+    let mut constants = Model::untrained(Shape { width: 1, steps: 0 }, 1);
     constants.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
     let rates = Question::ALL.map(|question| {
         baselines::rate(&only(taught, |query| query.question == question && !query.tally.is_surveyed()))
@@ -194,7 +199,7 @@ pub fn run(options: &Options) -> Result<()> {
         for (path, bytes) in [
             (&options.model, model.encode()),
             (&options.reference, reference.encode()),
-            (&options.constants, constants_like(&model, &taught).encode()),
+            (&options.constants, constants(&taught).encode()),
         ] {
             if let Some(path) = path {
                 std::fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;

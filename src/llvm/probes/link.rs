@@ -46,6 +46,14 @@ impl Probes<'_> {
             .as_pointer_value())
     }
 
+    fn text(&self, bytes: &[u8]) -> Pointer {
+        let (context, length) = (self.writer.context.raw(), bytes.len() as u32);
+        #[allow(deprecated, reason = "LLVM 18 lacks its successor")]
+        let make = inkwell::llvm_sys::core::LLVMConstStringInContext;
+        // SAFETY: a live context, and a slice with its length.
+        self.constant(unsafe { Value::new(make(context, bytes.as_ptr().cast(), length, 0)) })
+    }
+
     /// Whether the pass has already given the module its probes.
     pub fn are_linked(host: &Host) -> bool {
         host.module.get_global(LOOP_AREA).is_some()
@@ -86,7 +94,7 @@ impl Probes<'_> {
             .map_or(&[][..], |store| store.as_bytes());
         let (address, word) =
             (context.ptr_type(Default::default()), |value: u64| Value::from(self.writer.word(value)));
-        let text = |bytes: &[u8]| Value::from(self.constant(context.const_string(bytes, true).into()));
+        let text = |bytes: &[u8]| Value::from(self.text(bytes));
         let fields = [
             address.const_null().into(),
             area.as_pointer_value().into(),

@@ -102,7 +102,11 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
           Function *target = kind == IPVK_IndirectCallTarget ? functions.lookup(next[0]) : nullptr;
           values.push_back({target ? MD5Hash(getIRPGOFuncName(*target)) : next[0], next[1]});
         }
+#if LLVM_VERSION_MAJOR >= 19
         record.addValueData(kind, site, values, nullptr);
+#else
+        record.addValueData(kind, site, values.data(), values.size(), nullptr);
+#endif
       }
     writer.addRecord(std::move(record), ignore);
   }

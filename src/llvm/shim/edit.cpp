@@ -2,6 +2,7 @@
 #include "host.h"
 
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
@@ -185,7 +186,7 @@ void paa_clone_side_entered(BasicBlock **region, size_t size) {
 BasicBlock *paa_mirror_header(Instruction *jump) {
   BasicBlock *before = jump->getParent(), *mirror = paa_split_block(jump);
   for (PHINode &phi : jump->getSuccessor(0)->phis()) {
-    PHINode *first = PHINode::Create(phi.getType(), 2, "", jump->getIterator());
+    PHINode *first = IRBuilder<>(jump).CreatePHI(phi.getType(), 2);
     first->addIncoming(phi.getIncomingValueForBlock(mirror), before);
     phi.setIncomingValueForBlock(mirror, first);
   }
@@ -213,7 +214,7 @@ void paa_count_run(BasicBlock *latch, BasicBlock *header, BasicBlock *original, 
   for (PHINode &phi : header->phis()) phi.addIncoming(phi.getIncomingValueForBlock(last), latch);
   paa_redirect(last, header, original);
   IRBuilder<> builder(latch->getTerminator());
-  PHINode *done = PHINode::Create(iterations->getType(), 2, "", header->begin());
+  PHINode *done = IRBuilder<>(header, header->begin()).CreatePHI(iterations->getType(), 2);
   Value *next = builder.CreateNUWAdd(done, builder.getInt64(1));
   Instruction *branch = builder.CreateCondBr(builder.CreateICmpNE(next, iterations), header, last);
   for (auto [kind, mark] : marks)
@@ -235,7 +236,17 @@ Function *paa_back_up(Function *function) {
   // Debug info may not tie one assignment to two functions.
   DenseMap<DIAssignID *, DIAssignID *> assignments;
   for (BasicBlock *block : cloneBlocks(to_vector(make_pointer_range(*function)), backup, map))
-    for (Instruction &instruction : *block) at::remapAssignID(assignments, instruction);
+    for (Instruction &instruction : *block) {
+#if LLVM_VERSION_MAJOR >= 19
+      at::remapAssignID(assignments, instruction);
+#else
+      auto renewed = [&](DIAssignID *old) { return assignments.try_emplace(old, DIAssignID::getDistinct(old->getContext())).first->second; };
+      if (auto *id = instruction.getMetadata(LLVMContext::MD_DIAssignID))
+        instruction.setMetadata(LLVMContext::MD_DIAssignID, renewed(cast<DIAssignID>(id)));
+      else if (auto *marker = dyn_cast<DbgAssignIntrinsic>(&instruction))
+        marker->setAssignId(renewed(marker->getAssignID()));
+#endif
+    }
   return backup;
 }
 

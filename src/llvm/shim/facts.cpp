@@ -167,7 +167,7 @@ bool paa_is_disjoint_or(Value *value) {
 
 // Zero unless the variable has a fixed size and a fixed place in the frame.
 uint64_t paa_static_alloca_bytes(AllocaInst *alloca) {
-  auto bytes = alloca->getAllocationSize(alloca->getDataLayout());
+  auto bytes = alloca->getAllocationSize(alloca->getModule()->getDataLayout());
   return alloca->isStaticAlloca() && bytes && !bytes->isScalable() ? bytes->getFixedValue() : 0;
 }
 

@@ -29,7 +29,8 @@ uint64_t numberIn(MDNode *node, unsigned operand) { return mdconst::extract<Cons
 
 // Leaves out what flags change, and constants that are only passed or stored, such as `__LINE__`.
 uint64_t hashOf(Loop *loop) {
-  SmallVector<uint64_t, 64> words{xxh3_64bits(loop->getHeader()->getParent()->getName())};
+  // With `-g`, clang gives the body of an OpenMP region a longer name.
+  SmallVector<uint64_t, 64> words{xxh3_64bits(loop->getHeader()->getParent()->getName().split(".omp_outlined").first)};
   for (BasicBlock *block : loop->blocks())
     for (Instruction &instruction : *block) {
       if (isa<BinaryOperator, CmpInst>(instruction)) {
@@ -76,7 +77,7 @@ Value *countOnEntry(Host *host, Loop *loop, Instruction *point) {
 #if LLVM_VERSION_MAJOR >= 22
   SCEVExpander expander(evolution, "", /*PreserveLCSSA=*/false);
 #else
-  SCEVExpander expander(evolution, function.getDataLayout(), "", /*PreserveLCSSA=*/false);
+  SCEVExpander expander(evolution, function.getParent()->getDataLayout(), "", /*PreserveLCSSA=*/false);
 #endif
   auto &target = host->analyses.getResult<TargetIRAnalysis>(function);
   if (!expander.isSafeToExpandAt(count, point) || expander.isHighCostExpansion(count, loop, MAX_COUNT_COST, &target, point)) return nullptr;

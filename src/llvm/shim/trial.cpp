@@ -5,8 +5,8 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/IR/ProfDataUtils.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/LoopPassManager.h>
 #include <llvm/Transforms/Scalar/LoopRotation.h>
@@ -102,7 +102,8 @@ void paa_mark_for_trial(Instruction **latches, size_t count, int mark) {
 void paa_make_unlikely(BasicBlock *block, BasicBlock **rare, size_t count) {
   SmallVector<uint32_t> weights;
   for (BasicBlock *next : successors(block)) weights.push_back(is_contained(ArrayRef(rare, count), next) ? 0 : 1 << 20);
-  if (weights.size() > 1 && is_contained(weights, 0)) setBranchWeights(*block->getTerminator(), weights, /*IsExpected=*/false);
+  if (weights.size() > 1 && is_contained(weights, 0))
+    block->getTerminator()->setMetadata(LLVMContext::MD_prof, MDBuilder(block->getContext()).createBranchWeights(weights));
 }
 
 // Visits each marked loop, and again with the loops that the vectorisers make of it.
