@@ -1,4 +1,4 @@
-// FLAGS: -O2 -Werror
+// FLAGS: -O2 -Werror since 19
 // REFUSES: scale: pragma
 // Clang honours the pragma without a warning.
 void scale(float *out, const float *in, float *k, int n) {

@@ -209,7 +209,7 @@ fn a_survey_measures_pairs_that_no_guard_tests_and_speculates_nothing() {
     sandbox.write("shift.c", shift);
     let range_pairs = |setting: &str| {
         let script = format!(
-            "{setting} paa-cc -O2 shift.c; ./a.out; paa dataset build --store -o data >&2 && paa dataset show data $PWD/shift.c"
+            "{setting} paa-cc -O2 shift.c; ./a.out; paa dataset build --store -o data >&2 && paa dataset show data $PWD/shift.c | grep ^range"
         );
         String::from_utf8(sandbox.sh(&script).attempt().stdout).unwrap()
     };

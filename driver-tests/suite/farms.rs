@@ -32,7 +32,7 @@ impl Worker {
 
     /// A compile that fails on the worker is not tried again here.
     fn distcc(&self) -> String {
-        format!("DISTCC_HOSTS=127.0.0.1:{} DISTCC_FALLBACK=0 DISTCC_DIR=$PWD/distcc distcc", self.port)
+        format!("DISTCC_HOSTS=127.0.0.1:{} DISTCC_FALLBACK=0 DISTCC_DIR=$PWD distcc", self.port)
     }
 }
 

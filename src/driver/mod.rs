@@ -5,6 +5,7 @@
 mod background;
 pub mod classify;
 mod config_files;
+mod farm;
 mod fingerprint;
 pub(crate) mod installation;
 pub mod log;
@@ -57,7 +58,10 @@ pub fn main(language: Language) -> ExitCode {
         (configuration.settings.mode, configuration.settings.clang) = (Mode::Off, None);
     }
     // Only flags travel to a build farm's worker, so there a mode from anywhere else may not be the user's.
-    if is_on_a_worker(&theirs) && configuration.settings.mode.records() && !configuration.is_flag("mode") {
+    if farm::is_on_a_worker(&theirs)
+        && configuration.settings.mode.records()
+        && !configuration.is_flag("mode")
+    {
         configuration.settings.mode = Mode::Use;
     }
     let clang = match Clang::find(configuration.settings.clang.as_deref()) {
@@ -86,12 +90,6 @@ pub fn main(language: Language) -> ExitCode {
     }
     let error = command.args(theirs).env(NESTED_VARIABLE, "1").exec();
     fail(&format!("cannot run {}: {error}", clang.path.display()))
-}
-
-/// distcc's server names the files that it compiles.
-fn is_on_a_worker(arguments: &[OsString]) -> bool {
-    let mut names = arguments.iter().filter_map(|argument| std::path::Path::new(argument).file_name());
-    names.any(|name| name.as_encoded_bytes().starts_with(b"distccd_"))
 }
 
 /// What `strict` refuses before clang runs. The plugin judges whether the profile fits the code.
@@ -185,7 +183,7 @@ fn engage(
     let plugin = clang.plugin(store.as_ref())?;
     let mut request = Request::new(settings);
     if settings.pgo && !compile.has_own_pgo {
-        request.pgo_sources = compile.sources.clone();
+        request.pgo_sources = compile.sources.iter().map(farm::original_name).collect();
     }
     load_plugin(&mut command, &plugin);
     if settings.mode.records() && !compile.asks_for_remarks {

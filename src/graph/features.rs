@@ -2,7 +2,7 @@
 
 use super::hints::Hint;
 use super::origin::{is_allocator, root};
-use super::{Node, Query, QueryKind, Question};
+use super::{Node, QueryKind, Question};
 use crate::analysis::Layout;
 use crate::format::Damage;
 use crate::ir::{Binary, Effect, Function, Op, Predicate, Type, ValueId};
@@ -21,7 +21,7 @@ pub const SIZE_CLASSES: usize = 7;
 const COMMON_KINSHIPS: usize = 8;
 pub const KINSHIPS: usize = 11;
 pub const NODE_ROWS: usize = 76 + 11 + 40 + 24 + 4;
-const FIRST_SIZE_ROW: usize = 2 * (1 + COMMON_KINSHIPS);
+pub(super) const FIRST_SIZE_ROW: usize = 2 * (1 + COMMON_KINSHIPS);
 pub const QUERY_ROWS_OF_SCHEMA_1: usize = FIRST_SIZE_ROW + SIZE_CLASSES;
 pub const QUERY_ROWS_OF_SCHEMA_2: usize = QUERY_ROWS_OF_SCHEMA_1 + KINSHIPS - COMMON_KINSHIPS;
 pub const FIRST_HINT_ROW: usize = QUERY_ROWS_OF_SCHEMA_2 + Question::ALL.len();
@@ -136,7 +136,7 @@ pub fn check_schema(found: u32) -> Result<(), Damage> {
     if (1..=SCHEMA).contains(&found) { Ok(()) } else { Err(Damage::Schema { found, expected: SCHEMA }) }
 }
 
-fn kind_row(kind: QueryKind) -> usize {
+pub(super) fn kind_row(kind: QueryKind) -> usize {
     match kind {
         QueryKind::Pointer => 0,
         QueryKind::Range => 1 + COMMON_KINSHIPS,
@@ -149,15 +149,6 @@ pub fn node_rows(node: &Node) -> impl Iterator<Item = usize> {
         *first += size;
         Some(*first - size + usize::from(category))
     })
-}
-
-/// The rows of the query embedding. The two sizes share rows, so their order does not matter.
-pub fn query_rows(query: &Query) -> impl Iterator<Item = usize> {
-    let ([a, b], kind) = (query.sizes.map(|size| FIRST_SIZE_ROW + usize::from(size)), query.question.kind());
-    let of_pair =
-        (query.question <= Question::Equal).then(|| [kind_row(kind), query.kinship.row(kind), a, b]);
-    let hints = query.hints.iter().map(|hint| FIRST_HINT_ROW + hint.row());
-    of_pair.into_iter().flatten().chain([QUERY_ROWS_OF_SCHEMA_2 + query.question as usize]).chain(hints)
 }
 
 pub fn node(function: &Function, id: ValueId) -> Node {

@@ -8,6 +8,7 @@ mod origin;
 mod paths;
 mod pointers;
 mod query;
+mod question;
 mod shape;
 mod subjects;
 
@@ -17,7 +18,8 @@ pub use paths::{PathRelation, Paths};
 pub use pointers::{
     ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers, widen_to_pointees,
 };
-pub use query::{Query, Question};
+pub use query::Query;
+pub use question::Question;
 pub use subjects::Asker;
 
 pub use crate::profile::QueryKind;

@@ -1,27 +1,10 @@
 //! One question about two nodes of a graph.
 
-use super::features::{Kinship, SIZE_CLASSES};
+use super::Question;
+use super::features::{self, FIRST_HINT_ROW, FIRST_SIZE_ROW, Kinship, QUERY_ROWS_OF_SCHEMA_2, SIZE_CLASSES};
 use super::hints::Hint;
-use crate::profile::{QueryKind, TallyIndex};
+use crate::profile::TallyIndex;
 use serde::{Deserialize, Serialize};
-
-/// Each has a probability for its answer. Stored by position, which also picks the network's output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Question {
-    /// Do two pointers' locations overlap?
-    Pointer,
-    /// Do the ranges of two accesses overlap?
-    Range,
-    /// Is a loop's output one of its inputs?
-    Equal,
-    /// Does a loop run long enough for vectors?
-    Long,
-    /// Does a site do a noticeable share of its program's work?
-    Hot,
-    /// Are the paths that a copy leaves out rare?
-    Rare,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
@@ -70,28 +53,20 @@ impl From<Query> for Stored {
     }
 }
 
-impl Question {
-    pub const ALL: [Question; 6] =
-        [Self::Pointer, Self::Range, Self::Equal, Self::Long, Self::Hot, Self::Rare];
-
-    pub fn name(self) -> &'static str {
-        ["pointer", "range", "equal", "long", "hot", "rare"][self as usize]
-    }
-
-    /// The graph that holds it.
-    pub fn kind(self) -> QueryKind {
-        if self == Question::Pointer { QueryKind::Pointer } else { QueryKind::Range }
-    }
-
-    pub fn is_about_overlap(self) -> bool {
-        matches!(self, Question::Pointer | Question::Range)
-    }
-}
-
 impl Query {
     /// Whether it is about two ranges that a guard tests.
     pub fn is_guarded_pair(&self) -> bool {
         self.question == Question::Range && !self.tally.is_surveyed()
+    }
+
+    /// Its rows of the query embedding. The two sizes share rows, so their order does not matter.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        let ([a, b], kind) =
+            (self.sizes.map(|size| FIRST_SIZE_ROW + usize::from(size)), self.question.kind());
+        let of_pair = (self.question <= Question::Equal)
+            .then(|| [features::kind_row(kind), self.kinship.row(kind), a, b]);
+        let hints = self.hints.iter().map(|hint| FIRST_HINT_ROW + hint.row());
+        of_pair.into_iter().flatten().chain([QUERY_ROWS_OF_SCHEMA_2 + self.question as usize]).chain(hints)
     }
 
     pub(super) fn is_in_range(&self) -> bool {

@@ -77,7 +77,7 @@ impl Model {
                 row[2 * width + unit] = (a[unit] - b[unit]).abs();
             }
             let mut own = row.slice_mut(s![3 * width..]);
-            features::query_rows(query).for_each(|feature| own += &query_embedding.row(feature));
+            query.rows().for_each(|feature| own += &query_embedding.row(feature));
         }
         let activations = (readout.dot(&hidden) + hidden_bias).mapv_into(|x| x.max(0.0));
         let logits = activations.dot(&output) + output_bias;

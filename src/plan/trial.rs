@@ -81,15 +81,14 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         }
         // The inner loops of one that is re-entered lie on its rare paths.
         let loops = if rewrite.reentry.is_some() { &loops[..1] } else { loops };
-        if let Some(benefit) =
-            revised(findings.function, candidate.benefit, candidate.verdict.iterations, loops, &costs)
-        {
+        let found =
+            revised(findings.function, candidate.benefit, candidate.verdict.iterations, loops, &costs);
+        (candidate.benefit, candidate.tried) = (found.unwrap_or(candidate.benefit), found.is_some());
+        if rewrite.reentry.is_some() {
             // Going in and out of such a copy costs more than its guard, so only a long run repays it.
-            let saved_per_iteration =
-                if rewrite.reentry.is_some() { 0.0 } else { benefit.saved_per_iteration };
-            (candidate.benefit, candidate.tried) = (Benefit { saved_per_iteration, ..benefit }, true);
-            candidate.verdict = candidate.verdict_with(measured, policy);
+            candidate.benefit.saved_per_iteration = 0.0;
         }
+        candidate.verdict = candidate.verdict_with(measured, policy);
     }
 }
 

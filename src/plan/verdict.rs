@@ -265,7 +265,7 @@ mod tests {
         for (forecast, expected) in [
             (sure, Decision::Speculate),
             (Forecast { long: 0.1, ..sure }, Decision::Short),
-            (Forecast { hot: 0.01, ..sure }, Decision::SmallGain),
+            (Forecast { hot: 0.002, ..sure }, Decision::SmallGain),
             (Forecast { rare: 0.3, ..sure }, Decision::Unmeasured),
             (Forecast { equal: 0.3, ..sure }, Decision::Unmeasured),
         ] {

@@ -30,7 +30,7 @@ pub struct Generation {
     pub on_held_out: Option<Scores>,
     pub on_reference: Scores,
     /// Before and after, on the pairs in the new functions that mostly overlapped, if any did.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_overlaps: Option<[Positives; 2]>,
 }
 

@@ -41,7 +41,7 @@ impl Batch {
         for graph in graphs {
             node_rows.extend(graph.nodes.iter().flat_map(features::node_rows));
             for query in &graph.queries {
-                query_rows.extend(features::query_rows(query));
+                query_rows.extend(query.rows());
                 row_owners.resize(query_rows.len(), questions.len());
                 questions.push(query.question as usize);
             }
