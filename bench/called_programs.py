@@ -30,5 +30,7 @@ def kernel_and_call(chance: random.Random, name: str) -> tuple[str, str]:
 
 def program(seed: int) -> str:
     chance = random.Random(seed)
-    kernels, calls = zip(*(kernel_and_call(chance, f"k{seed}_{index}") for index in range(KERNELS)), strict=True)
+    kernels, calls = zip(
+        *(kernel_and_call(chance, f"k{seed}_{index}") for index in range(KERNELS)), strict=True
+    )
     return f"#include <stdlib.h>\n{''.join(kernels)}int main(void) {{\n{''.join(calls)}}}\n"

@@ -123,14 +123,15 @@ def guard_counts(case: Case, env: Environment) -> tuple[int, str]:
     run(["paa", "export", export], env)
     run(["paa-cc", "-O2", case.source, "-o", case.folder / "counting"], exact)
     run([case.folder / "counting"], exact)
+    report: list[str | Path] = ["paa", "report", "--json", case.source]
+    counted = json.loads(run(report, exact))["loops"]
     run(
         ["paa-cc", "-O2", "-c", case.source, "-o", "/dev/null"],
         {**env, "PAA_STORE": exact["PAA_STORE"], "PAA_FEEDBACK": str(export)},
     )
-    guards = [
-        loop
-        for loop in json.loads(run(["paa", "report", "--json", case.source], exact))["loops"]
-        if loop["speculated"]
-    ]
+    places = {
+        (own["function"], own["line"]) for own in json.loads(run(report, exact))["loops"] if own["speculated"]
+    }
+    guards = [loop for loop in counted if (loop["function"], loop["line"]) in places]
     failed = sum(loop["entries"] * (1 - (loop["guard_pass_rate"] or 0)) for loop in guards)
     return len(guards), f"{failed:,.0f} of {sum(loop['entries'] for loop in guards):,}"

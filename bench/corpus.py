@@ -42,7 +42,18 @@ from true_heat import Shares, Truth
 
 # What `--skip` takes. `first` is the count of each first build, and `guards` the builds without `PAA_PGO`.
 # `unprofiled` is the builds in `use` with no profile: by the shipped model, by constants and by `always`.
-OPTIONAL = ["time", "compile-time", "pgo", "heat", "first", "training", "always", "unprofiled", "guards", "paa-pgo"]
+OPTIONAL = [
+    "time",
+    "compile-time",
+    "pgo",
+    "heat",
+    "first",
+    "training",
+    "always",
+    "unprofiled",
+    "guards",
+    "paa-pgo",
+]
 # Ratios between two builds that are shown beside those to clang's.
 COMPARED = [("auto", "use"), ("PAA_PGO", "PGO"), ("PAA_PGO first", "PGO first")]
 

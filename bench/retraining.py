@@ -44,7 +44,14 @@ def by_halves(project: Path) -> list[object]:
     before = brier(dataset, taught)
     cost = measure(["paa", "train", "--json"], paa(taught))
     functions = json.loads(cost.output)["new_functions"]
-    return [project.name, functions, f"{before:.4f}", f"{brier(dataset, taught):.4f}", cost.seconds, cost.peak_kb // 1024]
+    return [
+        project.name,
+        functions,
+        f"{before:.4f}",
+        f"{brier(dataset, taught):.4f}",
+        cost.seconds,
+        cost.peak_kb // 1024,
+    ]
 
 
 def benchmark() -> None:

@@ -36,7 +36,9 @@ def profile_generated(store: Path) -> None:
         chance = random.Random(seed)
         flags = [chance.choice(["-O2"] * 5 + ["-O3"] * 4 + ["-O0"])]
         flags += [flag for flag in ["-fwrapv", "-fno-strict-aliasing"] if chance.random() < 0.35]
-        (folder / "program.c").write_text((programs if seed < GENERATED_PROGRAMS else called_programs).program(seed))
+        (folder / "program.c").write_text(
+            (programs if seed < GENERATED_PROGRAMS else called_programs).program(seed)
+        )
         run(["paa-cc", "--paa-survey=1", "-w", *flags, "program.c", "-o", "program"], paa(store), folder)
         run([folder / "program"], paa(store))
 
@@ -60,14 +62,20 @@ def stores_of(packages: list[Package]) -> list[Path]:
     builds += [(f"{own.name}-O0", own, "-O0") for own in packages if own.name in UNOPTIMISED]
     sources.apt_options()
     with ThreadPoolExecutor(2) as pool:
-        started = [pool.submit(store_of, name, partial(profile_package, own, flags)) for name, own, flags in builds]
+        started = [
+            pool.submit(store_of, name, partial(profile_package, own, flags)) for name, own, flags in builds
+        ]
     return [store.result() for store in started]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--grid", type=Path, default=HERE.parent / "configs/shipped.yaml", help="the settings to try")
-    parser.add_argument("--dry-run", action="store_true", help="only try the settings, and score no left-out project")
+    parser.add_argument(
+        "--grid", type=Path, default=HERE.parent / "configs/shipped.yaml", help="the settings to try"
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="only try the settings, and score no left-out project"
+    )
     options = parser.parse_args()
     command: list[str | Path] = ["paa-train", "ship", "--grid", options.grid]
     command += ["--generated", store_of("generated", profile_generated), "--projects", *stores_of(TAUGHT)]

@@ -123,12 +123,14 @@ TAUGHT = [
         AUTOCONF.format("--disable-sse --enable-examples"),
         "cd libspeexdsp; head -c 200000 testecho > a; ./testdenoise < a > b; ./testresample < a > c; ./testecho a b c",
     ),
-    one_cpp_command("tinyxml", "-DTIXML_USE_STL tiny*.cpp xmltest.cpp", "for n in $(seq 20); do ./program; done"),
+    one_cpp_command(
+        "tinyxml", "-DTIXML_USE_STL tiny*.cpp xmltest.cpp", "for n in $(seq 20); do ./program; done"
+    ),
     one_cpp_command(
         "minisat2",
         "-I. -fpermissive -Wno-everything minisat/{core/Solver,simp/SimpSolver,simp/Main,utils/System,utils/Options}.cc -lz",
         "python3 -c \"import random; [print(*[random.choice([-1, 1]) * random.randint(1, 170) for _ in 'abc'], 0)"
-        " for _ in range(724)]\" | " + briefly("./program"),
+        ' for _ in range(724)]" | ' + briefly("./program"),
     ),
     one_cpp_command(
         "lzip",
@@ -172,7 +174,11 @@ TAUGHT = [
         "-I. -D_GNU_SOURCE lib/*.c lib/x86/*.c programs/{gzip,prog_util,tgetopt}.c",
         "for n in 1 6 9 12; do ./program -c$n program | ./program -cd | wc; done",
     ),
-    Package("libtomcrypt", 'make -j2 test CC=$CC CFLAGS="$CFLAGS -w -DLTC_NO_FAST" IGNORE_SPEED=1', briefly("./test")),
+    Package(
+        "libtomcrypt",
+        'make -j2 test CC=$CC CFLAGS="$CFLAGS -w -DLTC_NO_FAST" IGNORE_SPEED=1',
+        briefly("./test"),
+    ),
     one_command(
         "prodigal",
         "*.c -lz",
@@ -184,7 +190,11 @@ TAUGHT = [
         "-DHAVE_STDINT_H -DHAVE_GETOPT_H $(ls jbig2*.c | grep -v png) sha1.c",
         "for n in $(seq 100); do ./program -o a.pbm annex-h.jbig2; done",
     ),
-    one_command("lcms2", "-Iinclude -Isrc src/*.c testbed/{testcms2,testplugin,zoo_icc}.c -pthread", "cd testbed; " + briefly("../program")),
+    one_command(
+        "lcms2",
+        "-Iinclude -Isrc src/*.c testbed/{testcms2,testplugin,zoo_icc}.c -pthread",
+        "cd testbed; " + briefly("../program"),
+    ),
     one_command(
         "shine",
         "-Isrc/lib -DVERSION='\"1\"' src/{lib,bin}/*.c",
@@ -197,7 +207,11 @@ TAUGHT = [
     ),
     after(
         "./configure",
-        one_command("byacc", "-I. -DHAVE_CONFIG_H $(ls *.c | grep -v btyaccpar)", "for f in test/*.y; do ./program -v $f; done"),
+        one_command(
+            "byacc",
+            "-I. -DHAVE_CONFIG_H $(ls *.c | grep -v btyaccpar)",
+            "for f in test/*.y; do ./program -v $f; done",
+        ),
     ),
     one_command(
         "bsdiff",
@@ -213,7 +227,9 @@ TAUGHT = [
     ),
     Package(
         "libsoxr",
-        CMAKE.format(".", PLAIN_CMAKE + " -DWITH_OPENMP=OFF -DWITH_CR32S=OFF -DWITH_CR64S=OFF -DBUILD_TESTS=ON"),
+        CMAKE.format(
+            ".", PLAIN_CMAKE + " -DWITH_OPENMP=OFF -DWITH_CR32S=OFF -DWITH_CR64S=OFF -DBUILD_TESTS=ON"
+        ),
         briefly(CTEST),
     ),
     Package(
@@ -225,7 +241,11 @@ TAUGHT = [
 LEFT_OUT = [
     *(CHECKED_BY_NAME[name] for name in ["zlib", "lua5.4"]),
     Package("bzip2", "make -j2 CC=$CC bzip2", "make test CC=$CC"),
-    Package("expat", "cd expat && " + AUTOCONF.format("--without-docbook") + " && make -C tests runtests", briefly("expat/tests/runtests")),
+    Package(
+        "expat",
+        "cd expat && " + AUTOCONF.format("--without-docbook") + " && make -C tests runtests",
+        briefly("expat/tests/runtests"),
+    ),
     Package(
         "libjpeg-turbo",
         CMAKE.format(".", "-DWITH_SIMD=0 -DENABLE_SHARED=0 -DCMAKE_BUILD_TYPE=None"),
@@ -264,7 +284,11 @@ LEFT_OUT = [
         "-Iinclude -Isrc $(ls src/*.cpp | sed 's/.*/#include \"&\"/' > all.cpp; echo all.cpp) util/parse.cpp",
         "for n in $(seq 100); do echo ---; cat appveyor.yml; done | ./program",
     ),
-    one_cpp_command("tetgen", "tetgen.cxx predicates.cxx", "for o in -pq1.2a0.002 -pqva0.01; do ./program $o example.poly; done"),
+    one_cpp_command(
+        "tetgen",
+        "tetgen.cxx predicates.cxx",
+        "for o in -pq1.2a0.002 -pqva0.01; do ./program $o example.poly; done",
+    ),
     one_command(
         "picosat",
         "-DNDEBUG app.c main.c picosat.c $(printf '#define PICOSAT_%s \"\"\\n' CC CFLAGS VERSION > config.h; echo version.c)",
