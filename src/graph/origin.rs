@@ -60,7 +60,8 @@ pub fn core(function: &Function, mut id: ValueId) -> ValueId {
             Op::Cast(Cast::ZExt) if matches!(function.values[value.operands[0]].ty, Type::Int(..=8)) => break,
             Op::Cast(_) => value.operands[0],
             Op::Binary(Binary::And)
-                if constant(function, value.operands[1]).is_some_and(|mask| mask >= 1 << 24 || mask < 0) =>
+                if constant(function, value.operands[1])
+                    .is_some_and(|mask| !(0..1 << 24).contains(&mask)) =>
             {
                 value.operands[0]
             }

@@ -8,6 +8,8 @@ use paa_cc::model::Model;
 use paa_cc::model::examples::Example;
 use paa_cc::research::experiment::settings::Settings;
 
+type Filter<'a> = &'a dyn Fn(&Example) -> bool;
+
 /// Calls `after_epoch` with the mean loss and the weights so far. An epoch draws as many nodes as `real` has.
 pub fn train(
     settings: &Settings,
@@ -18,7 +20,7 @@ pub fn train(
     let is_range = |example: &Example| example.kind() == QueryKind::Range;
     let has_scarce = |example: &Example| example.graph.queries.iter().any(is_scarce);
     // Pointer pairs decide no guard, so they get little of each batch.
-    let parts: [(_, &dyn Fn(&Example) -> bool, usize); 5] = [
+    let parts: [(_, Filter, usize); 5] = [
         (real, &has_scarce, 40),
         (real, &is_range, 42),
         (real, &|example| !is_range(example), 9),
