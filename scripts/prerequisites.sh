@@ -117,9 +117,19 @@ install_libtorch() {
   (cd "$TORCH_HOME" && echo wheel/lib/python3*/site-packages/torch) >"$TORCH_HOME/complete"
 }
 
-# Sets FEATURES to Cargo's options for this LLVM, with the trainer unless TRAINER is 0.
+# Tells a bare build which LLVM to take. A feature would too, but each set of features is compiled from nothing.
+point_to_llvm() {
+  local variable=LLVM_SYS_${LLVM}1_PREFIX config prefix
+  config=$(command -v "llvm-config-$LLVM" || echo llvm-config)
+  prefix=${!variable:-$("$config" --prefix)}
+  unset LLVM_SYS_{18,19,20,21,22}1_PREFIX
+  export "$variable=$prefix"
+}
+
+# Sets FEATURES to Cargo's options, with the trainer unless TRAINER is 0.
 choose_features() {
-  FEATURES=(--features "llvm$LLVM")
+  point_to_llvm
+  FEATURES=(--no-default-features)
   if [ "${TRAINER:-1}" != 0 ]; then
     need_libtorch
     FEATURES+=(--features train)
