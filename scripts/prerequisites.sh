@@ -77,7 +77,7 @@ need_llvm() {
     rm -rf "$folder"
     # Clang 18 cannot read the headers of the newest libstdc++.
     "$conda" create -y -q -p "$folder" --override-channels -c conda-forge "clangxx=$LLVM" "llvmdev=$LLVM" \
-      lib{stdcxx,gcc}-devel_linux-64=13
+      "lld=$LLVM" "compiler-rt=$LLVM" lib{stdcxx,gcc}-devel_linux-64=13
     touch "$folder/complete"
   fi
   export "LLVM_SYS_${LLVM}1_PREFIX=$folder" PATH=$PATH:$folder/bin
@@ -154,7 +154,7 @@ read_options() {
 prepare_to_measure() {
   need_llvm
   need_packages python3-dev python3-venv libjpeg-dev zlib1g-dev "libclang-rt-$LLVM-dev" valgrind dpkg-dev \
-    autoconf automake autopoint libtool gettext bison pkg-config cmake ninja-build libogg-dev flex
+    autoconf automake autopoint libtool gettext bison pkg-config cmake ninja-build libogg-dev libgmp-dev libpng-dev flex
   choose_features
   cargo build --locked --release "${FEATURES[@]}"
   PATH=$(realpath "${CARGO_TARGET_DIR:-target}")/release:$PATH
