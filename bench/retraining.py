@@ -7,8 +7,8 @@ from pathlib import Path
 
 import scaling
 from common import WORK, fresh, measure, paa, run, say, table
+from left_out_packages import LEFT_OUT
 from train_model import stores_of
-from training_packages import LEFT_OUT
 
 FOLDER = WORK / "retraining"
 PROJECTS = 10

@@ -16,8 +16,9 @@ import called_programs
 import programs
 import sources
 from common import HERE, WORK, fresh, paa, run, say
+from left_out_packages import LEFT_OUT
 from packages import Package, build_and_test
-from training_packages import LEFT_OUT, TAUGHT, UNOPTIMISED
+from training_packages import TAUGHT, UNOPTIMISED
 
 FOLDER = WORK / "training"
 CONSTANTS = HERE / "constants.model"

@@ -1,39 +1,21 @@
-"""The Debian packages that the shipped model is trained and scored on, and how each is exercised."""
+"""The Debian packages that the shipped model is trained on, and how each is exercised."""
 
 from corpus_programs import refuse_for_training
-from packages import AUTOCONF, CHECKED, CMAKE, CTEST, Package
-
-PLAIN_CMAKE = "-DCMAKE_BUILD_TYPE=None -DBUILD_SHARED_LIBS=OFF"
-
-
-def briefly(tests: str) -> str:
-    """The start of a long test suite reaches most of the code that the rest does."""
-    return f"timeout 8 {tests}"
-
-
-def autoconf(name: str, options: str = "") -> Package:
-    return Package(name, AUTOCONF.format(options), briefly("make -k -j2 check"))
-
-
-def one_command(name: str, arguments: str, tests: str) -> Package:
-    """For a package whose own build system takes longer than its code."""
-    return Package(name, f"$CC $CFLAGS -w {arguments} -lm -o program", tests)
-
-
-def one_cpp_command(name: str, arguments: str, tests: str) -> Package:
-    return Package(name, f"$CXX $CXXFLAGS -w {arguments} -pthread -o program", tests)
-
-
-def after(preparation: str, package: Package) -> Package:
-    return Package(package.name, f"{preparation} && {package.build}", package.test)
-
-
-# The start of the program itself, as 16-bit samples behind a header.
-SOUND = (
-    "python3 -c \"import wave; w = wave.open('a.wav', 'w'); w.setparams(({}, 2, {}, 0, 'NONE', ''));"
-    " w.writeframes(open('program', 'rb').read(200000)); w.close()\""
+from packages import AUTOCONF, CMAKE, CTEST, Package
+from recipes import (
+    CHECKED_BY_NAME,
+    PLAIN_CMAKE,
+    PROTEINS,
+    SOUND,
+    VIDEO,
+    after,
+    autoconf,
+    briefly,
+    main_of,
+    one_command,
+    one_cpp_command,
 )
-CHECKED_BY_NAME = {package.name: package for package in CHECKED}
+
 TAUGHT = [
     autoconf("mawk"),
     Package(
@@ -237,10 +219,6 @@ TAUGHT = [
         CMAKE.format(".", PLAIN_CMAKE) + " perftest json_reformat",
         "timeout 2 out/perf/perftest; for f in test/parsing/cases/*.json; do out/reformatter/json_reformat < $f; done",
     ),
-]
-LEFT_OUT = [
-    *(CHECKED_BY_NAME[name] for name in ["zlib", "lua5.4"]),
-    Package("bzip2", "make -j2 CC=$CC bzip2", "make test CC=$CC"),
     Package(
         "expat",
         "cd expat && " + AUTOCONF.format("--without-docbook") + " && make -C tests runtests",
@@ -305,8 +283,85 @@ LEFT_OUT = [
         "autoreconf -fi && ./configure --disable-gifview && make -j2",
         "for o in -O3 '--resize-method lanczos3 --scale 5' '--colors 4 -f' '-O2 --lossy' --rotate-90; do src/gifsicle $o logo.gif -o a; done",
     ),
+    one_cpp_command(
+        "ann",
+        "-std=gnu++11 -Iinclude src/*.cpp test/*.cpp",
+        "for o in 'split_rule standard' 'shrink_rule centroid'; do echo dim 8 data_size 5000 gen_data_pts query_size 300"
+        " gen_query_pts $o build_ann near_neigh 5 run_queries standard run_queries priority | ./program; done",
+    ),
+    one_command("fasttree", "fasttree.c", PROTEINS + "; for o in '' -gamma -nj; do ./program $o a.fa; done"),
+    Package(
+        "gmp",
+        "cd mini-gmp/tests && $CC $CFLAGS -w -I.. -c testutils.c {mini,hex}-random.c && for t in add mul div gcd powm sqrt str logops;"
+        " do $CC $CFLAGS -w -I.. t-$t.c *.o -lgmp -lm -o run-$t; done",
+        "for t in mini-gmp/tests/run-*[^s]; do timeout 1 $t; done",
+    ),
+    Package(
+        "jimtcl",
+        "./configure --full --without-ext='sqlite3 redis sdl' --disable-ssl && make -j2 jimsh",
+        briefly("./jimsh bench.tcl -time 50"),
+    ),
+    Package(
+        "libde265",
+        "./configure --disable-shared --disable-sse --disable-sherlock265 --enable-encoder && make -j2 -C libde265"
+        " && make -C enc265 && make -C dec265",
+        VIDEO
+        + "; timeout 5 enc265/enc265 -i a.yuv -w 176 -h 144 -f 3 -o a.265; dec265/dec265 -q a.265 -o b.yuv",
+    ),
+    Package(
+        "libfann",
+        "for t in robot mushroom cascade_train; do $CC $CFLAGS -w -Isrc/include src/floatfann.c examples/$t.c -lm -o $t; done",
+        "mkdir -p a/b; cd a/b; for t in robot mushroom cascade_train; do (cd ../../examples; timeout 2 ../$t); done",
+    ),
+    one_command(
+        "libimagequant",
+        "-I. {blur,kmeans,libimagequant,mediancut,mempool,nearest,pam}.c "
+        + main_of(
+            "#include <libimagequant.h>\n"
+            "char p[1 << 18], o[1 << 16]; int main() { for (int i = 0; i < 1 << 18; i++) p[i] = i % 1024 * (i % 4) / 9 + i / 2048;"
+            " liq_attr *a = liq_attr_create(); liq_image *m = liq_image_create_rgba(a, p, 256, 256, 0);"
+            " return liq_write_remapped_image(liq_quantize_image(a, m), m, o, sizeof o); }"
+        ),
+        "./program",
+    ),
+    Package("libxmp", AUTOCONF.format("--enable-static"), briefly("make check")),
+    Package(
+        "metis",
+        CMAKE.format(".", PLAIN_CMAKE + " -DGKLIB_PATH=$PWD/GKlib") + " gpmetis ndmetis mpmetis",
+        "p=out/programs; for o in kway rb; do $p/gpmetis -ptype=$o graphs/4elt.graph 16; $p/gpmetis -ptype=$o graphs/test.mgraph 5; done;"
+        " $p/gpmetis -objtype=vol -minconn -contig graphs/4elt.graph 9; $p/ndmetis graphs/4elt.graph; $p/mpmetis graphs/metis.mesh 4",
+    ),
+    Package(
+        "nlopt",
+        CMAKE.format(".", PLAIN_CMAKE + " -DNLOPT_TESTS=ON -DNLOPT_{PYTHON,OCTAVE,GUILE,SWIG}=OFF")
+        + " testopt",
+        "for a in $(seq 0 43); do for o in 1 9; do timeout 0.2 out/test/testopt -r 1 -e 500 -a $a -o $o; done; done",
+    ),
+    Package(
+        "openh264",
+        "make -j2 USE_ASM=No CC=$CC CXX=$CXX CFLAGS_OPT= h264enc h264dec",
+        VIDEO
+        + "; cd testbin; for o in '-cabac 0' '-cabac 1' '-utype 1' '-denois 1'; do ../h264enc welsenc.cfg -org ../a.yuv"
+        " -sw 176 -sh 144 -dw 0 176 -dh 0 144 -bf a.264 $o; ../h264dec a.264 b.yuv; done",
+    ),
+    one_cpp_command(
+        "probcons",
+        "-DNumInsertStates=2 -DVERSION='\"1\"' Main.cc",
+        PROTEINS + "; ./program a.fa",
+    ),
+    Package(
+        "tcc",
+        './configure --cc=$CC --extra-cflags="$CFLAGS" && make -j2 tcc',
+        "for f in *.c tests/tests2/*.c; do ./tcc -B. -Iinclude -g -c $f -o a.o; done; ./tcc -B. -Iinclude -E tcc.c",
+    ),
+    Package(
+        "x264",
+        './configure --disable-{asm,opencl,lavf,swscale,avs,ffms,gpac,lsmash} --bit-depth=8 && sed -i "s/-O3 -ffast-math//" config.mak && make -j2 x264',
+        VIDEO
+        + "; for o in ultrafast medium 'slower --nr 99' 'fast --tff'; do ./x264 --threads 1 --input-res 176x144 --preset $o -o a.264 a.yuv; done",
+    ),
 ]
 # These are built once more without optimisation, for their pointer pairs.
-UNOPTIMISED = {"mawk", "jbigkit", "bc", "flac", "meschach", "zlib", "lua5.4"}
+UNOPTIMISED = {"mawk", "jbigkit", "bc", "flac", "meschach", "poa", "libdmtx", "tcc", "lhasa"}
 
-refuse_for_training(package.name for package in TAUGHT + LEFT_OUT)
+refuse_for_training(package.name for package in TAUGHT)
