@@ -76,6 +76,8 @@ fn check(path: &Path, wanted: &Directives, flags: &str, is_brief: bool) -> Sandb
     if is_brief {
         let collecting = format!("export PAA_STORE=$PWD/apart; PAA_MODE=collect {ours}");
         assert_eq!(output(&collecting), expected, "{flags}");
+        let hedged = format!("PAA_TEST_HEDGE=1 PAA_MODE=use PAA_POLICY=always {ours}");
+        assert_eq!(output(&hedged), expected, "{flags}");
     }
     sandbox.sh(&format!("{ours} {flags} {name} -o case; ./case")).succeed();
     for settings in ["PAA_MODE=use", "PAA_MODE=use PAA_POLICY=always", "PAA_POLICY=always"] {

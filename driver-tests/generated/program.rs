@@ -68,6 +68,9 @@ impl Program {
         if seed % 5 == 4 && (program.is_cxx || !program.strict_aliasing) && !program.is_profiled {
             program.settings += " PAA_PGO=1";
         }
+        if seed % 4 == 2 {
+            program.settings += " PAA_TEST_HEDGE=1";
+        }
         for number in 0..KERNELS {
             let features = program.features(&mut random);
             program.has_exceptions |= features.contains(&Feature::Rare) && random.u8(..4) > 0;

@@ -183,3 +183,23 @@ fn a_released_model_leaves_the_questions_about_sites_to_the_shipped_one() {
     assert_ne!(answers("", "range"), answers("PAA_STORE=empty", "range"));
     assert!(!answers("", "long").is_empty() && answers("", "long") == answers("PAA_STORE=empty", "long"));
 }
+
+#[test]
+fn a_model_and_a_run_of_schema_3_answer_as_they_did() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.copy_in("driver-tests/fixtures/schema-3");
+    let (store, expected) = (sandbox.store(), sandbox.read("answers.json"));
+    let graph = paa_cc::store::records::GraphRecord::read(&store.graph_paths()[0]).unwrap().graph;
+    let run = paa_cc::research::experiment::run::Run::read(&sandbox.path("shipped.run")).unwrap();
+    let expected: Vec<f32> = serde_json::from_slice(&expected).unwrap();
+    for model in [store.model().unwrap(), run.model().unwrap()] {
+        let found = model.predict(&graph);
+        assert!(
+            found.len() == expected.len() && found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5),
+            "{found:?}"
+        );
+    }
+    assert!(store.damaged_files().is_empty() && store.units().count() == 1);
+    assert!(sandbox.speculates("PAA_POLICY=always paa-cc -O2 -c main.c"));
+    assert_eq!(sandbox.status()["model_generation"], 1);
+}

@@ -14,6 +14,7 @@ mod experiments;
 mod farms;
 mod formats;
 mod fuzz;
+mod hedges;
 mod layering;
 mod linking;
 mod optimize;

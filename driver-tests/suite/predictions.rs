@@ -2,7 +2,6 @@
 
 use crate::support::{Run, Sandbox};
 use paa_cc::graph::QueryKind;
-use paa_cc::model::{Model, Shape};
 
 fn probabilities(sandbox: &Sandbox, kind: QueryKind) -> Vec<f32> {
     let answers = sandbox.sh("paa predict main.c --json -- -O2").json();
@@ -33,11 +32,7 @@ fn the_answers_are_those_that_a_build_uses() {
 #[test]
 fn the_stores_model_answers_both_kinds_of_query() {
     let sandbox = Sandbox::new();
-    // With no weight but the output's bias, it always gives odds of three to one.
-    let mut model = Model::untrained(Shape { width: 2, steps: 1 }, 1);
-    model.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
-    model.tensors.last_mut().unwrap().fill(3f32.ln());
-    sandbox.store().make_current(&model).unwrap();
+    sandbox.answer_with(|_| 0.75);
     for kind in QueryKind::ALL {
         assert!(probabilities(&sandbox, kind).iter().all(|chance| (chance - 0.75).abs() < 1e-4));
     }
@@ -65,12 +60,7 @@ fn each_answer_about_a_site_steers_a_first_build() {
     use paa_cc::graph::Question;
     let sandbox = Sandbox::new();
     let speculates_with = |no: Option<Question>| {
-        let mut model = Model::untrained(Shape { width: 2, steps: 1 }, 1);
-        model.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
-        let logits =
-            Question::ALL.map(|own| if own.is_about_overlap() || Some(own) == no { -9.0 } else { 9.0 });
-        *model.tensors.last_mut().unwrap() = logits.into();
-        sandbox.store().make_current(&model).unwrap();
+        sandbox.answer_with(|own| if own.is_about_overlap() || Some(own) == no { 0.0001 } else { 0.9999 });
         sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c")
     };
     assert_eq!([None, Some(Question::Long), Some(Question::Hot)].map(speculates_with), [true, false, false]);

@@ -1,6 +1,8 @@
 //! A scratch folder with its own home and store, in which the real programs run.
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
+use paa_cc::graph::Question;
+use paa_cc::model::{Model, Shape};
 use serde_json::Value;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -164,6 +166,15 @@ impl Sandbox {
             .filter(|row| row["function"].as_str().unwrap().starts_with(function))
             .cloned()
             .collect()
+    }
+
+    /// Makes current a model that gives each question one probability.
+    pub fn answer_with(&self, probability: impl Fn(Question) -> f32) {
+        let mut model = Model::untrained(Shape { width: 2, steps: 1 }, 1);
+        model.tensors.iter_mut().for_each(|tensor| tensor.fill(0.0));
+        let log_odds = Question::ALL.map(probability).map(|own| (own / (1.0 - own)).ln());
+        *model.tensors.last_mut().unwrap() = log_odds.into();
+        self.store().make_current(&model).unwrap();
     }
 
     /// Whether this compile speculates anything.

@@ -5,7 +5,7 @@ use super::range::Ranges;
 use super::rows;
 use super::site::{Benefit, Guard, Keeping, Rewrite};
 use super::term::{Term, TermId, Terms};
-use crate::ir::{BlockId, Effect, LoopId, ValueId};
+use crate::ir::{Binary, BlockId, Effect, LoopId, ValueId};
 
 /// How often an inner loop is taken to repeat.
 const INNER_TRIPS: f32 = 16.0;
@@ -34,6 +34,28 @@ fn cost_of_tests(terms: &Terms, tests: Vec<TermId>) -> f32 {
         _ => 1,
     });
     INSTRUCTIONS_PER_OPERATION * (operations.sum::<usize>() + tests.len()) as f32
+}
+
+/// For `Guard::length`. It reads nothing that the guard does not, and divides only by constants.
+pub fn length(ranges: &mut Ranges, guard: &Guard, rewrite: &Rewrite) -> Option<TermId> {
+    let nest = ranges.nest;
+    let trips =
+        ranges.trips(nest.root).filter(|trips| trips.exact && nest.innermost_loops() == [nest.root])?;
+    if let Some(run) = rewrite.run() {
+        return Some(run.iterations);
+    }
+    let length = ranges.terms.offset(trips.repeats.extent, 1);
+    let (terms, tested) = (&*ranges.terms, ranges.terms.reachable(guard.conditions()));
+    let is_harmless = |id: TermId| match *terms.get(id) {
+        Term::Sum(..) | Term::Cast(..) | Term::Outside(_) | Term::Entering(_) => true,
+        Term::Binary(Binary::UDiv | Binary::LShr, _, by)
+            if terms.as_constant(by).is_some_and(|by| by > 0) =>
+        {
+            true
+        }
+        _ => tested.contains(&id),
+    };
+    terms.reachable([length]).into_iter().all(is_harmless).then_some(length)
 }
 
 /// The innermost loops that a cell or a rare path keeps from being vectorised.
@@ -112,6 +134,11 @@ pub fn of_loop(
         nested: nest.innermost_loops() != [nest.root],
         regular,
         needs_profile: false,
+        length_cost: guard.length.map(|length| {
+            let staged = guard.stages.iter().flat_map(|stage| stage.conditions.iter().copied());
+            cost_of_tests(ranges.terms, staged.chain([length]).collect()) + INSTRUCTIONS_PER_TEST
+        }),
+        can_wait: nest.is_reentered,
     }
 }
 

@@ -60,6 +60,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         let (above, span) = (terms.offset(apart, -hazard.low), terms.word(hazard.high - hazard.low));
         let misses = terms.compare(Predicate::Less { signed: false }, span, above);
         guard.pairs.push(RangePair {
+            lengths: [None; 2],
             is_exact: false,
             first: hazard.load,
             second: hazard.store,

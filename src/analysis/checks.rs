@@ -103,6 +103,8 @@ impl Span {
             misses: self.misses(other, terms),
             layout,
             is_exact: self.is_whole && other.is_whole,
+            lengths: [self, other]
+                .map(|span| terms.as_constant(span.extent).map(|_| span.to.abs_diff(span.from))),
         }
     }
 

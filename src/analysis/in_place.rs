@@ -71,8 +71,9 @@ pub fn speculation(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<Specul
     let (tests, equalities): (Vec<_>, _) = equalities.into_iter().unzip();
     needs.push(tests.into_iter().reduce(|any, one| terms.binary(Binary::Or, any, one))?);
     needs.retain(|&need| !terms.is_true(need));
-    let guard = Guard { needs, equalities, ..Guard::default() };
+    let mut guard = Guard { needs, equalities, ..Guard::default() };
     let rewrite = Rewrite { is_in_place: true, tight_latches: nest.blocks.clone(), ..Rewrite::default() };
+    guard.length = benefit::length(ranges, &guard, &rewrite);
     let benefit = benefit::of_loop(ranges, &[], &guard, &rewrite, &[nest.root]);
     Some(Speculation { guard, rewrite, benefit: Benefit { needs_profile: true, ..benefit } })
 }

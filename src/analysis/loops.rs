@@ -268,7 +268,7 @@ fn attempt(
         }
     }
     needs.retain(|&need| !ranges.terms.is_true(need));
-    let guard = Guard { stages, needs, pairs, equalities: Vec::new() };
+    let guard = Guard { stages, needs, pairs, ..Guard::default() };
     if ranges.terms.reachable(guard.conditions()).len() > MAX_GUARD_TERMS {
         return Attempt::Stop(Obstacle::TooManyPairs);
     }
@@ -298,12 +298,13 @@ fn complete(
     ranges: &mut Ranges,
     facts: &dyn AliasFacts,
     candidates: Vec<Candidate>,
-    guard: Guard,
+    mut guard: Guard,
     mut rewrite: Rewrite,
 ) -> Speculation {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let vector_loops = benefit::vector_loops(ranges, &candidates, &rewrite);
     rewrite.tight_latches = vector_loops.iter().filter_map(|&inner| nest.only_latch(inner)).collect();
+    guard.length = benefit::length(ranges, &guard, &rewrite);
     let mut benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite, &vector_loops);
     rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
     let is_promoted = |id: &ValueId| {

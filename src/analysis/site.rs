@@ -37,6 +37,9 @@ pub struct Guard {
     pub pairs: Vec<RangePair>,
     /// For work in place: stores, each with a load whose address `needs` may find equal to its own.
     pub equalities: Vec<[ValueId; 2]>,
+    /// The iterations that the copy would run, where they are known once the stages have passed. With a
+    /// counted run, they are its own.
+    pub length: Option<TermId>,
 }
 
 /// Cells that may be read only once the conditions have held.
@@ -55,6 +58,8 @@ pub struct RangePair {
     pub layout: Layout,
     /// Whether the accesses really meet whenever their ranges do.
     pub is_exact: bool,
+    /// Of the two ranges, where they are constants. Only the model uses them.
+    pub lengths: [Option<u64>; 2],
 }
 
 /// How two ranges would lie if they were in one object. Only the model uses it.
@@ -188,6 +193,10 @@ pub struct Benefit {
     pub regular: bool,
     /// Whether the IR gives no reason to expect a gain, so that only counts can.
     pub needs_profile: bool,
+    /// What it costs to test the guard's `length` alone.
+    pub length_cost: Option<f32>,
+    /// Whether the original can run some iterations, and then hand over to the copy.
+    pub can_wait: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -47,6 +47,8 @@ impl Surroundings<'_> {
         ];
         hints.extend(self.calls.iter().map(depth).max().map(|deepest| Topic::CallDepth.is(deepest.min(3))));
         hints.extend(purposes(&function.name).map(|purpose| Topic::Purpose.is(purpose)));
+        let of_callers = self.calls.iter().flat_map(|call| purposes(&call.caller.name));
+        hints.extend(of_callers.map(|purpose| Topic::CallerPurpose.is(purpose)));
         hints
     }
 

@@ -1,7 +1,7 @@
 //! The categories that describe nodes and queries. Changing one needs a new `SCHEMA`.
 
 use super::hints::Hint;
-use super::origin::{is_allocator, root};
+use super::origin::{constant, is_allocator, root};
 use super::{Node, QueryKind, Question};
 use crate::analysis::Layout;
 use crate::format::Damage;
@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 /// Stored in every model, so that weights are never read with other features.
 ///
-/// Schema 1 lacks the last three kinships, and schema 2 the callers, the hints and the questions about
-/// sites. Their graphs are valid as they are, and their models are upgraded.
-pub const SCHEMA: u32 = 3;
+/// Schema 1 lacks the last three kinships, schema 2 the callers, the hints and the questions about sites,
+/// and schema 3 the later hints. Their graphs are valid as they are, and their models are upgraded.
+pub const SCHEMA: u32 = 4;
 
 /// The number of categories of: opcode, type, detail, constant, loop depth.
 pub const NODE_VOCABULARIES: [usize; 5] = [76, 11, 40, 24, 4];
@@ -163,10 +163,7 @@ pub fn node(function: &Function, id: ValueId) -> Node {
     let constant = match value.op {
         Op::Address { offset, .. } | Op::Int(offset) => Some(offset),
         Op::Alloca { bytes } => i64::try_from(bytes).ok(),
-        _ => value.operands.iter().find_map(|&operand| match function.values[operand].op {
-            Op::Int(constant) => Some(constant),
-            _ => None,
-        }),
+        _ => value.operands.iter().find_map(|&operand| constant(function, operand)),
     };
     let depth = value.block.map_or(0, |block| function.loops_around(block).take(3).count());
     [

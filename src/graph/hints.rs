@@ -47,6 +47,22 @@ pub enum Topic {
     OffsetOrder,
     Exactness,
     SameType,
+    // Since schema 4, of a loop.
+    KnownIterations,
+    MostIterations,
+    Room,
+    RoomBeforeField,
+    Stride,
+    BoundType,
+    Traffic,
+    Arithmetic,
+    NestSize,
+    CallerPurpose,
+    // And of two accesses.
+    Length,
+    Distance,
+    DistanceFromHolder,
+    IsNested,
 }
 
 /// A topic and one of its categories.
@@ -63,10 +79,16 @@ impl Topic {
     pub fn about(self, count: u64) -> Hint {
         self.is(u64::BITS - count.leading_zeros())
     }
+
+    /// By magnitude in thirds, so that a class begins at 12 iterations.
+    pub fn about_iterations(self, count: u64) -> Hint {
+        self.about(count / 3)
+    }
 }
 
 impl Hint {
-    pub const ROWS: usize = (Topic::SameType as usize + 1) * CATEGORIES;
+    pub const ROWS_OF_SCHEMA_3: usize = (Topic::SameType as usize + 1) * CATEGORIES;
+    pub const ROWS: usize = (Topic::IsNested as usize + 1) * CATEGORIES;
 
     pub fn row(self) -> usize {
         self.0.into()
@@ -110,7 +132,7 @@ mod tests {
 
     #[test]
     fn a_hint_stays_within_its_topic() {
-        for hint in [Topic::SameType.is(99), Topic::SameType.is(-1), Topic::SameType.about(u64::MAX)] {
+        for hint in [Topic::IsNested.is(99), Topic::IsNested.is(-1), Topic::IsNested.about(u64::MAX)] {
             assert_eq!(hint.row(), Hint::ROWS - 1);
         }
         assert_eq!([0, 1, 3, 4].map(|count| Topic::FunctionSize.about(count).row()), [0, 1, 2, 3]);

@@ -4,6 +4,7 @@ mod build;
 mod callers;
 pub mod features;
 pub mod hints;
+mod limits;
 mod origin;
 mod paths;
 mod pointers;
@@ -14,6 +15,7 @@ mod subjects;
 
 pub use build::{Subject, build, build_whole};
 pub use callers::{Call, Linkage, Surroundings};
+pub use limits::Limits;
 pub use paths::{PathRelation, Paths};
 pub use pointers::{
     ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers, widen_to_pointees,

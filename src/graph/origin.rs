@@ -43,6 +43,16 @@ pub fn root(function: &Function, mut pointer: ValueId) -> ValueId {
     pointer
 }
 
+/// The pointer that an address starts from, and the sum of its constant offsets. Indices are left out.
+pub fn fixed_part(function: &Function, mut pointer: ValueId) -> (ValueId, i64) {
+    let mut total = 0i64;
+    for _ in 0..MAX_STEPS {
+        let Op::Address { offset, .. } = function.values[pointer].op else { break };
+        (total, pointer) = (total.wrapping_add(offset), function.values[pointer].operands[0]);
+    }
+    (pointer, total)
+}
+
 /// What a phi takes from its earliest block.
 pub fn first_value(function: &Function, phi: ValueId) -> ValueId {
     let value = &function.values[phi];

@@ -5,7 +5,9 @@ use super::features::type_class;
 use super::hints::{Hint, Topic, purposes};
 use super::origin;
 use crate::analysis::Region;
-use crate::ir::{BlockId, Effect, Frequencies, Function, Instructions, LoopId, Op, Predicate, Type, ValueId};
+use crate::ir::{
+    Binary, BlockId, Effect, Frequencies, Function, Instructions, LoopId, Op, Predicate, Type, Value, ValueId,
+};
 
 /// What a branch looks at. Trained weights depend on the order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,11 +60,11 @@ fn comparison(function: &Function, owner: LoopId, block: BlockId) -> Comparison 
     Comparison { test, counter, bound: Some(bound) }
 }
 
-fn step(function: &Function, phi: ValueId) -> Option<i64> {
+pub fn step(function: &Function, phi: ValueId) -> Option<i64> {
     function.values[phi].operands.iter().map(|&next| &function.values[next]).find_map(|next| match &next.op {
         _ if next.operands.first() != Some(&phi) => None,
         Op::Address { offset, scales, .. } if scales.is_empty() => Some(*offset),
-        Op::Binary(crate::ir::Binary::Add) => origin::constant(function, next.operands[1]),
+        Op::Binary(Binary::Add) => origin::constant(function, next.operands[1]),
         _ => None,
     })
 }
@@ -99,6 +101,15 @@ pub fn inner_loops(function: &Function, id: LoopId) -> usize {
     function.loops[id].blocks.iter().filter(|&&block| function.loop_headed_by(block).is_some()).count() - 1
 }
 
+/// Work on data, as opposed to counting and addressing.
+fn is_arithmetic(value: &Value) -> bool {
+    match value.op {
+        Op::Binary(op) => !matches!(op, Binary::Add | Binary::Sub),
+        Op::Phi(_) => false,
+        _ => value.effect == Effect::None && matches!(value.ty, Type::Float { .. } | Type::Other(_)),
+    }
+}
+
 pub fn of_body(function: &Function, region: Region) -> Vec<Hint> {
     let own = instructions(function, region);
     let (mut hints, mut calls) = (Vec::new(), 0);
@@ -107,17 +118,20 @@ pub fn of_body(function: &Function, region: Region) -> Vec<Hint> {
             access if access.effect.access_bytes().is_some() => {
                 hints.push(Topic::MovedType.is(type_class(function.accessed_type(id))))
             }
-            crate::ir::Value {
-                op: Op::Call(name), effect: Effect::Barrier(_) | Effect::Unbounded, ..
-            } => {
+            Value { op: Op::Call(name), effect: Effect::Barrier(_) | Effect::Unbounded, .. } => {
                 calls += 1;
                 hints.extend(purposes(name).map(|purpose| Topic::CalleePurpose.is(purpose)));
             }
             _ => {}
         }
     }
+    let count =
+        |is_counted: fn(&Value) -> bool| own.iter().filter(|&&id| is_counted(&function.values[id])).count();
+    let [loads, stores] = [count(|own| own.effect.is_load()), count(|own| own.effect.is_store())];
     let depth = function.loops_around(region.entry(function)).count();
     hints.extend([
+        Topic::Traffic.is(4 * loads.min(3) + stores.min(3)),
+        Topic::Arithmetic.about(count(is_arithmetic) as u64),
         Topic::Depth.is(depth.min(4)),
         Topic::Size.about(own.len() as u64),
         Topic::CallsMade.about(calls),
@@ -131,6 +145,7 @@ pub fn of_loop(function: &Function, id: LoopId, around: &Surroundings) -> Vec<Hi
         Topic::InnerLoops.about(inner_loops(function, id) as u64),
         Topic::Exits.about(exiting_blocks(function, id).count() as u64),
         Topic::ExitTest.is(test as u8),
+        Topic::NestSize.about(function.loop_instructions(id).count() as u64),
     ];
     let Some((counter, bound)) = counter.zip(bound) else { return hints };
     let (start, step) = (origin::first_value(function, counter), step(function, counter));
@@ -145,14 +160,15 @@ pub fn of_loop(function: &Function, id: LoopId, around: &Surroundings) -> Vec<Hi
     hints.extend([
         Topic::Start.is(origin::of(function, near) as u8),
         Topic::Bound.is(origin::of(function, far) as u8),
+        Topic::BoundType.is(type_class(function.values[far].ty)),
     ]);
     hints.extend(
         step.map(|step| Topic::Step.is(step.unsigned_abs().clamp(1, 64).ilog2() + 8 * u32::from(step < 0))),
     );
     if let Some(end) = origin::constant(function, far) {
         let span = end.abs_diff(origin::constant(function, near).unwrap_or(0));
-        // In thirds, so that a class begins at 12.
-        hints.push(Topic::BoundSize.about(span / step.map_or(1, |step| step.unsigned_abs().max(1)) / 3));
+        let step = step.map_or(1, |step| step.unsigned_abs().max(1));
+        hints.push(Topic::BoundSize.about_iterations(span / step));
     }
     hints.extend(around.of_bound(function, far));
     hints

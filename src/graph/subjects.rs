@@ -2,7 +2,7 @@
 
 use super::callers::Surroundings;
 use super::hints::{Hint, Topic};
-use super::{Question, Subject, origin, shape};
+use super::{Limits, Question, Subject, origin, shape};
 use crate::analysis::{Layout, MAX_LOOPS, RangePair, Region, Site, Speculation, Survey};
 use crate::ir::{EntityRef, Frequencies, Function, LoopId, Op, ValueId};
 use crate::profile::TallyIndex;
@@ -11,6 +11,7 @@ pub struct Asker<'a> {
     pub function: &'a Function,
     pub around: &'a Surroundings<'a>,
     pub estimates: &'a Frequencies,
+    pub limits: &'a Limits<'a>,
 }
 
 impl Asker<'_> {
@@ -64,6 +65,7 @@ impl Asker<'_> {
             Region::Run { first, last } => ([first, last], 0),
             Region::Loop(id) => {
                 hints.extend(shape::of_loop(function, id, self.around));
+                hints.extend(self.limits.of_loop(id));
                 let own = shape::instructions(function, region);
                 let store = own.iter().find(|&&id| function.values[id].effect.is_store()).unwrap_or(&own[0]);
                 let numbered = shape::inner_loops(function, id).min(MAX_LOOPS - 1 - id.index());
@@ -101,6 +103,10 @@ impl Asker<'_> {
     fn overlap(&self, region: Region, pair: &RangePair, tally: TallyIndex) -> Subject {
         let mut subject = self.pair(Question::Range, region, [pair.first, pair.second], tally);
         subject.hints.push(Topic::Exactness.is(u8::from(pair.is_exact) + 2 * u8::from(tally.is_surveyed())));
+        subject.hints.extend(pair.lengths.map(|length| Topic::Length.about(length.unwrap_or(0))));
+        if let Region::Loop(id) = region {
+            subject.hints.push(Topic::IsNested.is(shape::inner_loops(self.function, id) > 0));
+        }
         Subject { layout: pair.layout, ..subject }
     }
 
@@ -121,9 +127,18 @@ impl Asker<'_> {
         hints.push(Topic::Movement.is(4 * movements[0].min(movements[1]) + movements[0].max(movements[1])));
         let [a, b] = accesses.map(|access| function.accessed_type(access));
         hints.push(Topic::SameType.is(a == b));
+        let offsets = pointers.map(|pointer| origin::fixed_part(function, pointer).1);
+        for (held, other) in [(0, 1), (1, 0)] {
+            // A short string points at the field beside its pointer.
+            let load = &function.values[roots[held]];
+            let holder = load.effect.is_load().then(|| origin::fixed_part(function, load.operands[0]));
+            let holder = holder.filter(|holder| origin::root(function, holder.0) == roots[other]);
+            hints.extend(holder.map(|(_, at)| Topic::DistanceFromHolder.about(at.abs_diff(offsets[other]))));
+        }
         if roots[0] == roots[1] {
             // An index seldom reaches back to a field that lies before its array.
-            let [a, b] = pointers.map(|pointer| fixed_offset(function, pointer));
+            let [a, b] = offsets;
+            hints.push(Topic::Distance.about(a.abs_diff(b)));
             let order = if movements[0] <= movements[1] { a.cmp(&b) } else { b.cmp(&a) };
             hints.push(Topic::OffsetOrder.is(order as i8 + 1));
         }
@@ -145,12 +160,4 @@ fn movement(function: &Function, region: Region, pointer: ValueId) -> u8 {
         }
         _ => 3,
     }
-}
-
-fn fixed_offset(function: &Function, mut pointer: ValueId) -> i64 {
-    let mut total = 0i64;
-    while let Op::Address { offset, .. } = function.values[pointer].op {
-        (total, pointer) = (total.wrapping_add(offset), function.values[pointer].operands[0]);
-    }
-    total
 }

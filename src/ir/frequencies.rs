@@ -10,6 +10,15 @@ pub struct Frequencies {
     pub edges: FxHashMap<Edge, u64>,
 }
 
+/// The constants that LLVM can prove of the iterations of each loop, by its header.
+pub type IterationLimits = FxHashMap<BlockId, IterationLimit>;
+
+#[derive(Clone, Copy, Default)]
+pub struct IterationLimit {
+    pub exactly: Option<u64>,
+    pub at_most: Option<u64>,
+}
+
 impl Frequencies {
     pub fn of_block(&self, block: BlockId) -> u64 {
         self.blocks.get(&block).copied().unwrap_or(0)

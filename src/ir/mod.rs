@@ -6,7 +6,7 @@ mod frequencies;
 mod identity;
 mod ids;
 
-pub use frequencies::Frequencies;
+pub use frequencies::{Frequencies, IterationLimit, IterationLimits};
 pub use identity::{FunctionId, instruction_tokens};
 pub use ids::{BlockId, Instructions, LoopId, ValueId};
 

@@ -13,19 +13,29 @@ const MAX_CALLS: usize = 4;
 
 /// Copies each caller once, and only when a function that it calls is asked about.
 #[derive(Default)]
-pub struct Callers<'h>(FxHashMap<host::Function, Snapshot<'h>>);
+pub struct Callers<'h> {
+    copies: FxHashMap<host::Function, Snapshot<'h>>,
+    /// Each function, with its place in the module.
+    in_order: FxHashMap<LLVMValueRef, (usize, host::Function)>,
+}
 
 impl<'h> Callers<'h> {
     pub fn around(&mut self, host: &'h Host, function: host::Function) -> Surroundings<'_> {
         let (calls, is_address_taken) = uses_of(function);
         // The order of uses can differ between builds of one text, and that of instructions cannot.
-        let is_caller = |own: &host::Function| calls.contains_key(&own.as_value_ref());
-        let callers: Vec<_> = host.module.get_functions().filter(is_caller).take(MAX_CALLS).collect();
-        for &caller in &callers {
-            self.0.entry(caller).or_insert_with(|| Snapshot::take(host, caller, true));
+        if self.in_order.is_empty() {
+            self.in_order =
+                host.module.get_functions().enumerate().map(|own| (own.1.as_value_ref(), own)).collect();
         }
-        let in_order = callers.iter().flat_map(|caller| {
-            let snapshot = &self.0[caller];
+        let mut callers: Vec<_> =
+            calls.keys().filter_map(|caller| self.in_order.get(caller).copied()).collect();
+        callers.sort_unstable_by_key(|&(place, _)| place);
+        callers.truncate(MAX_CALLS);
+        for &(_, caller) in &callers {
+            self.copies.entry(caller).or_insert_with(|| Snapshot::take(host, caller, true));
+        }
+        let in_order = callers.iter().flat_map(|(_, caller)| {
+            let snapshot = &self.copies[caller];
             let mut ids: Vec<_> =
                 calls[&caller.as_value_ref()].iter().map(|&call| snapshot.value_id(call)).collect();
             ids.sort_unstable();

@@ -8,7 +8,7 @@ use super::study::Study;
 use super::{fault, reentry, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
 use crate::ir::{Function, FunctionId};
-use crate::plan::{Plan, SitePlan};
+use crate::plan::{Hedge, Plan, SitePlan};
 use anyhow::{Result, ensure};
 
 /// Larger functions get a brief clean-up, since LLVM's whole pipeline would double their cost.
@@ -92,15 +92,18 @@ impl<'a> Change<'a> {
                 probes.watch_site(site, planned, entrance.as_ref())?;
                 continue;
             };
+            let hedge = planned.speculated().map_or(Hedge::None, |candidate| {
+                fault::hedge(speculation).unwrap_or(candidate.verdict.hedge)
+            });
             // A guard that waits can only be sampled where it would run.
             let opens_for_probe = planned.samples_guard && speculation.rewrite.waits();
             if opens_for_probe {
-                reentry::open(writer, snapshot, site, speculation, &mut entrance)?;
+                reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
             }
             probes.watch_site(site, planned, Some(&entrance))?;
             if let Some(candidate) = planned.speculated() {
                 if !opens_for_probe {
-                    reentry::open(writer, snapshot, site, speculation, &mut entrance)?;
+                    reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
                 }
                 version::apply(
                     writer,
@@ -109,6 +112,7 @@ impl<'a> Change<'a> {
                     speculation,
                     &entrance,
                     candidate.verdict.pass_chance,
+                    hedge,
                 )?;
             }
         }

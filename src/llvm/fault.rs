@@ -1,6 +1,8 @@
-//! Failures on request, by which tests see that a failure harms nothing.
+//! Failures and hedges on request, by which tests see that neither changes a result.
 
 use super::host::{self, terminator};
+use crate::analysis::Speculation;
+use crate::plan::Hedge;
 use anyhow::{Context as _, Result, ensure};
 
 /// `panic` or `invalid` for a half-finished change of a function, or `module`.
@@ -20,4 +22,10 @@ pub fn in_function(function: host::Function) -> Result<()> {
 pub fn in_module() -> Result<()> {
     ensure!(std::env::var(VARIABLE).as_deref() != Ok("module"), "{VARIABLE} asked for it");
     Ok(())
+}
+
+/// With `PAA_TEST_HEDGE`, every guard gets one that is small enough for a test's loops to pass.
+pub fn hedge(speculation: &Speculation) -> Option<Hedge> {
+    std::env::var_os("PAA_TEST_HEDGE")?;
+    Some(if speculation.benefit.can_wait { Hedge::WarmUp(2) } else { Hedge::Length(3) })
 }

@@ -8,6 +8,7 @@ mod branches;
 mod callers;
 mod change;
 mod emit;
+mod estimates;
 mod explain;
 mod extract;
 mod fault;

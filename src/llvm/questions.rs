@@ -1,8 +1,9 @@
 //! What the network is asked about one function.
 
 use super::callers::Callers;
+use super::estimates;
 use super::study::Study;
-use crate::graph::{self, Asker, Graph, QueryKind, Subject, Surroundings};
+use crate::graph::{self, Asker, Graph, Limits, QueryKind, Subject, Surroundings};
 use crate::model::Model;
 use crate::plan::Answers;
 use crate::request::Prediction;
@@ -25,10 +26,12 @@ impl<'a> Questions<'a> {
             found.subjects = graph::pointer_subjects(&study.pointers);
         } else if study.is_surveyed || study.sites.iter().any(|site| site.speculation.is_ok()) {
             found.around = callers.around(study.snapshot.host, study.snapshot.handle);
+            let (snapshot, function) = (&study.snapshot, &study.snapshot.function);
             let asker = Asker {
-                function: &study.snapshot.function,
+                function,
                 around: &found.around,
-                estimates: &study.estimates(),
+                estimates: &estimates::guessed(snapshot),
+                limits: &Limits::new(function, snapshot, estimates::iteration_limits(snapshot)),
             };
             for own in study.sites.iter().map(|site| asker.about_site(site)) {
                 found.per_site.push(own.len());

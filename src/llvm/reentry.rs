@@ -9,17 +9,18 @@
 //! ```
 //!
 //! So a guard that fails is tried again only after a rare path, and the original runs at full speed.
+//! A guard that waits, or warms up, sends iterations through the step until then.
 
-use super::emit::{Entrance, Evaluator, Int, Writer};
-use super::host::{
-    Block, Instruction, drop_dereferenceable, drop_type, split_before, split_edges, successors,
-};
+use super::emit::{Entrance, Evaluator, Int, Value, Writer};
+use super::host::{Block, Instruction, drop_dereferenceable, drop_type, split_before, successors};
 use super::shim;
 use super::snapshot::Snapshot;
 use crate::analysis::{Reentry, Region, Site, Speculation};
 use crate::ir::{BlockId, LoopId};
+use crate::plan::Hedge;
 use anyhow::{Context as _, Result};
-use inkwell::values::AsValueRef;
+use inkwell::IntPredicate;
+use inkwell::values::{AsValueRef, PointerValue};
 
 /// Prepares a site for its guard, or for a probe of it. Code above the entrance then runs at each re-entry
 /// too, once what the guard awaits has happened.
@@ -29,6 +30,7 @@ pub fn open(
     site: &Site,
     speculation: &Speculation,
     entrance: &mut Entrance,
+    hedge: Hedge,
 ) -> Result<()> {
     let rewrite = &speculation.rewrite;
     if rewrite.exposes_loads {
@@ -39,12 +41,46 @@ pub fn open(
     unsafe { shim::paa_fence_synchronising_calls(snapshot.handle.as_value_ref()) };
     rewrite.untyped.iter().for_each(|&store| drop_type(snapshot.instruction(store)));
     remember_addresses(writer, snapshot, owner, reentry, entrance)?;
+    let countdown = match hedge {
+        Hedge::WarmUp(first) => Some(variable_of_run(
+            writer,
+            snapshot,
+            owner,
+            reentry,
+            entrance,
+            writer.word(first.into()).into(),
+        )?),
+        Hedge::None | Hedge::Length(_) => None,
+    };
     let step = build_step(snapshot, owner, reentry, entrance)?;
+    if let Some(countdown) = countdown {
+        warm_up(writer, countdown, entrance, step)?;
+    }
     if let Some(awaited) = reentry.awaited {
         let (mut evaluator, preheader) = Evaluator::at(writer, snapshot, &site.terms, entrance)?;
         writer.branch(evaluator.int(awaited)?, [preheader, step], [1, 1])?;
     }
     Ok(())
+}
+
+/// Sends iterations through the step until the countdown has run out.
+fn warm_up(
+    writer: &Writer,
+    countdown: PointerValue<'static>,
+    entrance: &Entrance,
+    step: Block,
+) -> Result<()> {
+    // LLVM merges a less lopsided branch with the guard's next, which triples its cost.
+    const WEIGHTS: [u64; 2] = [1, 127];
+    let (builder, preheader) = (&writer.builder, writer.open_before(entrance.jump)?);
+    let before = builder.build_load(writer.context.i64_type(), countdown, "")?.into_int_value();
+    let left = builder.build_int_sub(before, writer.word(1), "")?;
+    builder.build_store(countdown, left)?;
+    writer.branch(
+        builder.build_int_compare(IntPredicate::SLT, left, writer.word(0), "")?,
+        [preheader, step],
+        WEIGHTS,
+    )
 }
 
 fn rare_blocks<'s>(
@@ -55,7 +91,27 @@ fn rare_blocks<'s>(
     snapshot.function.loops[owner].blocks.iter().copied().filter(|block| !reentry.common.contains(block))
 }
 
-/// Each variable is cleared on entry and in every rare block, which may free memory.
+/// A variable that starts afresh on entry and in every rare block.
+fn variable_of_run(
+    writer: &Writer,
+    snapshot: &Snapshot,
+    owner: LoopId,
+    reentry: &Reentry,
+    entrance: &Entrance,
+    start: Value,
+) -> Result<PointerValue<'static>> {
+    let variable = writer.variable(snapshot, start.get_type())?;
+    // SAFETY: a live block, which is no `catchswitch` on this target.
+    let starts = rare_blocks(snapshot, owner, reentry)
+        .map(|block| unsafe { Instruction::new(shim::paa_first_point(snapshot.block(block).as_mut_ptr())) });
+    for point in starts.chain([entrance.jump]) {
+        writer.builder.position_before(&point);
+        writer.builder.build_store(variable, start)?;
+    }
+    Ok(variable)
+}
+
+/// A rare block may free memory, so it forgets them.
 fn remember_addresses(
     writer: &Writer,
     snapshot: &Snapshot,
@@ -63,17 +119,9 @@ fn remember_addresses(
     reentry: &Reentry,
     entrance: &mut Entrance,
 ) -> Result<()> {
-    let (builder, address) = (&writer.builder, writer.context.ptr_type(Default::default()));
+    let (builder, null) = (&writer.builder, writer.context.ptr_type(Default::default()).const_null());
     for &access in &reentry.remembered {
-        let variable = writer.variable(snapshot, address.into())?;
-        // SAFETY: a live block, which is no `catchswitch` on this target.
-        let starts = rare_blocks(snapshot, owner, reentry).map(|block| unsafe {
-            Instruction::new(shim::paa_first_point(snapshot.block(block).as_mut_ptr()))
-        });
-        for point in starts.chain([entrance.jump]) {
-            builder.position_before(&point);
-            builder.build_store(variable, address.const_null())?;
-        }
+        let variable = variable_of_run(writer, snapshot, owner, reentry, entrance, null.into())?;
         builder.position_before(&snapshot.instruction(access));
         let is_store = snapshot.function.values[access].effect.is_store();
         let used =
@@ -113,9 +161,13 @@ pub fn count_run(
     let latch = match counted_latch {
         Some(latch) => latch,
         None => {
-            let mut latches = copy[1..].to_vec();
-            latches.retain(|&block| successors(block).is_ok_and(|next| next.contains(&header)));
-            copy.push(split_edges(header, &latches)?);
+            let repeats = |block: &&Block| successors(**block).is_ok_and(|next| next.contains(&header));
+            let latches: Vec<_> = copy[1..].iter().filter(repeats).map(Block::as_mut_ptr).collect();
+            // SAFETY: live blocks, each with an edge to the header.
+            let joined = unsafe {
+                Block::new(shim::paa_join_latches(header.as_mut_ptr(), latches.as_ptr(), latches.len()))
+            };
+            copy.push(joined.context("a loop's back edges cannot be joined")?);
             copy[copy.len() - 1]
         }
     };

@@ -88,6 +88,12 @@ unsafe extern "C" {
         context: *mut c_void,
         visit: EdgeVisitor,
     ) -> bool;
+    pub fn paa_each_iteration_limit(
+        host: HostRef,
+        function: Value,
+        context: *mut c_void,
+        visit: unsafe extern "C" fn(*mut c_void, Block, u64, u64),
+    );
     pub fn paa_is_disjoint_or(value: Value) -> bool;
     pub fn paa_static_alloca_bytes(alloca: Value) -> u64;
     pub fn paa_split_address(
@@ -111,6 +117,7 @@ unsafe extern "C" {
     ) -> usize;
     pub fn paa_forget_function(host: HostRef);
 
+    pub fn paa_join_latches(header: Block, latches: *const Block, count: usize) -> Block;
     pub fn paa_split_edges(target: Block, sources: *const Block, count: usize) -> Block;
     pub fn paa_split_block(first: Value) -> Block;
     pub fn paa_move_before(instruction: Value, point: Value);

@@ -1,14 +1,11 @@
 //! Everything that is worked out about one function before any function changes.
 
 use super::snapshot::Snapshot;
-use super::{shim, tags};
+use super::{estimates, tags};
 use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, TrackedPointer};
-use crate::ir::{Barrier, Edge, EntityRef, Frequencies, FunctionId, LoopId};
+use crate::ir::{Barrier, EntityRef, Frequencies, FunctionId, LoopId};
 use crate::profile::Identity;
-use inkwell::llvm_sys::prelude::LLVMBasicBlockRef;
-use inkwell::values::AsValueRef;
-use std::ffi::c_void;
 
 pub struct Study<'h> {
     pub snapshot: Snapshot<'h>,
@@ -71,7 +68,7 @@ impl<'h> Study<'h> {
             graph::widen_to_pointees(function, &mut pointers, |address| snapshot.element_bytes(address));
         }
         let identity = Identity::of(ir_hash);
-        let branches = (!sites.is_empty()).then(|| frequencies(&snapshot, false)).flatten();
+        let branches = (!sites.is_empty()).then(|| estimates::counted(&snapshot)).flatten();
         (!sites.is_empty() || !pointers.is_empty()).then_some(Study {
             branches,
             identity,
@@ -83,33 +80,4 @@ impl<'h> Study<'h> {
             pointers,
         })
     }
-
-    pub fn estimates(&self) -> Frequencies {
-        frequencies(&self.snapshot, true).unwrap_or_default()
-    }
-}
-
-/// Without `estimate`, `None` if no branch profile covers the function.
-fn frequencies(snapshot: &Snapshot, estimate: bool) -> Option<Frequencies> {
-    unsafe extern "C" fn visit(
-        context: *mut c_void,
-        from: LLVMBasicBlockRef,
-        to: LLVMBasicBlockRef,
-        count: u64,
-    ) {
-        // SAFETY: the pair below.
-        let (snapshot, counts) = unsafe { &mut *context.cast::<(&Snapshot, Frequencies)>() };
-        let from = snapshot.block_id(from);
-        let total = match to.is_null() {
-            true => counts.blocks.entry(from).or_default(),
-            false => counts.edges.entry(Edge { from, to: snapshot.block_id(to) }).or_default(),
-        };
-        *total = total.saturating_add(count);
-    }
-    let (mut context, function) = ((snapshot, Frequencies::default()), snapshot.handle.as_value_ref());
-    // SAFETY: a live function, and the pair that `visit` expects.
-    unsafe {
-        shim::paa_each_edge_count(snapshot.host.raw, function, estimate, (&raw mut context).cast(), visit)
-    }
-    .then_some(context.1)
 }

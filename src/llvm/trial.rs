@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::{reentry, shim, tags, version};
 use crate::analysis::{Region, Rewrite, Site};
 use crate::ir::{EntityRef, LoopId};
-use crate::plan::{Costs, LoopCost, Trial};
+use crate::plan::{Costs, Hedge, LoopCost, Trial};
 use anyhow::{Context as _, Result};
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::values::AsValueRef;
@@ -82,8 +82,8 @@ impl Bench<'_> {
                     sites.iter().map(|site| Entrance::open(&snapshot, site.region)).collect::<Result<_>>()?;
                 for (site, mut entrance) in sites.into_iter().zip(entrances) {
                     let speculation = site.speculation.as_ref().ok().context("only a candidate is tried")?;
-                    reentry::open(&writer, &snapshot, site, speculation, &mut entrance)?;
-                    version::apply(&writer, &snapshot, site, speculation, &entrance, 1.0)?;
+                    reentry::open(&writer, &snapshot, site, speculation, &mut entrance, Hedge::None)?;
+                    version::apply(&writer, &snapshot, site, speculation, &entrance, 1.0, Hedge::None)?;
                 }
                 // The marks stay with the copies.
                 loops.iter().for_each(|&id| mark(id, -1));

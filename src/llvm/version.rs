@@ -13,6 +13,7 @@ use super::snapshot::Snapshot;
 use crate::analysis::term::TermId;
 use crate::analysis::{Cell, Keeping, Region, Rewrite, Site, Speculation};
 use crate::ir::{BlockId, ValueId};
+use crate::plan::Hedge;
 use anyhow::{Context as _, Result};
 use inkwell::IntPredicate;
 use inkwell::llvm_sys::core::LLVMReplaceAllUsesWith;
@@ -53,6 +54,7 @@ pub fn apply(
     speculation: &Speculation,
     entrance: &Entrance,
     pass_chance: f32,
+    hedge: Hedge,
 ) -> Result<()> {
     let rewrite = &speculation.rewrite;
     let blocks = |ids: &[BlockId]| ids.iter().map(|&block| snapshot.block(block)).collect();
@@ -69,9 +71,17 @@ pub fn apply(
     let types = cell_types(snapshot, speculation);
     evaluator.stages(&speculation.guard, &types, original, weights)?;
     let run = rewrite.run().map(|run| evaluator.int(run.iterations)).transpose()?;
-    if let Some(iterations) = run {
-        let has_room = writer.builder.build_int_compare(IntPredicate::NE, iterations, writer.word(0), "")?;
-        writer.go_on_if(has_room, original, weights)?;
+    let length = match (hedge, speculation.guard.length) {
+        (Hedge::Length(least), Some(length)) => Some((evaluator.int(length)?, least)),
+        _ => run.map(|iterations| (iterations, 1)),
+    };
+    if let Some((iterations, least)) = length {
+        let least = writer.word(least.max(1).into());
+        writer.go_on_if(
+            writer.builder.build_int_compare(IntPredicate::UGE, iterations, least, "")?,
+            original,
+            weights,
+        )?;
     }
     let passed = evaluator.last_tests(&speculation.guard)?.passed;
     let mut starts = Vec::new();

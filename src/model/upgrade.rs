@@ -1,7 +1,10 @@
 //! Reads the weights of earlier schemas, so that none of their answers changes.
 
 use super::{Model, Shape};
-use crate::graph::features::{Kinship, QUERY_ROWS_OF_SCHEMA_1, QUERY_ROWS_OF_SCHEMA_2};
+use crate::graph::features::{
+    FIRST_HINT_ROW, Kinship, QUERY_ROWS, QUERY_ROWS_OF_SCHEMA_1, QUERY_ROWS_OF_SCHEMA_2,
+};
+use crate::graph::hints::Hint;
 use crate::graph::{QueryKind, Question};
 use serde::Deserialize;
 
@@ -13,12 +16,21 @@ pub struct Stored(u32, u64, Shape, Vec<Vec<f32>>);
 
 impl From<Stored> for Model {
     fn from(Stored(schema, generation, shape, tensors): Stored) -> Model {
-        let mut model = Model { schema, generation, shape, tensors };
+        Model { schema, generation, shape, tensors }.upgraded()
+    }
+}
+
+impl Model {
+    pub fn upgraded(self) -> Model {
+        let (schema, shape, mut model) = (self.schema, self.shape, self);
         if shape.is_reasonable() && schema == 1 {
             add_kinships(&mut model);
         }
         if shape.is_reasonable() && model.schema == OVERLAP_ONLY {
             add_hints_and_callers(&mut model);
+        }
+        if shape.is_reasonable() && schema == 3 {
+            add_later_hints(&mut model);
         }
         model
     }
@@ -48,4 +60,14 @@ fn add_hints_and_callers(model: &mut Model) {
             *tensor = tensor.iter().flat_map(|&weight| Question::ALL.map(|_| weight)).collect();
         }
     }
+}
+
+/// They get no weight.
+fn add_later_hints(model: &mut Model) {
+    let width = model.shape.width;
+    let is_of_schema_3 = |own: &&mut Vec<f32>| own.len() == (FIRST_HINT_ROW + Hint::ROWS_OF_SCHEMA_3) * width;
+    if let Some(queries) = model.tensors.get_mut(1).filter(is_of_schema_3) {
+        queries.resize(QUERY_ROWS * width, 0.0);
+    }
+    model.schema = 4;
 }

@@ -4,12 +4,15 @@
 
 mod branches;
 mod forecast;
+mod gamble;
+mod saving;
 mod size;
 mod trial;
 mod verdict;
 mod watch;
 
 pub use forecast::{Answers, Forecast};
+pub use gamble::Hedge;
 pub use size::outside_loops;
 pub use trial::{Costs, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};

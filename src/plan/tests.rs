@@ -15,6 +15,8 @@ const GAINFUL: Benefit = Benefit {
     nested: false,
     regular: true,
     needs_profile: false,
+    length_cost: None,
+    can_wait: false,
 };
 const MEAGRE: Benefit = Benefit { saved_per_iteration: 0.5, saved_in_long_runs: 0.5, ..GAINFUL };
 const SCALAR: LoopCost = LoopCost { scalar: 10.0, wide: 10.0, lanes: 1.0 };

@@ -3,7 +3,8 @@
 //! Estimates miss both ways. LLVM may vectorise the original with tests of its own, or fail to vectorise
 //! the copy. And a value in a register may free far more than its load, such as a division.
 
-use super::verdict::{LONG_RUN, decide};
+use super::saving::LONG_RUN;
+use super::verdict::decide;
 use super::{Decision, Findings, LoopPlan, SitePlan};
 use crate::analysis::{Benefit, Speculation};
 use crate::config::Policy;
@@ -19,8 +20,6 @@ const VECTOR_SET_UP: f32 = 8.0;
 const VECTOR_TEST: f32 = 2.0;
 /// The costs of shuffles and wide vectors run high. But LLVM vectorises only what it finds to be faster.
 const MOST_VECTOR_SHARE: f32 = 0.75;
-/// With its many exits, a scalar copy that is re-entered gets jumps and moves that the IR does not show.
-const RE_ENTRY_DOUBT: f32 = 1.0;
 /// After a wide vector loop, LLVM puts one of about this many lanes.
 const REMAINDER_LANES: f32 = 8.0;
 
@@ -73,11 +72,6 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         {
             // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
             original.lanes = 1.0;
-        }
-        if let Some([_, copy]) =
-            loops[0].id.filter(|_| rewrite.reentry.is_some()).and_then(|id| costs.get_mut(&id))
-        {
-            copy.scalar += RE_ENTRY_DOUBT;
         }
         // The inner loops of one that is re-entered lie on its rare paths.
         let loops = if rewrite.reentry.is_some() { &loops[..1] } else { loops };

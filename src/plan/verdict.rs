@@ -1,9 +1,10 @@
 //! The cost model: turns probabilities and counts into a decision for one site.
 
+use super::gamble::{Gamble, Hedge};
+use super::saving::{self, LONG_RUN};
 use super::{Answers, Forecast};
 use crate::analysis::Benefit;
 use crate::config::Policy;
-use crate::model::labels;
 use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance};
 
 /// The model's prediction counts as this many samples.
@@ -12,9 +13,6 @@ const PRIOR_SAMPLES: f32 = 2.0;
 const MIN_PASS_CHANCE: f32 = 0.25;
 /// How sure the network must be of equal pointers, or of a rare path that nothing marks as one.
 const LIKELY: f32 = 0.5;
-pub(super) const LONG_RUN: f32 = labels::LONG_RUN as f32;
-/// What a copy spends on each entry once LLVM has unrolled or vectorised it.
-const LOOP_SET_UP: f32 = 10.0;
 /// The least share of a site's work that speculation must remove.
 const MIN_SHARE_SAVED: f32 = 0.08;
 /// Instructions that must be saved, over the profiled runs, for each one added.
@@ -44,6 +42,7 @@ pub struct Verdict {
     pub decision: Decision,
     pub pass_chance: f32,
     pub iterations: f32,
+    pub hedge: Hedge,
 }
 
 /// A site that can be guarded, and what was decided for it.
@@ -96,10 +95,18 @@ pub(super) fn decide(
     let asked = forecast.filter(|_| policy != Policy::Profile);
     let forecast = asked.unwrap_or(Forecast::hopeful(benefit.counted));
     let pass_chance = pass_chance(predicted, forecast.equal, ran.map(|found| found.counts), policy);
-    let iterations = expected_iterations(benefit, forecast, ran);
+    let gamble = asked.and_then(|forecast| chance_of_long_run(benefit, forecast, ran));
+    let gamble =
+        gamble.filter(|_| policy != Policy::Always).map(|long| Gamble::best(benefit, pass_chance, long));
+    let expected = expected_iterations(benefit, forecast, ran);
+    let (iterations, net, hedge) = match gamble {
+        Some(Gamble { hedge, saving }) => (Gamble::ITERATIONS, saving * Gamble::ITERATIONS, hedge),
+        None => (expected, saving::per_entry(benefit, pass_chance, expected), Hedge::None),
+    };
 
-    let (saved, net) = savings(benefit, pass_chance, iterations);
-    let most_saved = if is_long(benefit, iterations) { saved } else { saved.max(benefit.saved_in_long_runs) };
+    let saved = saving::per_iteration(benefit, iterations);
+    let most_saved =
+        if saving::is_long(benefit, iterations) { saved } else { saved.max(benefit.saved_in_long_runs) };
     let assumed_entries = forecast.entries(iterations);
     // What a brief run did not reach, a real one may.
     let entries = measured.map_or(assumed_entries, |found| {
@@ -122,25 +129,28 @@ pub(super) fn decide(
         Some(_) => Decision::Cold,
         None => Decision::SmallGain,
     };
-    Verdict { decision, pass_chance, iterations }
+    let iterations = if decision == Decision::Short { expected } else { iterations };
+    Verdict { decision, pass_chance, iterations, hedge }
 }
 
-fn is_block(benefit: &Benefit) -> bool {
-    benefit.fixed_iterations == Some(1.0) && !benefit.nested
-}
-
-fn is_long(benefit: &Benefit, iterations: f32) -> bool {
-    iterations >= LONG_RUN || benefit.nested
-}
-
-/// What one iteration of the copy saves, and what one entry does once its guard is paid for.
-fn savings(benefit: &Benefit, pass_chance: f32, iterations: f32) -> (f32, f32) {
-    let (saved, set_up) = match (is_block(benefit), is_long(benefit, iterations)) {
-        (true, _) => (benefit.saved_per_iteration, 0.0),
-        (false, true) => (benefit.saved_in_long_runs, LOOP_SET_UP),
-        (false, false) => (benefit.saved_per_iteration, LOOP_SET_UP),
+/// `None` where the length is known well enough, or matters little, as that of a nest does.
+fn chance_of_long_run(benefit: &Benefit, forecast: Forecast, ran: Option<Measured>) -> Option<f32> {
+    let doubt = match ran.filter(|found| found.counts.recent.iterations > 0) {
+        None => 1.0,
+        Some(found) if found.provenance == Provenance::Bounds || mean_run(&found.counts) >= LONG_RUN => 0.0,
+        Some(found) => 1.0 - trust_in_length(&found.counts),
     };
-    (saved, pass_chance * saved * iterations - benefit.guard_cost - set_up)
+    (doubt > 0.0 && !benefit.nested && benefit.fixed_iterations.is_none())
+        .then_some(doubt * forecast.long * forecast.rare)
+}
+
+fn mean_run(counts: &LoopCounts) -> f32 {
+    counts.recent.iterations as f32 / (counts.recent.entries as f32 + counts.recent.rare as f32)
+}
+
+/// A few short entries in a brief run do not show that the loop is short.
+fn trust_in_length(counts: &LoopCounts) -> f32 {
+    trust(counts).max((counts.entries as f32 / ENOUGH_ENTRIES).min(1.0))
 }
 
 /// From 0 to 1: how far the runs that watched a loop stand for the program's real work.
@@ -170,12 +180,11 @@ fn expected_iterations(benefit: &Benefit, forecast: Forecast, ran: Option<Measur
     let Some(Measured { counts, provenance }) = ran.filter(|found| found.counts.recent.iterations > 0) else {
         return from_bound(None);
     };
-    let mean = counts.recent.iterations as f32 / (counts.recent.entries as f32 + counts.recent.rare as f32);
+    let mean = mean_run(&counts);
     if provenance == Provenance::Bounds {
         return from_bound(Some(mean));
     }
-    // A few short entries in a brief run do not show that the loop is short.
-    let weight = trust(&counts).max((counts.entries as f32 / ENOUGH_ENTRIES).min(1.0));
+    let weight = trust_in_length(&counts);
     mean.max(mean.powf(weight) * from_bound(None).powf(1.0 - weight))
 }
 
@@ -183,14 +192,21 @@ impl Verdict {
     /// Of the site's instructions.
     pub fn saved_share(&self, benefit: &Benefit) -> f32 {
         const MOST: f32 = 0.98;
-        let net = savings(benefit, self.pass_chance, self.iterations).1;
+        let net = saving::per_entry(benefit, self.pass_chance, self.iterations);
         (net / (benefit.work_per_iteration * self.iterations).max(1.0)).clamp(0.0, MOST)
     }
 
     pub fn describe(&self) -> String {
         let (percent, iterations) = (self.pass_chance * 100.0, self.iterations);
         match self.decision {
-            Decision::Speculate => format!("its guard should pass {percent:.0}% of the time"),
+            Decision::Speculate => {
+                let when = match self.hedge {
+                    Hedge::None => String::new(),
+                    Hedge::Length(least) => format!(", and is tried for {least} iterations or more"),
+                    Hedge::WarmUp(first) => format!(", and is tried after {first} iterations"),
+                };
+                format!("its guard should pass {percent:.0}% of the time{when}")
+            }
             Decision::Unmeasured => "only a profile can show that a guard would pay".into(),
             Decision::NeverRan => "it is cold: the program ran and never reached it".into(),
             Decision::Overlaps => {
@@ -225,6 +241,8 @@ mod tests {
         nested: false,
         regular: true,
         needs_profile: false,
+        length_cost: None,
+        can_wait: false,
     };
 
     fn counted(entries: u64, passes: u64, trips: u64, work_seen: u64) -> Option<Measured> {

@@ -10,9 +10,10 @@ use anyhow::{Context, Result};
 use paa_cc::cli::output;
 use paa_cc::config::NO_PROJECT;
 use paa_cc::format::Document;
+use paa_cc::graph::Query;
 use paa_cc::ir::FunctionId;
 use paa_cc::model::examples::Example;
-use paa_cc::model::scores::{self, Guess, Positives};
+use paa_cc::model::scores::{self, Positives};
 use paa_cc::model::{Model, labels};
 use paa_cc::profile::{Counts, QueryKind, Tally};
 use paa_cc::store::feedback::Feedback;
@@ -178,13 +179,19 @@ fn improve(
     let fitted = fit(&start, &pools, steps, generation)?;
 
     let judge = |model: &Model| {
-        let overlaps = overlap_guesses(model, &scored_new);
-        // The reference set's other labels are only the shipped model's opinions.
-        let on_reference = scores::brier(&overlap_guesses(model, &reference_held_out));
-        ([brier(model, &scored_new), brier(model, &held_out), on_reference], Positives::of(&overlaps))
+        let [on_new, on_reference] =
+            [&scored_new, &reference_held_out].map(|set| scores::guesses(model, set));
+        let is_overlap = |query: &Query| query.question.is_about_overlap();
+        let briers = [
+            scores::brier(&scores::among(&on_new, |_| true)),
+            brier(model, &held_out),
+            // The reference set's other labels are only the shipped model's opinions.
+            scores::brier(&scores::among(&on_reference, is_overlap)),
+        ];
+        (briers, Positives::of(&scores::among(&on_new, is_overlap)))
     };
     let (before, overlaps_before) = judge(current);
-    let mut acceptable = BLENDS.into_iter().filter_map(|share| {
+    Ok(BLENDS.into_iter().find_map(|share| {
         let candidate = Model { generation, ..blend(&start, &fitted, share) };
         let (after, overlaps_after) = judge(&candidate);
         let [on_new, on_held_out, on_reference] =
@@ -200,8 +207,7 @@ fn improve(
             on_overlaps: (overlaps_before.count > 0).then_some([overlaps_before, overlaps_after]),
         };
         (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
-    });
-    Ok(acceptable.next())
+    }))
 }
 
 fn fit(start: &Model, pools: &[Pool], steps: usize, seed: u64) -> Result<Model> {
@@ -218,10 +224,6 @@ fn fit(start: &Model, pools: &[Pool], steps: usize, seed: u64) -> Result<Model> 
 
 fn brier(model: &Model, examples: &[&Example]) -> f32 {
     scores::brier(&scores::among(&scores::guesses(model, examples), |_| true))
-}
-
-fn overlap_guesses(model: &Model, examples: &[&Example]) -> Vec<Guess> {
-    scores::among(&scores::guesses(model, examples), |query| query.question.is_about_overlap())
 }
 
 fn is_no_worse(record: &Generation) -> bool {

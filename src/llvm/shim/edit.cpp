@@ -87,6 +87,17 @@ BasicBlock *paa_split_edges(BasicBlock *target, BasicBlock **sources, size_t cou
   return target->isEHPad() ? nullptr : SplitBlockPredecessors(target, {sources, count}, "");
 }
 
+// Gives a loop one latch, which takes over the loop's hints.
+BasicBlock *paa_join_latches(BasicBlock *header, BasicBlock **latches, size_t count) {
+  BasicBlock *joined = paa_split_edges(header, latches, count);
+  for (BasicBlock *latch : ArrayRef(latches, joined ? count : 0))
+    if (MDNode *hints = latch->getTerminator()->getMetadata(LLVMContext::MD_loop)) {
+      joined->getTerminator()->setMetadata(LLVMContext::MD_loop, hints);
+      latch->getTerminator()->setMetadata(LLVMContext::MD_loop, nullptr);
+    }
+  return joined;
+}
+
 // Ends the block before `first` with a jump, and returns the block that now starts there. Fixed
 // variables stay in the entry block, where they cost nothing.
 BasicBlock *paa_split_block(Instruction *first) {

@@ -2,9 +2,11 @@
 #include "host.h"
 
 #include <llvm/Analysis/AliasAnalysis.h>
+#include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/BlockFrequencyInfo.h>
 #include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -158,6 +160,16 @@ bool paa_each_edge_count(Host *host, Function *function, bool estimate, void *co
       visit(context, &block, block.getTerminator()->getSuccessor(index), probabilities.getEdgeProbability(&block, index).scale(count));
   }
   return true;
+}
+
+// Visits each loop's header with its constant count of iterations, and with their constant limit. Zero is unknown.
+void paa_each_iteration_limit(Host *host, Function *function, void *context, void (*visit)(void *, BasicBlock *, uint64_t, uint64_t)) {
+  auto &loops = host->analyses.getResult<LoopAnalysis>(*function);
+  AssumptionCache assumptions(*function);
+  ScalarEvolution evolution(*function, host->analyses.getResult<TargetLibraryAnalysis>(*function), assumptions,
+                            host->analyses.getResult<DominatorTreeAnalysis>(*function), loops);
+  for (Loop *loop : loops.getLoopsInPreorder())
+    visit(context, loop->getHeader(), evolution.getSmallConstantTripCount(loop), evolution.getSmallConstantMaxTripCount(loop));
 }
 
 bool paa_is_disjoint_or(Value *value) {

@@ -2,6 +2,7 @@
 #include "host.h"
 
 #include <llvm/Analysis/BlockFrequencyInfo.h>
+#include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/DebugInfo.h>
@@ -50,9 +51,25 @@ float instructionsOf(Instruction &instruction, TargetTransformInfo &target) {
 #endif
 }
 
+// Costs are for an iteration that goes on. LLVM's guesses about early exits would discount what follows them.
+void assumeNoEarlyExit(Loop *loop, BranchProbabilityInfo &probabilities) {
+  SmallVector<BasicBlock *> exiting;
+  loop->getExitingBlocks(exiting);
+  for (BasicBlock *block : ArrayRef(exiting).take_front(exiting.size() > 1 ? exiting.size() : 0)) {
+    SmallVector<BranchProbability> each;
+    for (auto [index, next] : enumerate(successors(block)))
+      each.push_back(loop->contains(next) ? probabilities.getEdgeProbability(block, index) : BranchProbability::getZero());
+    BranchProbability::normalizeProbabilities(each.begin(), each.end());
+    probabilities.setEdgeProbability(block, each);
+  }
+}
+
 void measure(Host *host, Function &function, void *context, Visit visit) {
   auto &loops = host->analyses.getResult<LoopAnalysis>(function);
-  auto &frequencies = host->analyses.getResult<BlockFrequencyAnalysis>(function);
+  BranchProbabilityInfo probabilities(function, loops);
+  for (Loop *loop : loops.getLoopsInPreorder())
+    if (loop->isInnermost() && getIntLoopAttribute(loop, MARK, -1) >= 0) assumeNoEarlyExit(loop, probabilities);
+  BlockFrequencyInfo frequencies(function, probabilities, loops);
   auto &target = host->analyses.getResult<TargetIRAnalysis>(function);
   for (Loop *loop : loops.getLoopsInPreorder()) {
     int mark = getIntLoopAttribute(loop, MARK, -1);

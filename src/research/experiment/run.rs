@@ -95,15 +95,10 @@ impl Run {
             "it was not trained with `propagation: shipped`"
         );
         let shape = self.settings.shape();
-        let tensors = shape.tensors().into_iter().map(|(name, rows, columns)| {
-            let found = self.weights.matrix(name, rows, columns);
-            Ok(found
-                .with_context(|| format!("its tensor `{name}` is missing or has the wrong size"))?
-                .iter()
-                .copied()
-                .collect())
-        });
-        Ok(Model { schema: self.schema, generation: 0, shape, tensors: tensors.collect::<Result<_>>()? })
+        let tensors = shape.tensors().map(|(name, ..)| self.weights.0.get(name).cloned().unwrap_or_default());
+        let model = Model { schema: self.schema, generation: 0, shape, tensors: tensors.into() }.upgraded();
+        model.check().context("one of its tensors is missing or has the wrong size")?;
+        Ok(model)
     }
 
     pub fn class_weights(&self) -> Vec<f32> {

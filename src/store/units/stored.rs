@@ -65,6 +65,10 @@ struct Benefit {
     regular: bool,
     #[serde(default)]
     needs_profile: bool,
+    #[serde(default)]
+    length_cost: Option<f32>,
+    #[serde(default)]
+    can_wait: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,6 +78,16 @@ struct Verdict {
     decision: plan::Decision,
     pass_chance: f32,
     iterations: f32,
+    #[serde(default, with = "Hedge")]
+    hedge: plan::Hedge,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "plan::Hedge")]
+enum Hedge {
+    None,
+    Length(u8),
+    WarmUp(u8),
 }
 
 #[derive(Serialize, Deserialize)]

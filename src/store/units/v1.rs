@@ -3,7 +3,7 @@
 use crate::analysis::{self, Obstacle};
 use crate::config::{Mode, Policy};
 use crate::ir::{self, FunctionId};
-use crate::plan::{Candidate, Decision, Verdict};
+use crate::plan::{Candidate, Decision, Hedge, Verdict};
 use crate::profile::Identity;
 use serde::Deserialize;
 
@@ -158,7 +158,7 @@ impl From<Site> for super::SiteRecord {
             },
             outcome: match old.outcome {
                 Outcome::Candidate { benefit, predicted, decision, pass_chance, iterations } => {
-                    let verdict = Verdict { decision, pass_chance, iterations };
+                    let verdict = Verdict { decision, pass_chance, iterations, hedge: Hedge::None };
                     super::Outcome::Candidate(Candidate {
                         forecast: None,
                         benefit: benefit.into(),
@@ -188,7 +188,7 @@ impl From<Benefit> for analysis::Benefit {
             counted: old.counted,
             nested: old.nested,
             regular: old.regular,
-            needs_profile: false,
+            ..Default::default()
         }
     }
 }
