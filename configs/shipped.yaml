@@ -5,9 +5,10 @@ propagation: shipped
 task: range
 width: 32
 layers: 3
-batch_size: 2000
-epochs: 9
-learning_rate: 0.005
-weight_decay: 0.02
-readout_dropout: 0.8
-embedding_dropout: 0.1
+batch_size: 4000
+hint_epochs: 25
+epochs: 3
+learning_rate: 0.001
+weight_decay: 0.1
+readout_dropout: 0.5
+embedding_dropout: 0.3

@@ -24,6 +24,7 @@ pub struct Settings {
     pub task: Task,
     pub seed: u64,
     pub epochs: usize,
+    pub hint_epochs: usize,
     pub batch_size: usize,
     pub learning_rate: f64,
     pub weight_decay: f64,
@@ -62,6 +63,7 @@ impl Default for Settings {
             task: Task::Probabilistic,
             seed: 1,
             epochs: 100,
+            hint_epochs: 0,
             batch_size: 1024,
             learning_rate: 0.01,
             weight_decay: 0.0005,
@@ -120,6 +122,11 @@ impl Settings {
         ] {
             ensure!((0.0..1.0).contains(&value), "`{name}` must be at least 0 and under 1, not {value}");
         }
+        ensure!(
+            self.hint_epochs <= 100_000,
+            "`hint_epochs` must be at most 100000, not {}",
+            self.hint_epochs
+        );
         if self.propagation == Propagation::Shipped {
             ensure!(self.shape().is_reasonable(), "with `propagation: shipped`, `width` must be at most 256");
             ensure!(
