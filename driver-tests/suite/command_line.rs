@@ -296,7 +296,9 @@ fn the_wrapper_becomes_clang_so_signals_reach_it() {
         .spawn()
         .unwrap();
     let (program, _input) = (format!("/proc/{}/exe", compile.id()), compile.stdin.take());
-    wait_until("it is clang", || std::fs::read_link(&program).is_ok_and(|path| path.ends_with("clang")));
+    wait_until("it is clang", || {
+        std::fs::read_link(&program).is_ok_and(|path| path.ends_with("clang") || path.ends_with(CLANG))
+    });
     sandbox.sh(&format!("kill -TERM {}", compile.id())).succeed();
     assert_eq!(compile.wait().unwrap().signal(), Some(15));
 }

@@ -61,7 +61,10 @@ fn no_compile_fails_and_no_finished_run_is_lost() {
     let mut kills = 0;
     while kills < KILLS {
         std::thread::sleep(std::time::Duration::from_millis(random.u64(..40)));
-        let victim = random.usize(..WORKERS);
+        // On a busy machine most have ended by now, and the test would go on for ever killing those.
+        let running: Vec<usize> =
+            (0..WORKERS).filter(|&index| workers[index].1.try_wait().unwrap().is_none()).collect();
+        let victim = random.choice(running).unwrap_or(0);
         workers[victim].1.kill().unwrap();
         for (index, worker) in workers.iter_mut().enumerate() {
             if index == victim || worker.1.try_wait().unwrap().is_some() {

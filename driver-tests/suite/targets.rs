@@ -52,6 +52,7 @@ fn aarch64_counts_branches_and_call_targets() {
 fn a_target_with_no_runtime_gets_guards_only_in_use() {
     let sandbox = Sandbox::new();
     sandbox.sh("sed -n 3,6p main.c > loop.c").succeed();
+    sandbox.answer_with(|question| if question.is_about_overlap() { 0.01 } else { 0.99 });
     for target in ["riscv64-linux-gnu", "x86_64-unknown-freebsd", "arm64-apple-macos"] {
         let compile = format!("--target={target} -O2 -c loop.c -o");
         assert!(sandbox.speculates(&format!("PAA_MODE=use paa-cc {compile} release.o")), "{target}");

@@ -116,6 +116,7 @@ pub(super) fn decide(
         && ran.is_none_or(|found| found.counts.recent.tested == 0)
         && asked.is_none_or(|forecast| forecast.suits_the_copy() < LIKELY);
     let least_saving = MIN_SHARE_SAVED * benefit.work_per_iteration;
+    let repays_its_guard = saved >= least_saving && net >= least_saving * iterations / 2.0;
     let decision = match measured {
         _ if policy == Policy::Always => Decision::Speculate,
         _ if policy == Policy::Never => Decision::Forbidden,
@@ -124,7 +125,9 @@ pub(super) fn decide(
         _ if is_doubtful => Decision::Unmeasured,
         _ if pass_chance < MIN_PASS_CHANCE => Decision::Overlaps,
         _ if most_saved < least_saving => Decision::SmallGain,
-        _ if saved < least_saving || net < least_saving * iterations / 2.0 => Decision::Short,
+        // It would seem long enough, but the risk of short runs is too high.
+        None if !repays_its_guard && gamble.is_some() && expected >= LONG_RUN => Decision::Unmeasured,
+        _ if !repays_its_guard => Decision::Short,
         _ if net * entries >= PAYBACK * benefit.added_code => Decision::Speculate,
         Some(_) => Decision::Cold,
         None => Decision::SmallGain,
@@ -283,6 +286,7 @@ mod tests {
         for (forecast, expected) in [
             (sure, Decision::Speculate),
             (Forecast { long: 0.1, ..sure }, Decision::Short),
+            (Forecast { long: 0.4, ..sure }, Decision::Unmeasured),
             (Forecast { hot: 0.002, ..sure }, Decision::SmallGain),
             (Forecast { rare: 0.3, ..sure }, Decision::Unmeasured),
             (Forecast { equal: 0.3, ..sure }, Decision::Unmeasured),
