@@ -21,8 +21,11 @@ impl Worker {
             programs().display()
         ))
         .succeed();
+        // Nor a clang under root's home. In a user namespace it does not know that it is root.
+        let stay =
+            if home.sh("unshare --user true").attempt().status.success() { "unshare --user" } else { "" };
         let serve = format!(
-            "PATH=$PWD/bin:$PATH TMPDIR=$PWD exec distccd --daemon --no-detach --listen 127.0.0.1 --allow 127.0.0.1 \
+            "PATH=$PWD/bin:$PATH TMPDIR=$PWD exec {stay} distccd --daemon --no-detach --listen 127.0.0.1 --allow 127.0.0.1 \
              --port {port} --jobs 1 --enable-tcp-insecure --log-stderr"
         );
         let server = home.sh(&serve).stderr(Stdio::null()).spawn().unwrap();

@@ -52,7 +52,8 @@ fn code_generation_options_keep_both_profiles_and_speculation() {
     for flags in [
         "-flto -fuse-ld=lld",
         "-flto=thin -fuse-ld=lld",
-        "-flto -ffat-lto-objects",
+        // Conda's LLVMs have no plugin for the GNU linker.
+        "-flto -ffat-lto-objects $(test -e $($CLANG -print-resource-dir)/../../LLVMgold.so || echo -fuse-ld=lld)",
         "-fprofile-use=pgo.data",
         "-g",
         "-fPIC",

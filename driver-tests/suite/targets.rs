@@ -78,7 +78,7 @@ fn threaded_openmp_loops_are_speculated_with_and_without_debug_info() {
     sandbox.write("main.c", std::fs::read(in_repository("driver-tests/programs/openmp.c")).unwrap());
     // Any version of the library will do, and Debian can hold only one.
     let run = |compiler: &str| {
-        format!("{compiler} -O2 -fopenmp -c main.c; $CLANG main.o -l:libomp.so.5 -o main; ./main")
+        format!("{compiler} -O2 -fopenmp -c main.c; gcc main.o -l:libomp.so.5 -o main; ./main")
     };
     let expected = sandbox.sh(&run("$CLANG")).stdout_text();
     assert_eq!(sandbox.sh(&run("paa-cc")).stdout_text(), expected);
