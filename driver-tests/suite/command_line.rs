@@ -109,8 +109,10 @@ fn diagnostics_and_status_are_clangs() {
         Acts(1),
     );
     compare("echo 'void f(void) { __asm__(\"nonsense\"); }' > asm.c; $CC -O2 -c asm.c", Acts(1));
+    // Conda's configuration holds linker flags, with which clang precompiles no header.
     compare(
-        "echo 'int x;' > a.h; $CLANG -O2 -x c-header a.h -o a.pch; $CC -O2 -include-pch a.pch -c main.c",
+        "export CLANG_NO_DEFAULT_CONFIG=1; echo 'int x;' > a.h; $CLANG -O2 -x c-header a.h -o a.pch
+         $CC -O2 -include-pch a.pch -c main.c",
         Acts(1),
     );
 }
@@ -184,7 +186,15 @@ fn options_in_a_configuration_file_count() {
 fn only_the_default_configuration_files_that_clang_reads_count() {
     let folder = "--config-system-dir=in";
     for name in ["clang", "$($CLANG -dumpmachine)", "$($CLANG -dumpmachine)-clang"] {
-        compare_configured(&format!("cp in/bare in/{name}.cfg"), folder, Aside("freestanding"));
+        // A clang may come with a file that takes precedence.
+        let said = Sandbox::new()
+            .sh(&format!("mkdir in; touch in/{name}.cfg; $CLANG {folder} --version"))
+            .stdout_text();
+        let is_read =
+            said.lines().any(|line| line.starts_with("Configuration file:") && line.contains("/in/"));
+        assert!(is_read || said.contains("-clang.cfg"), "{said}");
+        let expect = if is_read { Aside("freestanding") } else { Acts(1) };
+        compare_configured(&format!("cp in/bare in/{name}.cfg"), folder, expect);
     }
     for before in [
         "cp in/bare in/clang++.cfg; cp in/bare in/i686-unknown-linux-gnu.cfg",
