@@ -69,7 +69,7 @@ impl Program {
             program.settings += " PAA_PGO=1";
         }
         if seed % 4 == 2 {
-            program.settings += " PAA_TEST_HEDGE=1";
+            program.settings += if seed % 8 == 2 { " PAA_TEST_HEDGE=1" } else { " PAA_TEST_HEDGE=length" };
         }
         for number in 0..KERNELS {
             let features = program.features(&mut random);

@@ -78,6 +78,24 @@ fn counts_take_the_hedge_away_or_the_whole_guard() {
 }
 
 #[test]
+fn a_warm_up_hides_no_run_from_the_probe_of_a_guard_that_waits() {
+    const WAITS: &str = "for (long i = 0; i < in->length; i++) {
+        char byte = in->bytes[i];
+        if (!byte) break;
+        for (int copy = 0; copy < 2; copy++) {
+          if (out->length == out->room) grow(out);
+          out->bytes[out->length++] = byte + 1; } }";
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", program(WAITS));
+    with_chance_of_long(&sandbox, 0.4);
+    let said = sandbox.sh("PAA_MODE=use paa-cc -O2 -c main.c -Rpass=paa").stderr_text();
+    assert!(said.contains("is tried after"), "{said}");
+    sandbox.sh("paa-cc -O2 main.c -o main; ./main 3").succeed();
+    assert_eq!(sandbox.loops_in("work")[0]["entries"], 20_000);
+    assert!(!sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c"));
+}
+
+#[test]
 fn llvm_prices_a_copy_whose_latches_were_joined() {
     let sandbox = Sandbox::new();
     sandbox.write("main.c", program(UNTIL_A_NUL));

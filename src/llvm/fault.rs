@@ -24,8 +24,9 @@ pub fn in_module() -> Result<()> {
     Ok(())
 }
 
-/// With `PAA_TEST_HEDGE`, every guard gets one that is small enough for a test's loops to pass.
+/// With `PAA_TEST_HEDGE`, every guard gets one that is small enough for a test's loops to pass. It is a warm-up
+/// where there can be one, unless the value is `length`.
 pub fn hedge(speculation: &Speculation) -> Option<Hedge> {
-    std::env::var_os("PAA_TEST_HEDGE")?;
-    Some(if speculation.benefit.can_wait { Hedge::WarmUp(2) } else { Hedge::Length(3) })
+    let warms_up = std::env::var_os("PAA_TEST_HEDGE")? != "length" && speculation.benefit.can_wait;
+    Some(if warms_up { Hedge::WarmUp(2) } else { Hedge::Length(3) })
 }

@@ -105,6 +105,9 @@ impl Plan {
             trial::check_against_llvm(findings, &mut sites, trial, policy);
         }
         watch::choose(findings.function, &mut sites, probing);
+        for (site, plan) in findings.sites.iter().zip(&mut sites) {
+            watch::expose_short_runs(site, plan);
+        }
         Plan { sites }
     }
 }

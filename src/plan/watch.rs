@@ -7,8 +7,8 @@
 //! loop. So it is done where a guard could repay itself, and at a few other sites.
 
 use super::verdict::decide;
-use super::{Decision, LoopPlan, Probing, SitePlan};
-use crate::analysis::Benefit;
+use super::{Candidate, Decision, Hedge, LoopPlan, Probing, SitePlan};
+use crate::analysis::{Benefit, Site};
 use crate::config::Policy;
 use crate::ir::Function;
 use crate::profile::{Measured, Provenance, Recent};
@@ -46,6 +46,17 @@ pub fn choose(function: &Function, sites: &mut [SitePlan], probing: Probing) {
                 .is_some_and(|parent| function.is_under_vector_pragma(function.loops[parent].header));
             own.is_counted = (must_stay || !is_costly(own)) && !is_inside_pragma;
         }
+    }
+}
+
+/// The probe of a guard that waits lies where the guard does, so a warm-up would hide every short run from it.
+pub fn expose_short_runs(site: &Site, plan: &mut SitePlan) {
+    let is_hidden = plan.samples_guard && site.speculation.as_ref().is_ok_and(|own| own.rewrite.waits());
+    if let Some(Candidate { verdict, .. }) = &mut plan.candidate
+        && is_hidden
+        && matches!(verdict.hedge, Hedge::WarmUp(_))
+    {
+        verdict.hedge = Hedge::None;
     }
 }
 
