@@ -164,7 +164,7 @@ fn llvm_has_the_last_word_on_a_copy() {
     sandbox.sh(&format!("{BUILD}; ./main")).succeed();
     assert!(sandbox.speculates("PAA_MODE=use PAA_POLICY=always paa-cc -O2 -c main.c"));
     // Earlier LLVMs vectorise the original less well or not at all, so there the copy is the better.
-    if crate::support::CLANG <= "clang-20" {
+    if crate::support::CLANG < "clang-22" {
         assert!(sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c"));
     } else {
         assert!(remarks("$CLANG").contains("vectorized"));
