@@ -49,14 +49,27 @@ impl Llvm {
             wanted = SUPPORTED.into();
         }
         let prefixes = wanted.iter().filter_map(|major| crate::setting(&format!("LLVM_SYS_{major}1_PREFIX")));
+        let is_wanted = |found: &Llvm| wanted.contains(&found.major);
         let pointed_to: Vec<Llvm> =
             prefixes.filter_map(|prefix| Llvm::of(&prefix.join("bin/llvm-config"))).collect();
-        let names = wanted.iter().map(|major| format!("llvm-config-{major}")).chain(["llvm-config".into()]);
-        let mut on_path: Vec<Llvm> = names.filter_map(|name| Llvm::of(name.as_ref())).collect();
-        on_path.sort_by_key(|found| std::cmp::Reverse(found.major));
-        let found = pointed_to.into_iter().chain(on_path).find(|found| wanted.contains(&found.major));
+        let found = pointed_to.into_iter().find(is_wanted).or_else(|| {
+            let on_path = configs_on_path(&wanted).into_iter().filter_map(|config| Llvm::of(&config));
+            on_path.filter(is_wanted).min_by_key(|found| std::cmp::Reverse(found.major))
+        });
         found.ok_or_else(|| {
             format!("{name} was not found, with its clang and headers. Install one:\n  {HOW_TO_INSTALL}")
         })
     }
+}
+
+/// Has Cargo watch their folders, so that installing again after an upgrade finds the new LLVM.
+fn configs_on_path(wanted: &[u32]) -> Vec<PathBuf> {
+    let path = crate::setting("PATH").unwrap_or_default();
+    let names = wanted.iter().map(|major| format!("llvm-config-{major}")).chain(["llvm-config".into()]);
+    let places = names.flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(&name)));
+    let configs: Vec<PathBuf> = places.filter(|config| config.exists()).collect();
+    for folder in configs.iter().filter_map(|config| config.parent()) {
+        println!("cargo:rerun-if-changed={}", folder.display());
+    }
+    configs
 }
