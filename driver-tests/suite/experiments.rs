@@ -134,8 +134,10 @@ fn the_shipped_architecture_can_be_tuned_scored_and_adopted() {
 #[test]
 fn epochs_on_the_hints_alone_give_the_graph_a_head_start() {
     let sandbox = with_dataset();
+    let grid =
+        "propagation: shipped\nepochs: 1\nwidth: 16\nlayers: 1\nlearning_rate: 0.003\nembedding_dropout: 0";
     let [cold, warm] = [0, 200].map(|hint_epochs| {
-        sandbox.write("grid.yaml", &format!("propagation: shipped\nepochs: 1\nwidth: 16\nlayers: 1\nlearning_rate: 0.003\nembedding_dropout: 0\nhint_epochs: {hint_epochs}"));
+        sandbox.write("grid.yaml", format!("{grid}\nhint_epochs: {hint_epochs}"));
         sandbox.sh(&format!("paa tune data --grid grid.yaml -o runs{hint_epochs}")).succeed();
         let scores = sandbox.sh(&format!("paa eval data --runs runs{hint_epochs} --json")).json();
         scores["models"][0]["probabilities"]["brier"].as_f64().unwrap()
