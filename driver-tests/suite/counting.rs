@@ -163,11 +163,11 @@ fn llvm_has_the_last_word_on_a_copy() {
         |compiler: &str| sandbox.sh(&format!("{compiler} -O2 -c main.c -Rpass=loop-vectorize")).stderr_text();
     sandbox.sh(&format!("{BUILD}; ./main")).succeed();
     assert!(sandbox.speculates("PAA_MODE=use PAA_POLICY=always paa-cc -O2 -c main.c"));
+    assert_eq!(remarks("$CLANG").contains("vectorized"), crate::support::CLANG != "clang-18");
     // Earlier LLVMs vectorise the original less well or not at all, so there the copy is the better.
     if crate::support::CLANG < "clang-22" {
         assert!(sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c"));
     } else {
-        assert!(remarks("$CLANG").contains("vectorized"));
         assert_eq!(remarks("PAA_MODE=use paa-cc"), remarks("$CLANG"));
         assert_eq!(sandbox.loops_in("scale")[0]["speculated"], false);
         sandbox.sh("$CLANG -O2 -S -emit-llvm main.c -o plain; PAA_MODE=use paa-cc -O2 -S -emit-llvm main.c; cmp plain main.ll").succeed();
