@@ -95,8 +95,7 @@ impl<'a> Change<'a> {
             let hedge = planned.speculated().map_or(Hedge::None, |candidate| {
                 fault::hedge(speculation).unwrap_or(candidate.verdict.hedge)
             });
-            // A guard that waits can only be sampled where it would run.
-            let opens_for_probe = planned.samples_guard && speculation.rewrite.waits();
+            let opens_for_probe = planned.samples_after_waiting(site);
             if opens_for_probe {
                 reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
             }

@@ -73,6 +73,11 @@ impl SitePlan {
         self.candidate.as_ref().filter(|candidate| candidate.is_speculated())
     }
 
+    /// A guard that waits can be sampled only where it would run.
+    pub fn samples_after_waiting(&self, site: &Site) -> bool {
+        self.samples_guard && site.speculation.as_ref().is_ok_and(|own| own.rewrite.waits())
+    }
+
     fn measured(&self) -> Option<Measured> {
         self.loops.first()?.measured
     }

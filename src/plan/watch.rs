@@ -51,7 +51,7 @@ pub fn choose(function: &Function, sites: &mut [SitePlan], probing: Probing) {
 
 /// The probe of a guard that waits lies where the guard does, so a warm-up would hide every short run from it.
 pub fn expose_short_runs(site: &Site, plan: &mut SitePlan) {
-    let is_hidden = plan.samples_guard && site.speculation.as_ref().is_ok_and(|own| own.rewrite.waits());
+    let is_hidden = plan.samples_after_waiting(site);
     if let Some(Candidate { verdict, .. }) = &mut plan.candidate
         && is_hidden
         && matches!(verdict.hedge, Hedge::WarmUp(_))
