@@ -108,3 +108,19 @@ fn llvm_prices_a_copy_whose_latches_were_joined() {
         "{site:?}"
     );
 }
+
+#[test]
+fn llvm_prices_the_step_of_a_cursor_that_lives_in_memory() {
+    // For each cursor a load, a step and a store. Then the byte's three, a count and a branch.
+    const INSTRUCTIONS: f32 = 11.0;
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "void work(char **in, char **out, long n) { while (n--) *(*out)++ = *(*in)++ + 1; }",
+    );
+    with_chance_of_long(&sandbox, 0.9999);
+    sandbox.sh("PAA_MODE=use paa-cc -O2 -fno-unroll-loops -c main.c").succeed();
+    let site = &sandbox.store().units().next().unwrap().functions[0].sites[0];
+    let Outcome::Candidate(own) = &site.outcome else { panic!("{site:?}") };
+    assert!(own.tried && own.benefit.work_per_iteration >= INSTRUCTIONS, "{own:?}");
+}

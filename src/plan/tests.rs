@@ -84,8 +84,8 @@ fn plan(
         });
         let mut site = Site::refused(Region::Loop(id), Refusal::new(Obstacle::UnboundedAccess));
         if let Some(benefit) = *benefit {
-            site.speculation =
-                Ok(Speculation { guard: Guard::default(), rewrite: Rewrite::default(), benefit });
+            let rewrite = Rewrite { reentry: benefit.can_wait.then(Default::default), ..Rewrite::default() };
+            site.speculation = Ok(Speculation { guard: Guard::default(), rewrite, benefit });
         }
         sites.push(Site { number: Some(index as u8), ..site });
     }
@@ -119,6 +119,13 @@ fn a_hot_loop_gains_what_llvm_finds_and_we_did_not() {
     assert_eq!(decision(MEAGRE, Some((1000, 500)), None), Decision::SmallGain);
     assert_eq!(decision(MEAGRE, Some((1000, 500)), halved), Decision::Speculate);
     assert_eq!(decision(MEAGRE, None, halved), Decision::SmallGain);
+}
+
+#[test]
+fn one_instruction_less_is_no_gain_for_a_copy_that_is_entered_again() {
+    let costs = Some([SCALAR, LoopCost { scalar: 9.0, ..SCALAR }]);
+    let with = |can_wait| decision(Benefit { can_wait, ..GAINFUL }, Some((1000, 500)), costs);
+    assert_eq!([false, true].map(with), [Decision::Speculate, Decision::NoBetter]);
 }
 
 #[test]

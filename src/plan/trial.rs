@@ -20,6 +20,8 @@ const VECTOR_SET_UP: f32 = 8.0;
 const VECTOR_TEST: f32 = 2.0;
 /// The costs of shuffles and wide vectors run high. But LLVM vectorises only what it finds to be faster.
 const MOST_VECTOR_SHARE: f32 = 0.75;
+/// A copy that is re-entered leaves from several places, and may end with a jump that the trial does not see.
+const JUMP_BACK: f32 = 1.0;
 /// After a wide vector loop, LLVM puts one of about this many lanes.
 const REMAINDER_LANES: f32 = 8.0;
 
@@ -72,6 +74,11 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         {
             // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
             original.lanes = 1.0;
+        }
+        if let Some([_, copy]) =
+            loops[0].id.filter(|_| rewrite.reentry.is_some()).and_then(|id| costs.get_mut(&id))
+        {
+            copy.scalar += JUMP_BACK;
         }
         // The inner loops of one that is re-entered lie on its rare paths.
         let loops = if rewrite.reentry.is_some() { &loops[..1] } else { loops };

@@ -39,10 +39,20 @@ float lanesOf(Loop *loop) {
   return 1;
 }
 
+// LLVM takes an address to be free, as part of an access. A cursor that is stored or compared needs a register.
+bool isAddressUsedAsValue(Instruction &instruction, Loop *loop) {
+  auto *address = dyn_cast<GetElementPtrInst>(&instruction);
+  return address && !address->hasAllZeroIndices() && any_of(address->users(), [&](User *user) {
+    auto *store = dyn_cast<StoreInst>(user);
+    return loop->contains(cast<Instruction>(user)) && (isa<ICmpInst>(user) || (store && store->getValueOperand() == address));
+  });
+}
+
 // A vector that the target lacks takes many instructions, which only its throughput shows.
-float instructionsOf(Instruction &instruction, TargetTransformInfo &target) {
+float instructionsOf(Instruction &instruction, Loop *loop, TargetTransformInfo &target) {
   bool isVector = instruction.getType()->isVectorTy() || any_of(instruction.operands(), [](Value *own) { return own->getType()->isVectorTy(); });
   if (isa<PHINode>(instruction) || (isa<BranchInst>(instruction) && instruction.getNumSuccessors() == 1)) return 0;
+  if (!isVector && isAddressUsedAsValue(instruction, loop)) return 1;
   InstructionCost cost = target.getInstructionCost(&instruction, isVector ? TargetTransformInfo::TCK_RecipThroughput : TargetTransformInfo::TCK_CodeSize);
 #if LLVM_VERSION_MAJOR >= 21
   return cost.isValid() ? cost.getValue() : 1;
@@ -77,7 +87,7 @@ void measure(Host *host, Function &function, void *context, Visit visit) {
     float instructions = 0, repeats = std::max<uint64_t>(frequencies.getBlockFreq(loop->getHeader()).getFrequency(), 1);
     for (BasicBlock *block : loop->blocks())
       if (loops.getLoopFor(block) == loop)
-        for (Instruction &own : *block) instructions += instructionsOf(own, target) * (frequencies.getBlockFreq(block).getFrequency() / repeats);
+        for (Instruction &own : *block) instructions += instructionsOf(own, loop, target) * (frequencies.getBlockFreq(block).getFrequency() / repeats);
     visit(context, mark, instructions, lanesOf(loop));
   }
 }
