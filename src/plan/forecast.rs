@@ -8,7 +8,7 @@ const SHORT_TRIPS: f32 = 3.0;
 const LONG_TRIPS: f32 = 1024.0;
 /// The iterations that a site is credited with if it is sure to be hot. Generous, since a guard on a cold
 /// site costs only its bytes.
-const HOT_ITERATIONS: f32 = 16_000.0;
+const HOT_ITERATIONS: f32 = 64_000.0;
 
 /// Probabilities. A question that does not arise counts as answered yes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +44,7 @@ impl Answers {
 impl Forecast {
     /// Takes the place of the network where that must have no say, as in the choice of probes.
     pub fn hopeful(is_counted: bool) -> Self {
-        Forecast { equal: 1.0, long: if is_counted { 0.525 } else { 0.17 }, hot: 0.04, rare: 1.0 }
+        Forecast { equal: 1.0, long: if is_counted { 0.525 } else { 0.17 }, hot: 0.01, rare: 1.0 }
     }
 
     /// In one run of the copy, which a rare path ends. A geometric mean, since the lengths of loops are skewed.

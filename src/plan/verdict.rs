@@ -287,7 +287,7 @@ mod tests {
             (sure, Decision::Speculate),
             (Forecast { long: 0.1, ..sure }, Decision::Short),
             (Forecast { long: 0.4, ..sure }, Decision::Unmeasured),
-            (Forecast { hot: 0.002, ..sure }, Decision::SmallGain),
+            (Forecast { hot: 0.0005, ..sure }, Decision::SmallGain),
             (Forecast { rare: 0.3, ..sure }, Decision::Unmeasured),
             (Forecast { equal: 0.3, ..sure }, Decision::Unmeasured),
         ] {
