@@ -15,6 +15,7 @@ mod farms;
 mod formats;
 mod fuzz;
 mod hedges;
+mod hints;
 mod layering;
 mod linking;
 mod optimize;

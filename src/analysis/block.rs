@@ -59,8 +59,14 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         let apart = terms.subtract(store, load);
         let (above, span) = (terms.offset(apart, -hazard.low), terms.word(hazard.high - hazard.low));
         let misses = terms.compare(Predicate::Less { signed: false }, span, above);
+        let extent = terms.word(0);
         guard.pairs.push(RangePair {
-            lengths: [None; 2],
+            ranges: [(load, hazard.low, hazard.high + 1), (store, 0, 1)].map(|(base, from, to)| Bytes {
+                base,
+                extent,
+                from,
+                to,
+            }),
             is_exact: false,
             first: hazard.load,
             second: hazard.store,

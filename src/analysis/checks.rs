@@ -1,7 +1,7 @@
 //! The bytes that an access covers, and the tests that two such spans do not meet.
 
 use super::range::{Ranges, joined};
-use super::site::{Layout, RangePair};
+use super::site::{Bytes, Layout, RangePair};
 use super::term::{TermId, Terms};
 use crate::ir::{Effect, Op, Predicate, ValueId};
 
@@ -103,8 +103,12 @@ impl Span {
             misses: self.misses(other, terms),
             layout,
             is_exact: self.is_whole && other.is_whole,
-            lengths: [self, other]
-                .map(|span| terms.as_constant(span.extent).map(|_| span.to.abs_diff(span.from))),
+            ranges: [self, other].map(|&Span { base, extent, from, to, .. }| Bytes {
+                base,
+                extent,
+                from,
+                to,
+            }),
         }
     }
 

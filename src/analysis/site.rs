@@ -58,8 +58,23 @@ pub struct RangePair {
     pub layout: Layout,
     /// Whether the accesses really meet whenever their ranges do.
     pub is_exact: bool,
-    /// Of the two ranges, where they are constants. Only the model uses them.
-    pub lengths: [Option<u64>; 2],
+    /// Only the model uses them.
+    pub ranges: [Bytes; 2],
+}
+
+/// From `base + from` up to, but not including, `base + extent + to`.
+#[derive(Clone, Copy, Debug)]
+pub struct Bytes {
+    pub base: TermId,
+    pub extent: TermId,
+    pub from: i64,
+    pub to: i64,
+}
+
+impl Bytes {
+    pub fn fixed_length(&self, terms: &Terms) -> Option<u64> {
+        terms.as_constant(self.extent).map(|_| self.to.abs_diff(self.from))
+    }
 }
 
 /// How two ranges would lie if they were in one object. Only the model uses it.

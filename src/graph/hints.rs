@@ -63,6 +63,12 @@ pub enum Topic {
     Distance,
     DistanceFromHolder,
     IsNested,
+    // From rehearsals.
+    Meetings,
+    RehearsedIterations,
+    // The data that ends a loop, or leads to a rare path.
+    ExitValue,
+    RareValue,
 }
 
 /// A topic and one of its categories.
@@ -88,7 +94,7 @@ impl Topic {
 
 impl Hint {
     pub const ROWS_OF_SCHEMA_3: usize = (Topic::SameType as usize + 1) * CATEGORIES;
-    pub const ROWS: usize = (Topic::IsNested as usize + 1) * CATEGORIES;
+    pub const ROWS: usize = (Topic::RareValue as usize + 1) * CATEGORIES;
 
     pub fn row(self) -> usize {
         self.0.into()
@@ -132,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_hint_stays_within_its_topic() {
-        for hint in [Topic::IsNested.is(99), Topic::IsNested.is(-1), Topic::IsNested.about(u64::MAX)] {
+        for hint in [Topic::RareValue.is(99), Topic::RareValue.is(-1), Topic::RareValue.about(u64::MAX)] {
             assert_eq!(hint.row(), Hint::ROWS - 1);
         }
         assert_eq!([0, 1, 3, 4].map(|count| Topic::FunctionSize.about(count).row()), [0, 1, 2, 3]);

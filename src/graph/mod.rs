@@ -10,6 +10,7 @@ mod paths;
 mod pointers;
 mod query;
 mod question;
+mod rehearsal;
 mod shape;
 mod subjects;
 
@@ -22,6 +23,7 @@ pub use pointers::{
 };
 pub use query::Query;
 pub use question::Question;
+pub use rehearsal::Rehearsals;
 pub use subjects::Asker;
 
 pub use crate::profile::QueryKind;

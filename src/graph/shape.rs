@@ -4,6 +4,7 @@ use super::callers::Surroundings;
 use super::features::type_class;
 use super::hints::{Hint, Topic, purposes};
 use super::origin;
+use super::rehearsal::Rehearsals;
 use crate::analysis::Region;
 use crate::ir::{
     Binary, BlockId, Effect, Frequencies, Function, Instructions, LoopId, Op, Predicate, Type, Value, ValueId,
@@ -73,6 +74,23 @@ pub fn test_of(function: &Function, owner: LoopId, block: BlockId) -> Test {
     comparison(function, owner, block).test
 }
 
+/// The kinds of data that a branch looks for. A line of text is longer than a word.
+pub fn values_sought(function: &Function, owner: LoopId, block: BlockId) -> impl Iterator<Item = u8> {
+    let Comparison { test, bound, .. } = comparison(function, owner, block);
+    let compared =
+        bound.filter(|_| test == Test::EqualData).and_then(|bound| origin::constant(function, bound));
+    function.blocks[block].cases.iter().copied().chain(compared).map(|value| match u8::try_from(value) {
+        Ok(0) => 0,
+        Ok(b'\n' | b'\r') => 1,
+        Ok(b' ' | b'\t') => 2,
+        Ok(b'"' | b'\'' | b'\\') => 3,
+        Ok(byte) if byte.is_ascii_graphic() => 4,
+        Ok(_) => 5,
+        Err(_) if value == -1 => 6,
+        Err(_) => 7,
+    })
+}
+
 fn exiting_blocks(function: &Function, id: LoopId) -> impl Iterator<Item = BlockId> {
     let leaves = move |&block: &BlockId| {
         function.blocks[block].successors.iter().any(|&next| !function.loop_contains(id, next))
@@ -139,7 +157,12 @@ pub fn of_body(function: &Function, region: Region) -> Vec<Hint> {
     hints
 }
 
-pub fn of_loop(function: &Function, id: LoopId, around: &Surroundings) -> Vec<Hint> {
+pub fn of_loop(
+    function: &Function,
+    id: LoopId,
+    around: &Surroundings,
+    rehearsals: &mut Rehearsals,
+) -> Vec<Hint> {
     let Comparison { test, counter, bound } = comparison(function, id, main_exit(function, id));
     let mut hints = vec![
         Topic::InnerLoops.about(inner_loops(function, id) as u64),
@@ -147,8 +170,13 @@ pub fn of_loop(function: &Function, id: LoopId, around: &Surroundings) -> Vec<Hi
         Topic::ExitTest.is(test as u8),
         Topic::NestSize.about(function.loop_instructions(id).count() as u64),
     ];
+    let sought = exiting_blocks(function, id).flat_map(|block| values_sought(function, id, block));
+    hints.extend(sought.map(|kind| Topic::ExitValue.is(kind)));
     let Some((counter, bound)) = counter.zip(bound) else { return hints };
     let (start, step) = (origin::first_value(function, counter), step(function, counter));
+    let rehearsed =
+        step.and_then(|step| rehearsals.distance([start, bound])?.checked_div(step.unsigned_abs()));
+    hints.extend(rehearsed.map(|iterations| Topic::RehearsedIterations.about_iterations(iterations)));
     // A counter that runs down to a constant has its length in its start.
     let (near, far) = match origin::constant(function, bound) {
         Some(_) if origin::constant(function, start).is_none() && step.is_none_or(|step| step < 0) => {

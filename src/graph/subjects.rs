@@ -2,7 +2,9 @@
 
 use super::callers::Surroundings;
 use super::hints::{Hint, Topic};
+use super::rehearsal::{Meetings, Rehearsals};
 use super::{Limits, Question, Subject, origin, shape};
+use crate::analysis::term::Terms;
 use crate::analysis::{Layout, MAX_LOOPS, RangePair, Region, Site, Speculation, Survey};
 use crate::ir::{EntityRef, Frequencies, Function, LoopId, Op, ValueId};
 use crate::profile::TallyIndex;
@@ -12,15 +14,18 @@ pub struct Asker<'a> {
     pub around: &'a Surroundings<'a>,
     pub estimates: &'a Frequencies,
     pub limits: &'a Limits<'a>,
+    pub rehearsals: Rehearsals<'a>,
 }
 
 impl Asker<'_> {
     /// What the plan needs to know of a site that can be guarded.
-    pub fn about_site(&self, site: &Site) -> Vec<Subject> {
+    pub fn about_site(&mut self, site: &Site) -> Vec<Subject> {
         let (Some(number), Ok(found)) = (site.number, &site.speculation) else { return Vec::new() };
         let pairs = found.guard.pairs.iter().enumerate();
         let mut subjects: Vec<Subject> = pairs
-            .map(|(index, pair)| self.overlap(site.region, pair, TallyIndex::of_range(number, index)))
+            .map(|(index, pair)| {
+                self.overlap(site.region, &site.terms, pair, TallyIndex::of_range(number, index))
+            })
             .collect();
         let [hot, long] = self.heat_and_length(site.region, number);
         if let Some(&first) = found.guard.equalities.first() {
@@ -30,6 +35,8 @@ impl Asker<'_> {
                 .equalities
                 .iter()
                 .for_each(|&pair| equal.hints.extend(self.of_pair(site.region, pair)));
+            let pointers = first.map(|access| self.function.values[access].operands[0]);
+            equal.hints.push(hint_of(self.rehearsals.of_pointers(pointers)));
             equal.hints.extend(&hot.hints);
             subjects.push(equal);
         }
@@ -42,21 +49,21 @@ impl Asker<'_> {
     }
 
     /// More to learn from: the surveyed pairs, and the loops that no guard starts at.
-    pub fn about_the_rest(&self, sites: &[Site], surveys: &[Survey]) -> Vec<Subject> {
-        let surveyed = surveys.iter().flat_map(|survey| {
-            survey.pairs.iter().enumerate().map(|(index, (pair, _))| {
-                self.overlap(Region::Loop(survey.owner), pair, TallyIndex::of_survey(survey.owner, index))
-            })
-        });
+    pub fn about_the_rest(&mut self, sites: &[Site], surveys: &[Survey]) -> Vec<Subject> {
+        let mut subjects = Vec::new();
+        for Survey { owner, terms, pairs, .. } in surveys {
+            subjects.extend(pairs.iter().enumerate().map(|(index, (pair, _))| {
+                self.overlap(Region::Loop(*owner), terms, pair, TallyIndex::of_survey(*owner, index))
+            }));
+        }
         let is_asked =
             |id: LoopId| sites.iter().any(|site| site.region == Region::Loop(id) && site.speculation.is_ok());
         let loops = self.function.loops.keys().take(MAX_LOOPS).filter(|&id| !is_asked(id));
-        surveyed
-            .chain(loops.flat_map(|id| self.heat_and_length(Region::Loop(id), id.index() as u8)))
-            .collect()
+        subjects.extend(loops.flat_map(|id| self.heat_and_length(Region::Loop(id), id.index() as u8)));
+        subjects
     }
 
-    fn heat_and_length(&self, region: Region, number: u8) -> [Subject; 2] {
+    fn heat_and_length(&mut self, region: Region, number: u8) -> [Subject; 2] {
         let function = self.function;
         let mut hints = self.around.of_function(function);
         hints.extend(shape::of_body(function, region));
@@ -64,7 +71,7 @@ impl Asker<'_> {
         let (values, inner_loops) = match region {
             Region::Run { first, last } => ([first, last], 0),
             Region::Loop(id) => {
-                hints.extend(shape::of_loop(function, id, self.around));
+                hints.extend(shape::of_loop(function, id, self.around, &mut self.rehearsals));
                 hints.extend(self.limits.of_loop(id));
                 let own = shape::instructions(function, region);
                 let store = own.iter().find(|&&id| function.values[id].effect.is_store()).unwrap_or(&own[0]);
@@ -96,14 +103,20 @@ impl Asker<'_> {
             Topic::LlvmRareShare.about(iterations / self.estimates.of_blocks(rare).max(1)),
         ];
         let tests = branches().map(|block| Topic::RareTest.is(shape::test_of(function, id, block) as u8));
-        let hints = long.hints.iter().copied().chain(own).chain(tests).collect();
+        let sought = branches()
+            .flat_map(|block| shape::values_sought(function, id, block))
+            .map(|kind| Topic::RareValue.is(kind));
+        let hints = long.hints.iter().copied().chain(own).chain(tests).chain(sought).collect();
         Some(Subject { question: Question::Rare, values, hints, ..*long })
     }
 
-    fn overlap(&self, region: Region, pair: &RangePair, tally: TallyIndex) -> Subject {
+    fn overlap(&mut self, region: Region, terms: &Terms, pair: &RangePair, tally: TallyIndex) -> Subject {
         let mut subject = self.pair(Question::Range, region, [pair.first, pair.second], tally);
         subject.hints.push(Topic::Exactness.is(u8::from(pair.is_exact) + 2 * u8::from(tally.is_surveyed())));
-        subject.hints.extend(pair.lengths.map(|length| Topic::Length.about(length.unwrap_or(0))));
+        subject
+            .hints
+            .extend(pair.ranges.map(|own| Topic::Length.about(own.fixed_length(terms).unwrap_or(0))));
+        subject.hints.push(hint_of(self.rehearsals.of_ranges(terms, pair.ranges)));
         if let Region::Loop(id) = region {
             subject.hints.push(Topic::IsNested.is(shape::inner_loops(self.function, id) > 0));
         }
@@ -144,6 +157,17 @@ impl Asker<'_> {
         }
         hints
     }
+}
+
+fn hint_of(meetings: Meetings) -> Hint {
+    Topic::Meetings.is(match meetings {
+        Meetings::Strangers => 0,
+        Meetings::Met(0) => 1,
+        Meetings::Met(1..=2) => 2,
+        Meetings::Met(3..=5) => 3,
+        Meetings::Met(..Rehearsals::ROUNDS) => 4,
+        Meetings::Met(_) => 5,
+    })
 }
 
 /// 0 if the address stays put, 1 for a cursor, 2 for an index that is a counter, and 3 for any other.

@@ -5,6 +5,7 @@
 mod frequencies;
 mod identity;
 mod ids;
+pub(crate) mod machine;
 
 pub use frequencies::{Frequencies, IterationLimit, IterationLimits};
 pub use identity::{FunctionId, instruction_tokens};
@@ -44,6 +45,8 @@ pub struct Block {
     pub predecessors: SmallVec<[BlockId; 2]>,
     /// In a loop, the successor that `__builtin_expect`, `cold` or branch counts call unlikely.
     pub unlikely: Option<BlockId>,
+    /// In a loop, the first few values that its `switch` tests for. Only the model uses them.
+    pub cases: Vec<i64>,
     pub innermost_loop: Option<LoopId>,
     /// The position in a reverse post-order; `None` if unreachable.
     pub rank: Option<usize>,

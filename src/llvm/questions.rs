@@ -3,7 +3,7 @@
 use super::callers::Callers;
 use super::estimates;
 use super::study::Study;
-use crate::graph::{self, Asker, Graph, Limits, QueryKind, Subject, Surroundings};
+use crate::graph::{self, Asker, Graph, Limits, QueryKind, Rehearsals, Subject, Surroundings};
 use crate::model::Model;
 use crate::plan::Answers;
 use crate::request::Prediction;
@@ -27,11 +27,12 @@ impl<'a> Questions<'a> {
         } else if study.is_surveyed || study.sites.iter().any(|site| site.speculation.is_ok()) {
             found.around = callers.around(study.snapshot.host, study.snapshot.handle);
             let (snapshot, function) = (&study.snapshot, &study.snapshot.function);
-            let asker = Asker {
+            let mut asker = Asker {
                 function,
                 around: &found.around,
                 estimates: &estimates::guessed(snapshot),
                 limits: &Limits::new(function, snapshot, estimates::iteration_limits(snapshot)),
+                rehearsals: Rehearsals::new(function, &found.around.calls),
             };
             for own in study.sites.iter().map(|site| asker.about_site(site)) {
                 found.per_site.push(own.len());

@@ -1,10 +1,10 @@
 //! Evaluates terms as a guard would.
 
-use super::machine::{binary, cast, compare, truncated};
 use super::subject::{Inputs, Subject};
 use crate::analysis::term::{Term, TermId, Terms};
 use crate::ir::Binary;
 use crate::ir::EntityRef;
+use crate::ir::machine::{binary, cast, compare, truncated};
 
 /// Some terms, computed from the inputs alone as a guard would compute them.
 pub struct Guard<'t> {

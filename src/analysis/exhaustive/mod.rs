@@ -1,7 +1,6 @@
 //! Checks trip counts and ranges against running small loops on every pair of 8-bit inputs.
 
 mod guard;
-mod machine;
 mod subject;
 
 use super::budget::Budget;
@@ -9,9 +8,9 @@ use super::iteration::{Assumptions, Iteration};
 use super::nest::Nest;
 use super::range::{Range, Ranges};
 use super::term::{TermId, Terms};
+use crate::ir::machine::truncated;
 use crate::ir::{Binary, Binary::*, Cast, EntityRef, LoopId, Predicate};
 use guard::Guard;
-use machine::truncated;
 use subject::{Expression, Expression::*, Subject};
 
 const SIGNED_LESS: Predicate = Predicate::Less { signed: true };

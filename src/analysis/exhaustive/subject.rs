@@ -1,6 +1,6 @@
 //! A loop over one narrow counter, which can be both run and handed to the analysis.
 
-use super::machine::{self, truncated};
+use crate::ir::machine::{self, truncated};
 use crate::ir::{
     Binary, Block, BlockId, Cast, Effect, EntityRef, Function, Instructions, Loop, LoopId, Op, Predicate,
     Type, Value, ValueId,

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 /// A category's rate is drawn to the overall one as if by this many queries.
 const SMOOTHING: f32 = 4.0;
 /// What a rule may look at.
-const RULES: [Topic; 14] = [
+const RULES: [Topic; 16] = [
     Topic::Depth,
     Topic::CallsMade,
     Topic::Exits,
@@ -24,6 +24,8 @@ const RULES: [Topic; 14] = [
     Topic::Movement,
     Topic::PassedKinship,
     Topic::OffsetOrder,
+    Topic::Meetings,
+    Topic::RehearsedIterations,
 ];
 
 /// A query, and the guess for it.

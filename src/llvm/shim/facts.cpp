@@ -136,6 +136,15 @@ BasicBlock *paa_unlikely_successor(BasicBlock *block) {
   return nullptr;
 }
 
+// Returns how many it wrote.
+size_t paa_case_values(BasicBlock *block, int64_t *values, size_t room) {
+  size_t count = 0;
+  if (auto *choice = dyn_cast<SwitchInst>(block->getTerminator()))
+    for (auto &each : choice->cases())
+      if (count < room && each.getCaseValue()->getBitWidth() <= 64) values[count++] = each.getCaseValue()->getSExtValue();
+  return count;
+}
+
 // Whether it only serves a branch counter, which no pointer of the program can reach.
 bool paa_counts_a_branch(Instruction *instruction) {
   if (auto *call = dyn_cast<CallInst>(instruction)) return call->hasFnAttr(COUNTING_CALL);

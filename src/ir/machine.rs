@@ -1,6 +1,6 @@
-//! Computes values as LLVM defines them. It shares no arithmetic with the folding that it checks.
+//! Computes values as LLVM defines them. It shares no arithmetic with the folding of terms, which tests check against it.
 
-use crate::ir::{Binary, Cast, Predicate};
+use super::{Binary, Cast, Predicate};
 
 pub fn truncated(value: u64, bits: u8) -> u64 {
     value & u64::MAX >> (64 - bits)
