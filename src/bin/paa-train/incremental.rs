@@ -40,7 +40,9 @@ const FEWEST_TO_HOLD_OUT: usize = 24;
 /// How much worse the reference set may get: a factor, and a margin for scores near zero.
 const REFERENCE_TOLERANCE: (f32, f32) = (1.05, 0.002);
 /// A candidate that fails is tried again nearer to the current weights.
-const BLENDS: [f32; 5] = [1.0, 0.8, 0.6, 0.4, 0.2];
+const BLENDS: [f32; 5] = [1.0, 0.75, 0.5, 0.35, 0.2];
+/// Weights halfway to the fitted ones answer better for the functions that have not run. A small store has few such.
+const LARGEST_BLEND_WITH_HELD_OUT: f32 = 0.5;
 
 /// A function, a kind of query, and how many samples those have.
 type Measured = ((FunctionId, QueryKind), u64);
@@ -191,23 +193,25 @@ fn improve(
         (briers, Positives::of(&scores::among(&on_new, is_overlap)))
     };
     let (before, overlaps_before) = judge(current);
-    Ok(BLENDS.into_iter().find_map(|share| {
-        let candidate = Model { generation, ..blend(&start, &fitted, share) };
-        let (after, overlaps_after) = judge(&candidate);
-        let [on_new, on_held_out, on_reference] =
-            [0, 1, 2].map(|set| Scores { before: before[set], after: after[set] });
-        let record = Generation {
-            generation,
-            parent: current.generation,
-            time: store::now(),
-            new_functions: new.len() as u64,
-            on_new,
-            on_held_out: (!held_out.is_empty()).then_some(on_held_out),
-            on_reference,
-            on_overlaps: (overlaps_before.count > 0).then_some([overlaps_before, overlaps_after]),
-        };
-        (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
-    }))
+    Ok(BLENDS.into_iter().filter(|&share| !hold_out || share <= LARGEST_BLEND_WITH_HELD_OUT).find_map(
+        |share| {
+            let candidate = Model { generation, ..blend(&start, &fitted, share) };
+            let (after, overlaps_after) = judge(&candidate);
+            let [on_new, on_held_out, on_reference] =
+                [0, 1, 2].map(|set| Scores { before: before[set], after: after[set] });
+            let record = Generation {
+                generation,
+                parent: current.generation,
+                time: store::now(),
+                new_functions: new.len() as u64,
+                on_new,
+                on_held_out: (!held_out.is_empty()).then_some(on_held_out),
+                on_reference,
+                on_overlaps: (overlaps_before.count > 0).then_some([overlaps_before, overlaps_after]),
+            };
+            (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
+        },
+    ))
 }
 
 fn fit(start: &Model, pools: &[Pool], steps: usize, seed: u64) -> Result<Model> {
