@@ -12,14 +12,11 @@ const MAX_PADDING: i64 = 7;
 /// A span this long was bounded only by a 32-bit type, and would cover most of the heap.
 const MAX_FIXED_LENGTH: i64 = 1 << 28;
 
-/// The bytes from `base + from` up to, but not including, `base + extent + to`.
+/// What an access covers over a whole run.
 #[derive(Clone, Debug)]
 pub struct Span {
     pub access: ValueId,
-    base: TermId,
-    extent: TermId,
-    from: i64,
-    to: i64,
+    bytes: Bytes,
     pub needs: Vec<TermId>,
     /// Whether the loop is sure to touch all of it, but for padding.
     is_whole: bool,
@@ -71,29 +68,36 @@ impl Span {
         let start = terms.integer(start);
         let ((base, from), (extent, fixed)) = (terms.split_constant(start), terms.split_constant(length));
         let modest = fixed.unsigned_abs() < MAX_FIXED_LENGTH as u64 && from.unsigned_abs() < 1 << 48;
-        modest.then(|| Span { access, base, extent, from, to: from + fixed, needs, is_whole: false })
+        modest.then(|| Span {
+            access,
+            bytes: Bytes { base, extent, from, to: from + fixed },
+            needs,
+            is_whole: false,
+        })
     }
 
     /// The condition that no byte lies in both spans, valid even where addresses wrap.
     pub fn misses(&self, other: &Span, terms: &mut Terms) -> TermId {
         // They meet exactly when our last byte is at most both lengths, less two, past their first.
-        let our_end = terms.add(self.base, self.extent);
-        let past = terms.subtract(our_end, other.base);
-        let past = terms.offset(past, self.to - 1 - other.from);
-        let reach = terms.add(self.extent, other.extent);
-        let reach = terms.offset(reach, (self.to - self.from) + (other.to - other.from) - 2);
+        let (ours, theirs) = (self.bytes, other.bytes);
+        let our_end = terms.add(ours.base, ours.extent);
+        let past = terms.subtract(our_end, theirs.base);
+        let past = terms.offset(past, ours.to - 1 - theirs.from);
+        let reach = terms.add(ours.extent, theirs.extent);
+        let reach = terms.offset(reach, (ours.to - ours.from) + (theirs.to - theirs.from) - 2);
         terms.compare(Predicate::Less { signed: false }, reach, past)
     }
 
     pub fn paired_with(&self, other: &Span, terms: &mut Terms) -> RangePair {
-        let is_field = |span: &Span| {
-            terms.as_constant(span.extent).is_some()
-                && span.to - span.from <= MAX_GAP
-                && terms.linear(span.base).1.len() <= 1
+        let (ours, theirs) = (self.bytes, other.bytes);
+        let is_field = |own: Bytes| {
+            terms.as_constant(own.extent).is_some()
+                && own.to - own.from <= MAX_GAP
+                && terms.linear(own.base).1.len() <= 1
         };
-        let layout = match self.from.abs_diff(other.from) <= MAX_GAP as u64 {
-            _ if is_field(self) || is_field(other) => Layout::Field,
-            true if self.base == other.base => Layout::Neighbours,
+        let layout = match ours.from.abs_diff(theirs.from) <= MAX_GAP as u64 {
+            _ if is_field(ours) || is_field(theirs) => Layout::Field,
+            true if ours.base == theirs.base => Layout::Neighbours,
             true => Layout::Other,
             false => Layout::Distant,
         };
@@ -103,33 +107,31 @@ impl Span {
             misses: self.misses(other, terms),
             layout,
             is_exact: self.is_whole && other.is_whole,
-            ranges: [self, other].map(|&Span { base, extent, from, to, .. }| Bytes {
-                base,
-                extent,
-                from,
-                to,
-            }),
+            ranges: [ours, theirs],
         }
     }
 
     /// All that must be computed to test it.
     pub fn terms(&self) -> impl Iterator<Item = TermId> {
-        [self.base, self.extent].into_iter().chain(self.needs.iter().copied())
+        [self.bytes.base, self.bytes.extent].into_iter().chain(self.needs.iter().copied())
     }
 
     pub fn is_same(&self, other: &Span) -> bool {
-        (self.base, self.extent, self.from) == (other.base, other.extent, other.from)
+        let (ours, theirs) = (self.bytes, other.bytes);
+        (ours.base, ours.extent, ours.from) == (theirs.base, theirs.extent, theirs.from)
     }
 
     pub fn is_beside(&self, other: &Span) -> bool {
-        (self.base, self.extent) == (other.base, other.extent)
-            && self.from <= other.to + MAX_GAP
-            && other.from <= self.to + MAX_GAP
+        let (ours, theirs) = (self.bytes, other.bytes);
+        (ours.base, ours.extent) == (theirs.base, theirs.extent)
+            && ours.from <= theirs.to + MAX_GAP
+            && theirs.from <= ours.to + MAX_GAP
     }
 
     fn absorb(&mut self, other: &Span) {
-        self.is_whole &= other.is_whole && self.from.max(other.from) - self.to.min(other.to) <= MAX_PADDING;
-        (self.from, self.to) = (self.from.min(other.from), self.to.max(other.to));
+        let (ours, theirs) = (&mut self.bytes, other.bytes);
+        self.is_whole &= other.is_whole && ours.from.max(theirs.from) - ours.to.min(theirs.to) <= MAX_PADDING;
+        (ours.from, ours.to) = (ours.from.min(theirs.from), ours.to.max(theirs.to));
     }
 }
 
@@ -155,7 +157,7 @@ impl Checks {
             return;
         }
         // Within one object, widening a span could make it reach the other.
-        let may_widen = a.base != b.base;
+        let may_widen = a.bytes.base != b.bytes.base;
         for (first, second) in self.pairs.iter_mut().filter(|_| may_widen) {
             for (a, b) in [(&a, &b), (&b, &a)] {
                 if first.is_beside(a) && second.is_beside(b) {

@@ -69,16 +69,14 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         let measured = sites[index].measured();
         let SitePlan { candidate: Some(candidate), loops, .. } = &mut sites[index] else { continue };
         let Ok(Speculation { rewrite, .. }) = &findings.sites[index].speculation else { continue };
-        if let Some([original, _]) =
-            loops[0].id.filter(|_| rewrite.is_in_place).and_then(|id| costs.get_mut(&id))
-        {
-            // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
-            original.lanes = 1.0;
-        }
-        if let Some([_, copy]) =
-            loops[0].id.filter(|_| rewrite.reentry.is_some()).and_then(|id| costs.get_mut(&id))
-        {
-            copy.scalar += JUMP_BACK;
+        if let Some([original, copy]) = loops[0].id.and_then(|id| costs.get_mut(&id)) {
+            if rewrite.is_in_place {
+                // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
+                original.lanes = 1.0;
+            }
+            if rewrite.reentry.is_some() {
+                copy.scalar += JUMP_BACK;
+            }
         }
         // The inner loops of one that is re-entered lie on its rare paths.
         let loops = if rewrite.reentry.is_some() { &loops[..1] } else { loops };

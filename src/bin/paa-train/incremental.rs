@@ -193,25 +193,24 @@ fn improve(
         (briers, Positives::of(&scores::among(&on_new, is_overlap)))
     };
     let (before, overlaps_before) = judge(current);
-    Ok(BLENDS.into_iter().filter(|&share| !hold_out || share <= LARGEST_BLEND_WITH_HELD_OUT).find_map(
-        |share| {
-            let candidate = Model { generation, ..blend(&start, &fitted, share) };
-            let (after, overlaps_after) = judge(&candidate);
-            let [on_new, on_held_out, on_reference] =
-                [0, 1, 2].map(|set| Scores { before: before[set], after: after[set] });
-            let record = Generation {
-                generation,
-                parent: current.generation,
-                time: store::now(),
-                new_functions: new.len() as u64,
-                on_new,
-                on_held_out: (!held_out.is_empty()).then_some(on_held_out),
-                on_reference,
-                on_overlaps: (overlaps_before.count > 0).then_some([overlaps_before, overlaps_after]),
-            };
-            (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
-        },
-    ))
+    let mut shares = BLENDS.into_iter().filter(|&share| !hold_out || share <= LARGEST_BLEND_WITH_HELD_OUT);
+    Ok(shares.find_map(|share| {
+        let candidate = Model { generation, ..blend(&start, &fitted, share) };
+        let (after, overlaps_after) = judge(&candidate);
+        let [on_new, on_held_out, on_reference] =
+            [0, 1, 2].map(|set| Scores { before: before[set], after: after[set] });
+        let record = Generation {
+            generation,
+            parent: current.generation,
+            time: store::now(),
+            new_functions: new.len() as u64,
+            on_new,
+            on_held_out: (!held_out.is_empty()).then_some(on_held_out),
+            on_reference,
+            on_overlaps: (overlaps_before.count > 0).then_some([overlaps_before, overlaps_after]),
+        };
+        (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
+    }))
 }
 
 fn fit(start: &Model, pools: &[Pool], steps: usize, seed: u64) -> Result<Model> {
