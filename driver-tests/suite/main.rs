@@ -22,6 +22,7 @@ mod optimize;
 mod predictions;
 mod projects;
 mod regalloc;
+mod releases;
 mod report;
 mod running;
 mod settings;

@@ -5,13 +5,12 @@ use super::trial::Trial;
 use super::{Context, output};
 use crate::driver::installation::{Clang, LLVM_MAJOR, make_links, sibling};
 use crate::format::{Damage, Document};
-use crate::runtime;
+pub use crate::runtime::markers::holds_probes;
 use crate::store::activity::Failure;
 use crate::store::{Store, feedback::Feedback};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use serde::Serialize;
 use serde_json::json;
-use std::io::Read;
 use std::path::Path;
 
 const DAMAGED_FILES_SHOWN: usize = 20;
@@ -197,19 +196,4 @@ pub fn examine_file(context: &Context, file: &Path) -> Result<()> {
         &json!({ "file": file.display().to_string(), "probes": probes }),
         context.json,
     )
-}
-
-pub fn holds_probes(path: &Path) -> Result<bool> {
-    const CHUNK: u64 = 1 << 20;
-    ensure!(path.metadata()?.is_file(), "it is not a file");
-    let (mut file, mut window) = (std::fs::File::open(path)?, Vec::new());
-    // Bitcode for LTO packs its data, but spells out its symbols.
-    let signs = runtime::MARKERS;
-    while (&mut file).take(CHUNK).read_to_end(&mut window)? > 0 {
-        if signs.iter().any(|sign| window.windows(sign.len()).any(|bytes| bytes == *sign)) {
-            return Ok(true);
-        }
-        window.drain(..window.len().saturating_sub(signs.iter().map(|sign| sign.len()).max().unwrap_or(0)));
-    }
-    Ok(false)
 }

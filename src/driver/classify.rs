@@ -152,7 +152,7 @@ fn by_extension(path: &Path) -> Input {
 }
 
 /// The throw-away programs of autoconf, CMake, Meson, zlib's script and Rust's `cc` crate.
-fn is_configure_probe(source: &Path) -> bool {
+pub(super) fn is_configure_probe(source: &Path) -> bool {
     let stem = source.file_stem().unwrap_or_default().as_bytes();
     let in_probe_folder = source.iter().map(OsStr::as_bytes).any(|part| {
         matches!(part, b"CMakeScratch" | b"CMakeTmp" | b"meson-private")

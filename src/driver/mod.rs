@@ -11,6 +11,7 @@ pub(crate) mod installation;
 pub mod log;
 mod options;
 mod overrides;
+mod release;
 mod response;
 
 use crate::config::{Configuration, FLAG_PREFIX, Mode, Settings};
@@ -88,8 +89,13 @@ pub fn main(language: Language) -> ExitCode {
             Err(reason) => count(reason, &configuration.settings),
         }
     }
-    let error = command.args(theirs).env(NESTED_VARIABLE, "1").exec();
-    fail(&format!("cannot run {}: {error}", clang.path.display()))
+    command.args(&theirs).env(NESTED_VARIABLE, "1");
+    let is_release = configuration.settings.mode == Mode::Use;
+    let ended = match is_release.then(|| release::linked_file(&theirs)).flatten() {
+        Some(output) => release::link(&mut command, &output),
+        None => Err(command.exec()),
+    };
+    ended.unwrap_or_else(|error| fail(&format!("cannot run {}: {error}", clang.path.display())))
 }
 
 /// What `strict` refuses before clang runs. The plugin judges whether the profile fits the code.

@@ -4,6 +4,7 @@
 //! version in the names lets objects from different releases share one program.
 
 mod aarch64;
+pub mod markers;
 mod x86_64;
 
 #[derive(Clone, Copy)]
@@ -37,11 +38,6 @@ pub struct Machine {
 
 /// The list of a program's objects that `Routine::Attach` takes.
 pub const MODULES: &str = "__paa_v2_modules";
-
-/// Text of which every instrumented file holds some, even stripped or as bitcode. The last two are
-/// those of releases up to 0.3.
-pub const MARKERS: [&[u8]; 4] =
-    [b"/paa-cc/runs\0", Routine::Attach.name().as_bytes(), b"/counts.paa\0", b"__paa_v1_attach"];
 
 /// The words of a record in the pool of `pointers.c`, before its addresses.
 pub const RECORD_HEADER_WORDS: usize = 2;

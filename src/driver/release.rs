@@ -1,0 +1,140 @@
+//! Refuses a link in the mode `use` whose result holds probes.
+//!
+//! A compiler cache or a stale object can bring them in, and the wrapper sees neither. Only the linker
+//! knows which members of which archives it takes, so the check is on what it wrote. Other modes link
+//! objects with and without probes freely.
+
+use super::classify::is_configure_probe;
+use super::{options, response, warn};
+use crate::runtime::markers::{ATTACH_SYMBOLS, holds_probes};
+use crate::store::activity::Reason;
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+
+const STOPS_BEFORE_LINKING: [&[u8]; 4] = [b"-c", b"-S", b"--compile", b"--assemble"];
+const OBJECTS_SHOWN: usize = 20;
+
+/// The file that the command links, unless it links nothing or is a configure script's trial.
+pub fn linked_file(arguments: &[OsString]) -> Option<PathBuf> {
+    let folder = std::env::current_dir().ok()?;
+    let expanded = response::expand(arguments, &folder)?;
+    let mut arguments = expanded.iter().map(Vec::as_slice);
+    let mut output: &[u8] = b"a.out";
+    while let Some(argument) = arguments.next() {
+        let is_query = options::obstacle(argument) == Some(Reason::NotCompiling);
+        if is_query || STOPS_BEFORE_LINKING.contains(&argument) {
+            return None;
+        }
+        let value = if options::takes_next(argument) { arguments.next() } else { None };
+        if argument == b"--output" {
+            output = value?;
+        } else if let Some(joined) = argument.strip_prefix(b"-o").or(argument.strip_prefix(b"--output=")) {
+            output = value.unwrap_or(joined);
+        }
+    }
+    let output = response::as_path(output);
+    (!is_configure_probe(&folder.join(output))).then(|| output.to_owned())
+}
+
+/// Runs the link, and ends as clang did unless `output` holds probes.
+pub fn link(clang: &mut Command, output: &Path) -> io::Result<ExitCode> {
+    let before = last_change(output);
+    let status = run_passing_on_signals(clang)?;
+    if let Some(signal) = status.signal() {
+        signal_hook::low_level::emulate_default_handler(signal)?;
+    }
+    if !status.success() {
+        return Ok(ExitCode::from(status.code().unwrap_or(1) as u8));
+    }
+    // What is unchanged is not this link's, and what cannot be read, such as `/dev/null`, is not shipped.
+    if last_change(output) == before || !holds_probes(output).unwrap_or(false) {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let objects = objects_with_probes(clang);
+    let removal = std::fs::remove_file(output);
+    warn(&refusal(output, &objects));
+    if let Err(error) = removal {
+        warn(&format!("error: cannot remove {}: {error}", output.display()));
+    }
+    Ok(ExitCode::FAILURE)
+}
+
+fn last_change(file: &Path) -> Option<(u64, i64, i64)> {
+    file.metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()))
+}
+
+/// Every other command becomes clang, so a signal that is sent to the wrapper is meant for clang.
+fn run_passing_on_signals(clang: &mut Command) -> io::Result<ExitStatus> {
+    // First, so that clang still inherits a signal that is ignored.
+    let mut child = clang.spawn()?;
+    let pid = Pid::from_child(&child);
+    // Without descriptors or threads to spare, the link still goes on.
+    let _ = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM]).and_then(|mut signals| {
+        std::thread::Builder::new().spawn(move || {
+            for signal in signals.forever().filter_map(Signal::from_named_raw) {
+                let _ = kill_process(pid, signal);
+            }
+        })
+    });
+    child.wait()
+}
+
+/// Links again, and asks the linker where the runtime comes from.
+fn objects_with_probes(clang: &mut Command) -> BTreeSet<String> {
+    clang.args(ATTACH_SYMBOLS.map(|symbol| format!("-Wl,--trace-symbol={symbol}")));
+    clang.env("LC_ALL", "C").stdin(Stdio::null());
+    let Ok(traced) = clang.output() else { return BTreeSet::new() };
+    let text = String::from_utf8_lossy(&[traced.stdout, traced.stderr].concat()).into_owned();
+    text.lines().filter_map(traced_object).map(str::to_owned).collect()
+}
+
+/// GNU ld puts its own name before the object's, and mold a label.
+fn traced_object(line: &str) -> Option<&str> {
+    let (before, _) = line.split_once(": definition of ").or(line.split_once(": reference to "))?;
+    before.rsplit(": ").next()
+}
+
+fn refusal(output: &Path, objects: &BTreeSet<String>) -> String {
+    let mut lines = vec![format!("error: {} would hold probes, and the mode is `use`", output.display())];
+    lines.extend(objects.iter().take(OBJECTS_SHOWN).map(|object| format!("  {object} holds probes")));
+    if let Some(more @ 1..) = objects.len().checked_sub(OBJECTS_SHOWN) {
+        lines.push(format!("  and so do {more} more objects"));
+    }
+    lines.push(
+        "  fix: remove the old objects, as `make clean` does, and build again with PAA_MODE=use".into(),
+    );
+    lines.push("  with ccache, first: export CCACHE_COMPILERCHECK='%compiler% --paa-fingerprint'".into());
+    lines.push(
+        "  with sccache, first: export SCCACHE_C_CUSTOM_CACHE_BUSTER=$(paa-cc --paa-fingerprint)".into(),
+    );
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_real_link_has_a_file_to_check() {
+        for (line, expected) in [
+            ("a.o", Some("a.out")),
+            ("a.c -o first -osecond", Some("second")),
+            ("a.o --output lib.so -Xlinker -S", Some("lib.so")),
+            ("a.o --output=-c", Some("-c")),
+            ("-c a.c -o a.o", None),
+            ("--version", None),
+            ("conftest.c -o conftest", None),
+        ] {
+            let arguments: Vec<OsString> = line.split(' ').map(Into::into).collect();
+            assert_eq!(linked_file(&arguments), expected.map(PathBuf::from), "{line}");
+        }
+    }
+}
