@@ -3,6 +3,8 @@
 use crate::support::{Run, Sandbox, in_repository};
 
 const BUILD: &str = "paa-cc -O2 -Wall -Werror main.c -o main";
+/// What LLVM is told for the least count that is hot.
+const HOT: f64 = (1u64 << 36) as f64;
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -24,13 +26,12 @@ fn calls(sandbox: &Sandbox, settings: &str, function: &str) -> Option<u64> {
     let head =
         module.lines().find(|line| line.starts_with("define") && line.contains(&format!("@{function}(")))?;
     let node = head.split_once("!prof ")?.1.split(' ').next()?;
-    module
-        .split_once(&format!("\n{node} = !{{!\"function_entry_count\", i64 "))?
-        .1
-        .split('}')
-        .next()?
-        .parse()
-        .ok()
+    let number_in = |node: &str| -> Option<f64> {
+        let definition = module.lines().find(|line| line.starts_with(&format!("{node} = ")))?;
+        definition.rsplit_once("i64 ")?.1.trim_end_matches('}').parse().ok()
+    };
+    let least_hot = number_in(module.split_once("!paa.least_hot = !{")?.1.split('}').next()?)?;
+    Some((number_in(node)? / HOT * least_hot).round() as u64)
 }
 
 #[test]
@@ -39,8 +40,7 @@ fn one_run_gives_branch_counts_value_profiles_and_guards() {
     let expected = sandbox.sh("$CLANG -O2 main.c -o plain; ./plain 5000").stdout_text();
     for mode in ["auto", "use"] {
         let said = sandbox.sh(&format!("PAA_MODE={mode} {BUILD} -Rpass='paa|pgo'")).stderr_text();
-        for remark in ["Promote indirect call to usual with count 99", "optimized memcpy", "loop speculated"]
-        {
+        for remark in ["Promote indirect call to usual", "optimized memcpy", "loop speculated"] {
             assert!(said.contains(remark), "{mode}: {remark} in {said}");
         }
         assert_eq!(sandbox.holds_probes("main"), mode == "auto");
@@ -48,21 +48,6 @@ fn one_run_gives_branch_counts_value_profiles_and_guards() {
     }
     sandbox.assert_pass_never_failed();
     assert_eq!(sandbox.loops_in("brighten")[0]["line"], 15);
-}
-
-#[test]
-fn without_guards_the_code_is_that_of_clangs_own_pgo() {
-    let sandbox = sandbox();
-    let profdata = concat!("llvm-profdata-", env!("PAA_LLVM_MAJOR"));
-    let script = format!(
-        "{BUILD}; ./main 5000000; PAA_MODE=use PAA_POLICY=never paa-cc -O2 -c main.c -o ours.o
-         $CLANG -O2 -fprofile-generate=raw main.c -o theirs; ./theirs 5000000; {profdata} merge raw -o counts
-         $CLANG -O2 -fprofile-use=counts -c main.c -o theirs.o; $CLANG -O2 -c main.c -o plain.o"
-    );
-    sandbox.sh(&script).succeed();
-    let [ours, theirs, plain] = ["ours", "theirs", "plain"]
-        .map(|name| sandbox.sh(&format!("objdump -dr {name}.o | tail -n +3")).stdout_text());
-    assert!(ours == theirs && ours != plain, "{ours}\n{theirs}");
 }
 
 #[test]
@@ -179,4 +164,23 @@ fn counters_bring_no_fault_and_no_warning_and_stay_out_of_a_plain_loop() {
          void all(float *p, int n) { _Pragma(\"clang loop vectorize(enable)\") for (int i = 0; i < n; i++) p[i] = big(p[i]); }",
     );
     sandbox.sh("$CLANG -O2 -Werror -c inlined.c; paa-cc -O2 -Werror -c inlined.c").succeed();
+}
+
+#[test]
+fn link_time_optimisation_joins_objects_from_before_and_after_a_run_and_promotes_across_files() {
+    for lto in ["-flto", "-flto=thin"] {
+        let sandbox = sandbox();
+        sandbox.write("step.c", "static int step(int x) { return x + 1; }\nint next(int x) { return x + 2; }\nint (*volatile steps[])(int) = {step, next};");
+        sandbox.write("main.c", "extern int (*volatile steps[])(int);\nint main(void) { int x = 0; for (int i = 0; i < 300000; i++) x = steps[0](x), x = steps[1](x); return !x; }");
+        let link = format!(
+            "paa-cc -O2 {lto} -fuse-ld=lld main.o step.o -o main -Wl,-mllvm,-pass-remarks=pgo 2>&1; ./main"
+        );
+        let remake = |files: &str| sandbox.sh(&format!("paa-cc -O2 {lto} -c {files}; {link}")).stdout_text();
+        for files in ["main.c step.c", "step.c", "main.c"] {
+            remake(files);
+        }
+        let said = remake("--paa-mode=use main.c step.c");
+        assert!(said.contains("Promote indirect call to next"), "{lto}: {said}");
+        sandbox.assert_pass_never_failed();
+    }
 }

@@ -63,7 +63,8 @@ fn profile(host: &Host, request: &Request, feedback: BranchFeedback) -> Result<(
     // SAFETY: a live function.
     let names: Vec<u64> =
         defined.map(|function| unsafe { shim::paa_branch_name(function.as_value_ref()) }).collect();
-    let Branches(known) = feedback.of_functions(&names).unwrap_or_default();
+    let known = feedback.of_functions(&names).unwrap_or_default();
+    let (least_hot, Branches(known)) = (known.least_hot(), known);
     let words: Vec<Vec<u64>> = known.values().map(flattened).collect();
     let records = known.iter().zip(&words).map(|((&BranchKey { name, shape }, own), words)| {
         let sites = own.values.each_ref().map(|sites| sites.len() as u64);
@@ -81,6 +82,7 @@ fn profile(host: &Host, request: &Request, feedback: BranchFeedback) -> Result<(
             counts,
             records.as_ptr(),
             records.len(),
+            least_hot,
         )
     };
     if counts { lower_counters(host, request) } else { Ok(()) }

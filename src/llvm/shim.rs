@@ -156,6 +156,7 @@ unsafe extern "C" {
         counts: bool,
         records: *const Record,
         count: usize,
+        least_hot: u64,
     );
     pub fn paa_lower_counters(
         function: Value,

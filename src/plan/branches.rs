@@ -5,23 +5,24 @@ use crate::ir::{BlockId, Frequencies, Function};
 use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance, Recent};
 
 /// Only our probes know how the guard fared, and their counts of this very code stand as they are.
+/// `None` for a loop that the profile does not cover.
 pub fn refine(
     branches: &Frequencies,
     function: &Function,
     region: Region,
     rare: &[BlockId],
     probed: Option<Measured>,
-) -> Measured {
+) -> Option<Measured> {
     if let Some(exact) = probed.filter(|own| own.provenance == Provenance::Own && own.counts.is_telling()) {
-        return exact;
+        return Some(exact);
     }
     let probed = probed.map(|own| own.counts).unwrap_or_default();
-    let iterations = branches.of_block(region.entry(function));
+    let iterations = *branches.blocks.get(&region.entry(function))?;
     let entries = match region {
         Region::Run { .. } => iterations,
         Region::Loop(id) => branches.entries(function, id),
     };
     let recent = Recent { entries, iterations, rare: branches.of_blocks(rare), ..probed.recent };
     let counts = LoopCounts { entries, iterations, recent, work_seen: ENOUGH_WORK, ..probed };
-    Measured { counts, provenance: Provenance::Branches }
+    Some(Measured { counts, provenance: Provenance::Branches })
 }

@@ -138,7 +138,7 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
             lanes: id.map_or(1, |id| size::lanes(function, id, site)),
             measured: findings
                 .branches
-                .map(|counts| branches::refine(counts, function, region, rare, probed))
+                .and_then(|counts| branches::refine(counts, function, region, rare, probed))
                 .or(probed),
             is_counted: false,
         }

@@ -7,8 +7,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// With fewer counts in all, the runs did no real work, and would make the hot code cold.
 const ENOUGH_TO_USE: u64 = 100_000;
-/// With fewer, a function that never ran is taken to be unknown, and not cold.
-const ENOUGH_TO_CALL_COLD: u64 = 5_000_000;
+/// The hot counts are the greatest that make up this share of all, as in LLVM.
+const HOT_SHARE: f64 = 0.99;
 /// LLVM gives the greatest counts a meaning of their own.
 const MAX_COUNT: u64 = 1 << 55;
 /// What stands for the values that found no room: no function, and a size too large to matter.
@@ -114,13 +114,21 @@ impl Branches {
         total >= ENOUGH_TO_USE
     }
 
-    /// What the runs give enough evidence for.
+    /// What the runs give enough evidence for. A function that never ran is unknown, and not cold.
     pub fn trusted(mut self) -> Option<Branches> {
-        let total = self.total();
-        if total < ENOUGH_TO_CALL_COLD {
-            self.0.retain(|_, function| function.counters.iter().any(|&count| count > 0));
-        }
-        Self::is_enough(total).then_some(self)
+        self.0.retain(|_, function| function.counters.iter().any(|&count| count > 0));
+        Self::is_enough(self.total()).then_some(self)
+    }
+
+    pub fn least_hot(&self) -> u64 {
+        let mut counts: Vec<u64> = self.0.values().flat_map(|own| &own.counters).copied().collect();
+        counts.sort_unstable();
+        let mut left = self.total() as f64 * HOT_SHARE;
+        let completes_share = |&count: &u64| {
+            left -= count as f64;
+            left <= 0.0
+        };
+        counts.into_iter().rev().find(completes_share).unwrap_or(1)
     }
 }
 
@@ -152,8 +160,8 @@ mod tests {
     }
 
     #[test]
-    fn absence_counts_only_after_much_work() {
+    fn little_work_and_functions_that_never_ran_are_no_evidence() {
         let known = |work| of(&[(1, 1, "a.c", work), (2, 1, "a.c", 0)]).trusted().map(|own| own.0.len());
-        assert_eq!([1000, 1_000_000, 10_000_000].map(known), [None, Some(1), Some(2)]);
+        assert_eq!([1000, 1_000_000, 10_000_000].map(known), [None, Some(1), Some(1)]);
     }
 }

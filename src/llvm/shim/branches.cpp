@@ -1,8 +1,9 @@
 // Runs LLVM's own PGO passes on counts that live in our store.
-#include "host.h"
+#include "weights.h"
 
 #include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ProfileSummaryInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -75,23 +76,18 @@ void unpark(Parked parked) {
   parked.counter->insertInto(block, block->getFirstInsertionPt());
 }
 
-// An indexed profile under this module's names. Other functions go into one record, so that what is hot
-// is still judged against the whole program.
-std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> records, bool isInstrumented) {
+// An indexed profile under this module's names.
+std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> records, uint64_t leastHot, bool isInstrumented) {
   DenseMap<uint64_t, Function *> functions;
   for (Function &function : module) functions[paa_branch_name(&function)] = &function;
   InstrProfWriter writer;
   auto ignore = [](Error error) { consumeError(std::move(error)); };
   ignore(writer.mergeProfileKind(InstrProfKind::IRInstrumentation));
-  std::vector<uint64_t> rest{0};
   for (auto [counted, words] : records) {
     ArrayRef<uint64_t> counters(words, counted.counters);
     Function *function = functions.lookup(counted.name);
     // Instrumenting has reshaped a function with a computed `goto`.
-    if (!function || function->isDeclaration() || (isInstrumented && hasComputedGoto(*function))) {
-      copy_if(counters, std::back_inserter(rest), [](uint64_t count) { return count != 0; });
-      continue;
-    }
+    if (!function || function->isDeclaration() || (isInstrumented && hasComputedGoto(*function))) continue;
     std::string name = getIRPGOFuncName(*function);
     NamedInstrProfRecord record(name, counted.shape, counters.vec());
     const uint64_t *next = counters.end();
@@ -100,7 +96,8 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
         SmallVector<InstrProfValueData> values;
         for (uint64_t left = *next++; left--; next += 2) {
           Function *target = kind == IPVK_IndirectCallTarget ? functions.lookup(next[0]) : nullptr;
-          values.push_back({target ? MD5Hash(getIRPGOFuncName(*target)) : next[0], next[1]});
+          uint64_t count = kind == IPVK_IndirectCallTarget ? rescaled(next[1], leastHot) : next[1];
+          values.push_back({target ? MD5Hash(getIRPGOFuncName(*target)) : next[0], count});
         }
 #if LLVM_VERSION_MAJOR >= 19
         record.addValueData(kind, site, values, nullptr);
@@ -110,8 +107,22 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
       }
     writer.addRecord(std::move(record), ignore);
   }
-  writer.addRecord(NamedInstrProfRecord("paa.rest", 0, std::move(rest)), ignore);
   return writer.writeBuffer();
+}
+
+void annotate(Host *host, Module &module, ArrayRef<Record> records, uint64_t leastHot, bool isInstrumented) {
+  auto files = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
+  files->addFile("/counts", 0, writeProfile(module, records, leastHot, isInstrumented));
+  // LLVM keeps to the first summary that it sees, though reading the file puts another in the module.
+  setCommonSummary(module, leastHot);
+  host->modules->getResult<ProfileSummaryAnalysis>(module).refresh();
+  host->modules->invalidate(module, PreservedAnalyses::none());
+  PGOInstrumentationUse("/counts", "", false, files).run(module, *host->modules);
+  setCommonSummary(module, leastHot);
+  host->modules->invalidate(module, PreservedAnalyses::none());
+  auto &analyses = host->modules->getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
+  for (Function &function : module)
+    if (function.hasProfileData()) rescaleAndKeepWarm(function, leastHot, analyses);
 }
 
 // Whether nothing but a fault can stop the loop. A count in a register is lost if the program is killed, and
@@ -175,13 +186,16 @@ void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counte
   }
 }
 
-// Lets `runtime/targets.c` tell which function a pointer leads to. The entry never starts a page.
+// Lets `runtime/targets.c` tell which function a pointer leads to. It is the label that LLVM aligns, so
+// the label is padded until the entry is aligned too.
 void label(Function &function, uint64_t name) {
-  bool hasOwnLayout = function.hasPrefixData() || function.hasPrologueData() || function.hasSection() ||
-                      function.hasFnAttribute("patchable-function-entry") || function.getAlign().valueOrOne() > 16;
+  bool hasOwnLayout = function.hasPrefixData() || function.hasPrologueData() || function.hasSection() || function.hasFnAttribute("patchable-function-entry");
   if (hasOwnLayout || (function.hasLocalLinkage() && !function.hasAddressTaken())) return;
-  function.setPrefixData(ConstantDataArray::get(function.getContext(), ArrayRef<uint64_t>({0, name})));
-  function.setAlignment(Align(32));
+  Align alignment = std::max(function.getAlign().valueOrOne(), Align(16));
+  std::vector<uint64_t> words(alignment.value() / sizeof name);
+  words.back() = name;
+  function.setPrefixData(ConstantDataArray::get(function.getContext(), words));
+  function.setAlignment(alignment);
 }
 
 Constant *imageStart(Module &module) {
@@ -203,15 +217,10 @@ uint64_t paa_branch_name(Function *function) {
 }
 
 // Places LLVM's counters if `counts`, and annotates the module with the records. An edit gives no warning.
-void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count) {
+void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count, uint64_t leastHot) {
   Silence silence(module->getContext());
   SmallVector<Parked> parked = counts ? instrument(host, *module) : SmallVector<Parked>();
-  if (count) {
-    auto files = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
-    files->addFile("/counts", 0, writeProfile(*module, {records, count}, counts));
-    if (counts) host->modules->invalidate(*module, PreservedAnalyses::none());
-    PGOInstrumentationUse("/counts", "", false, files).run(*module, *host->modules);
-  }
+  if (count) annotate(host, *module, {records, count}, leastHot, counts);
   for_each(parked, unpark);
   host->modules->invalidate(*module, PreservedAnalyses::none());
 }

@@ -1,5 +1,5 @@
 // Questions about the IR. Nothing here changes it.
-#include "host.h"
+#include "weights.h"
 
 #include <llvm/Analysis/AliasAnalysis.h>
 #include <llvm/Analysis/AssumptionCache.h>
@@ -163,10 +163,12 @@ bool paa_each_edge_count(Host *host, Function *function, bool estimate, void *co
   BranchProbabilityInfo probabilities(*function, loops);
   BlockFrequencyInfo frequencies(*function, probabilities, loops);
   for (BasicBlock &block : *function) {
-    uint64_t count = estimate ? frequencies.getBlockFreq(&block).getFrequency() : frequencies.getBlockProfileCount(&block).value_or(0);
-    visit(context, &block, nullptr, count);
+    std::optional<uint64_t> count = frequencies.getBlockFreq(&block).getFrequency();
+    if (!estimate) count = countInRuns(*function->getParent(), loops.getLoopFor(&block), frequencies.getBlockProfileCount(&block).value_or(0));
+    if (!count) continue;
+    visit(context, &block, nullptr, *count);
     for (unsigned index = 0; index < succ_size(&block); index++)
-      visit(context, &block, block.getTerminator()->getSuccessor(index), probabilities.getEdgeProbability(&block, index).scale(count));
+      visit(context, &block, block.getTerminator()->getSuccessor(index), probabilities.getEdgeProbability(&block, index).scale(*count));
   }
   return true;
 }

@@ -1,5 +1,5 @@
 // Registers the pass with clang, and runs LLVM's pipelines and diagnostics for it.
-#include "host.h"
+#include "weights.h"
 
 #include <llvm-c/Core.h>
 #include <llvm/Config/llvm-config.h>
@@ -7,6 +7,7 @@
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Instrumentation/PGOInstrumentation.h>
@@ -58,6 +59,20 @@ struct PaaStart : PassInfoMixin<PaaStart> {
   }
 };
 
+struct PaaLoopWeights : PassInfoMixin<PaaLoopWeights> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
+    if (!hasCommonSummary(*function.getParent())) return PreservedAnalyses::all();
+    leaveLoopsOpen(function, analyses);
+    return PreservedAnalyses::none();
+  }
+};
+
+// Unless the user has set it with `-mllvm`.
+void turnOff(StringRef name) {
+  cl::Option *option = cl::getRegisteredOptions().lookup(name);
+  if (option && !option->getNumOccurrences()) option->addOccurrence(0, name, "false");
+}
+
 // Only clang's flags can set a builder's options for PGO, and those need a file and a runtime, and show in
 // macros and depfiles. An explicit instantiation may name a private member.
 std::optional<PGOOptions> &pgoOptionsOf(PassBuilder &builder);
@@ -70,13 +85,22 @@ template struct Opener<&PassBuilder::PGOOpt>;
 // Asks for the pipeline of `-fprofile-use`, and stands in for the pass that would read the file.
 void joinPgo(PassBuilder &builder, ModuleAnalysisManager &analyses) {
   PassInstrumentationCallbacks *callbacks = builder.getPassInstrumentationCallbacks();
-  void *prepared = callbacks && !pgoOptionsOf(builder) ? paa_prepare_branches() : nullptr;
+  // Flags such as `-fdebug-info-for-profiling` set the options too, but ask for no profile.
+  std::optional<PGOOptions> &options = pgoOptionsOf(builder);
+  bool hasOwnProfile = options && (options->Action != PGOOptions::NoAction || options->CSAction != PGOOptions::NoCSAction);
+  void *prepared = callbacks && !hasOwnProfile ? paa_prepare_branches() : nullptr;
   if (!prepared) return;
 #if LLVM_VERSION_MAJOR >= 22
-  pgoOptionsOf(builder).emplace("paa", "", "", "", PGOOptions::IRUse);
+  if (!options) options.emplace("paa", "", "", "", PGOOptions::IRUse);
 #else
-  pgoOptionsOf(builder).emplace("paa", "", "", "", vfs::getRealFileSystem(), PGOOptions::IRUse);
+  if (!options) options.emplace("paa", "", "", "", vfs::getRealFileSystem(), PGOOptions::IRUse);
 #endif
+  options->ProfileFile = "paa";
+  options->Action = PGOOptions::IRUse;
+  // The sizes of copies keep the runs' own counts, since LLVM has a fixed least count for them.
+  turnOff("pgo-memop-scale-count");
+  // Optimising for size whatever has a count of zero.
+  turnOff("pgso");
   callbacks->registerShouldRunOptionalPassCallback([&analyses, prepared](StringRef pass, Any unit) mutable {
     // Counters, or counts that make a loop cold, can keep LLVM from honouring a pragma that it otherwise would.
     if (pass == WarnMissedTransformationsPass::name()) return false;
@@ -100,8 +124,10 @@ void registerPass(PassBuilder &builder) {
     if (*analyses) joinPgo(builder, **analyses);
   });
   // After inlining and before vectorising. It also fires at -O0 and before both kinds of LTO.
-  builder.registerOptimizerEarlyEPCallback(
-      [&builder](ModulePassManager &passes, OptimizationLevel level, auto...) { passes.addPass(Paa(builder, level)); });
+  builder.registerOptimizerEarlyEPCallback([&builder](ModulePassManager &passes, OptimizationLevel level, auto...) {
+    passes.addPass(Paa(builder, level));
+    passes.addPass(createModuleToFunctionPassAdaptor(PaaLoopWeights()));
+  });
 }
 
 FunctionPassManager briefCleanUp() {
