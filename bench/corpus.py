@@ -2,11 +2,11 @@
 
 Results are kept in each program's folder, so a run resumes where it was stopped:
 
-    clang/, PGO/, lines/   builds by clang, with `clang.json`, `PGO.json` and `true-heat.json`
+    clang/, PGO/, PGO-LTO/ builds by clang, each with its `.json`; `lines/` gives `true-heat.json`
     paa-HASH/              one for each version of paa-cc; `paa` links to the latest that was measured
       store/               the profile of the first build, which the measured runs leave as it is
       first/, use/, auto/  its builds, each with its `.json`, and `report.json`
-      pgo/                 the same with `PAA_PGO=1`
+      pgo/                 the same with `PAA_PGO=1`, and `lto/` and `paa-lto/` from the same profile
 """
 
 import json
@@ -18,6 +18,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypedDict, TypeVar, cast
 
@@ -42,6 +43,7 @@ from true_heat import Shares, Truth
 
 # What `--skip` takes. `first` is the count of each first build, and `guards` the builds without `PAA_PGO`.
 # `unprofiled` is the builds in `use` with no profile: by the shipped model, by constants and by `always`.
+# `pgo-lto` and `paa-pgo-lto` add `-flto` to the build's own flags, and `paa-lto` sets `PAA_LTO=1` instead.
 OPTIONAL = [
     "time",
     "compile-time",
@@ -53,9 +55,19 @@ OPTIONAL = [
     "unprofiled",
     "guards",
     "paa-pgo",
+    "pgo-lto",
+    "paa-pgo-lto",
+    "paa-lto",
 ]
 # Ratios between two builds that are shown beside those to clang's.
-COMPARED = [("auto", "use"), ("PAA_PGO", "PGO"), ("PAA_PGO first", "PGO first")]
+COMPARED = [
+    ("auto", "use"),
+    ("PAA_PGO", "PGO"),
+    ("PAA_PGO first", "PGO first"),
+    ("PAA_PGO, LTO", "PGO, LTO"),
+    ("PAA_PGO, PAA_LTO", "PGO, LTO"),
+]
+LTO = ["-flto", "-fuse-ld=lld"]
 
 # `scripts/train-model` writes it: each answer is the rate in training.
 CONSTANT_MODEL = HERE / "constants.model"
@@ -125,12 +137,26 @@ def count(result: Result, name: str, build: Build, make: Callable[[], object] = 
         sys.exit(f"{build.folder} printed another result than clang's build")
 
 
-def build_with_pgo(project: Project, training: Build, build: Build, merged: Path) -> None:
-    profiles = fresh(merged.parent)
-    project.build(training)
-    run(*project.invocation(training, PROFILING))
-    run(["llvm-profdata-22", "merge", "-o", merged, *profiles.glob("*.profraw")])
-    project.build(build)
+def measure_clangs_pgo(result: Result, skipped: set[str]) -> None:
+    """One profile serves both builds, since counters are placed before link-time optimisation."""
+    project = result.project
+    merged = project.folder / "PGO-profiles/merged"
+    training = Build(project.folder / "PGO-training", flags=[f"-fprofile-generate={merged.parent}"])
+
+    def build_with_profile(build: Build) -> None:
+        if not merged.exists():
+            profiles = fresh(merged.parent)
+            project.build(training)
+            run(*project.invocation(training, PROFILING))
+            run(["llvm-profdata-22", "merge", "-o", merged, *profiles.glob("*.profraw")])
+        project.build(build)
+
+    for part, name, flags in [("pgo", "PGO", []), ("pgo-lto", "PGO, LTO", LTO)]:
+        if part not in skipped:
+            build = Build(project.folder / part.upper(), flags=[f"-fprofile-use={merged}", *flags])
+            count(result, name, build, partial(build_with_profile, build))
+    if not skipped & {"pgo", "first"}:
+        count(result, "PGO first", training)
 
 
 def profile(project: Project, first: Build, store: Path, with_training: bool) -> Shares:
@@ -210,12 +236,17 @@ def measure_unprofiled(result: Result, folder: Path, skipped: set[str]) -> None:
 def measure_with_branch_counts(result: Result, folder: Path, skipped: set[str]) -> None:
     project, store = result.project, folder / "store"
     folder.mkdir(parents=True, exist_ok=True)
-    first, release = (
-        Build(folder / name, PAA_CCS, {**paa(store, mode), "PAA_PGO": "1"})
-        for name, mode in [("first", "auto"), ("use", "use")]
-    )
+    first = Build(folder / "first", PAA_CCS, {**paa(store), "PAA_PGO": "1"})
     remembered(folder / "heat.json", lambda: profile(project, first, store, "training" not in skipped))
-    count(result, "PAA_PGO", release, lambda: project.build(release))
+    settings = {**paa(store, "use"), "PAA_PGO": "1"}
+    releases = {
+        "paa-pgo": ("PAA_PGO", Build(folder / "use", PAA_CCS, settings)),
+        "paa-pgo-lto": ("PAA_PGO, LTO", Build(folder / "lto", PAA_CCS, settings, LTO)),
+        "paa-lto": ("PAA_PGO, PAA_LTO", Build(folder / "paa-lto", PAA_CCS, {**settings, "PAA_LTO": "1"})),
+    }
+    for part, (name, release) in releases.items():
+        if part not in skipped:
+            count(result, name, release, partial(project.build, release))
     if "first" not in skipped:
         count(result, "PAA_PGO first", first)
 
@@ -224,20 +255,14 @@ def measure(project: Project, version: str, skipped: set[str]) -> Result:
     result = Result(project)
     plain = Build(project.folder / "clang")
     count(result, "clang", plain, lambda: project.build(plain))
-    if "pgo" not in skipped:
-        merged = project.folder / "PGO-profiles/merged"
-        guided = Build(project.folder / "PGO", flags=[f"-fprofile-use={merged}"])
-        training = Build(project.folder / "PGO-training", flags=[f"-fprofile-generate={merged.parent}"])
-        count(result, "PGO", guided, lambda: build_with_pgo(project, training, guided, merged))
-        if "first" not in skipped:
-            count(result, "PGO first", training)
+    measure_clangs_pgo(result, skipped)
     if "heat" not in skipped:
         result.truth = remembered(project.folder / "true-heat.json", lambda: true_heat.measure(project))
     if "guards" not in skipped:
         measure_paa(result, project.folder / f"paa-{version}", skipped)
     if "unprofiled" not in skipped:
         measure_unprofiled(result, project.folder / f"paa-{version}", skipped)
-    if "paa-pgo" not in skipped:
+    if not skipped >= {"paa-pgo", "paa-pgo-lto", "paa-lto"}:
         measure_with_branch_counts(result, project.folder / f"paa-{version}/pgo", skipped)
     return result
 
