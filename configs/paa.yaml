@@ -33,6 +33,9 @@ strict: false
 # Also count branches, and use the counts as clang's PGO does. Instrumented programs run slower with it.
 pgo: false
 
+# Optimise across files at link time, with no change to the build. Links take longer with it.
+lto: false
+
 # Counts are kept by project: by default, the repository or .paa.yaml around the build folder.
 # project: my-library
 

@@ -9,6 +9,9 @@ use std::path::Path;
 use wildmatch::WildMatch;
 
 pub const VARIABLE: &str = "PAA_PLUGIN_REQUEST";
+/// Where an object keeps its bitcode for `PAA_LTO`. Under LLVM's own name, `ar` and `nm` would read the
+/// bitcode in place of the symbols, which is wrong once `ld -r` or `objcopy` has changed those.
+pub const BITCODE_SECTION: &str = ".paa.lto";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -31,6 +34,9 @@ pub struct Request {
     /// The source files of a command whose branches are to be counted, or their counts used.
     #[serde(default)]
     pub pgo_sources: Vec<OsString>,
+    /// The wrapper asked clang to embed bitcode, which belongs in `BITCODE_SECTION`.
+    #[serde(default)]
+    pub hide_bitcode: bool,
 }
 
 /// Asks for what `paa dataset build` keeps of a module.
@@ -96,6 +102,7 @@ impl Request {
             exclude: settings.exclude.clone(),
             strict: settings.strict,
             pgo_sources: Vec::new(),
+            hide_bitcode: false,
         }
     }
 

@@ -18,6 +18,7 @@ mod hedges;
 mod hints;
 mod layering;
 mod linking;
+mod lto;
 mod optimize;
 mod predictions;
 mod projects;

@@ -56,6 +56,12 @@ pub const KEYS: &[Key] = &[
         show: |from| shown(&from.feedback),
     },
     Key {
+        name: "lto",
+        for_projects: true,
+        set: |to, value, _| switch(value).map(|on| to.lto = on),
+        show: |from| from.lto.into(),
+    },
+    Key {
         name: "mode",
         for_projects: true,
         set: |to, value, _| choice(value, &Mode::NAMES).map(|mode| to.mode = mode),

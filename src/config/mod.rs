@@ -55,6 +55,7 @@ pub struct Settings {
     pub exclude: Vec<String>,
     pub strict: bool,
     pub pgo: bool,
+    pub lto: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,6 +128,7 @@ impl Default for Settings {
             exclude: Vec::new(),
             strict: false,
             pgo: false,
+            lto: false,
         }
     }
 }

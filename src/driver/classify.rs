@@ -30,7 +30,15 @@ pub struct Compile {
     pub asks_for_remarks: bool,
     /// The user names a profile, or asks for none.
     pub has_own_pgo: bool,
+    is_optimised: bool,
+    rules_out_lto: bool,
     pub sources: Vec<OsString>,
+}
+
+impl Compile {
+    pub fn suits_lto(&self) -> bool {
+        self.is_optimised && !self.rules_out_lto
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +115,10 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
             "-fno-profile-instr-generate",
         ])
         .is_some();
-        if let Some(name) = after(&["-x", "--language=", "--language"]) {
+        compile.rules_out_lto |= options::rules_out_lto(argument);
+        if let Some(level) = after(&["-O"]) {
+            compile.is_optimised = level != b"0";
+        } else if let Some(name) = after(&["-x", "--language=", "--language"]) {
             language = by_name(name);
         } else if let Some(triple) = after(&["--target=", "-target"]) {
             target = Some(triple);

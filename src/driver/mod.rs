@@ -8,23 +8,28 @@ mod config_files;
 mod farm;
 mod fingerprint;
 pub(crate) mod installation;
+mod invocation;
 pub mod log;
+mod lto;
 mod options;
 mod overrides;
 mod release;
 mod response;
 
 use crate::config::{Configuration, FLAG_PREFIX, Mode, Settings};
+use crate::interrupt;
 use crate::request::{self, Request};
 use crate::store::Store;
 use crate::store::activity::Reason;
 use classify::Compile;
 use installation::Clang;
+use invocation::Invocation;
 use overrides::Overrides;
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 /// Prints a digest of everything that feedback adds to a compile, for compiler caches.
@@ -78,24 +83,67 @@ pub fn main(language: Language) -> ExitCode {
     if let Some(file) = std::env::var_os(log::VARIABLE) {
         log::note(file.as_ref(), &command, &theirs, configuration.settings.project_id());
     }
-    if configuration.settings.mode != Mode::Off {
+    let settings = &configuration.settings;
+    let mut link = None;
+    if settings.mode != Mode::Off {
         let engaged = engage(&configuration, &clang, language, &theirs);
-        if let Some(cause) = strict_complaint(&configuration.settings, engaged.as_ref().err().copied()) {
+        if let Some(cause) = strict_complaint(settings, engaged.as_ref().err().copied()) {
             warn(&format!("error: {cause} (PAA_STRICT is set)"));
             return ExitCode::FAILURE;
         }
+        if settings.lto && configuration.is_usable() {
+            link = match &engaged {
+                Ok((_, compile)) => lto::Link::of(&theirs, &here(), compile.suits_lto()),
+                // A link names no source, so it may show commands or leave out libraries and still count as this.
+                Err(Reason::NotCompiling) => lto::Link::of(&theirs, &here(), false),
+                Err(_) => None,
+            };
+        }
         match engaged {
-            Ok(with_plugin) => command = with_plugin,
-            Err(reason) => count(reason, &configuration.settings),
+            Ok((with_plugin, _)) => command = with_plugin,
+            Err(reason) if link.is_none() => count(reason, settings),
+            Err(_) => {}
         }
     }
-    command.args(&theirs).env(NESTED_VARIABLE, "1");
-    let is_release = configuration.settings.mode == Mode::Use;
-    let ended = match is_release.then(|| release::linked_file(&theirs)).flatten() {
-        Some(output) => release::link(&mut command, &output),
-        None => Err(command.exec()),
+    command.env(NESTED_VARIABLE, "1");
+    let checked = (settings.mode == Mode::Use).then(|| release::linked_file(&theirs)).flatten();
+    let ended = if checked.is_none() && link.is_none() {
+        Err(command.args(&theirs).exec())
+    } else {
+        link_in_steps(command, &theirs, checked, link, settings)
     };
+    interrupt::pass_on();
     ended.unwrap_or_else(|error| fail(&format!("cannot run {}: {error}", clang.path.display())))
+}
+
+/// For a link that has more to it than clang's command: a check of its file for probes, or LTO.
+fn link_in_steps(
+    clang: Command,
+    arguments: &[OsString],
+    checked: Option<PathBuf>,
+    lto: Option<lto::Link>,
+    settings: &Settings,
+) -> std::io::Result<ExitCode> {
+    // Without descriptors or threads to spare, the link still goes on.
+    let _ = interrupt::watch();
+    let mut ordinary = lto::copy_of(&clang);
+    ordinary.args(arguments);
+    let before = checked.as_deref().and_then(release::last_change);
+    let mut status = interrupt::run(&mut ordinary)?;
+    if status.success() && checked.is_some_and(|output| release::refuses(&mut ordinary, &output, before)) {
+        return Ok(ExitCode::FAILURE);
+    }
+    if let Some(lto) = lto.filter(|_| status.success()) {
+        let without_lto;
+        (status, without_lto) = lto.run(&clang, &mut ordinary)?;
+        without_lto.inspect(|&reason| count(reason, settings));
+    }
+    status.signal().map(signal_hook::low_level::emulate_default_handler).transpose()?;
+    Ok(ExitCode::from(status.code().unwrap_or(1) as u8))
+}
+
+fn here() -> PathBuf {
+    std::env::current_dir().unwrap_or_default()
 }
 
 /// What `strict` refuses before clang runs. The plugin judges whether the profile fits the code.
@@ -174,10 +222,10 @@ fn engage(
     clang: &Clang,
     language: Language,
     arguments: &[OsString],
-) -> Result<Command, Reason> {
+) -> Result<(Command, Compile), Reason> {
     let settings = &configuration.settings;
     let mut command = clang.command(language);
-    let compile = classify::classify(&command, arguments, &std::env::current_dir().unwrap_or_default())?;
+    let compile = classify::classify(&command, arguments, &here())?;
     // Said only for real compiles, since configure scripts read the output of the others.
     if let Some(gravest) = configuration.problems.iter().min_by_key(|problem| !problem.intent_unknown) {
         warn(&gravest.message);
@@ -196,6 +244,11 @@ fn engage(
         command.arg(KEEP_LOCATIONS);
         request.strip_locations = true;
     }
+    if settings.lto && compile.suits_lto() && Invocation::of(arguments, &here()).is_some_and(|own| !own.links)
+    {
+        command.args(lto::COMPILE_FLAGS);
+        request.hide_bitcode = true;
+    }
     command.env(request::VARIABLE, request.encode());
     add_stamp(&mut command, settings, store.as_ref(), &compile);
     let ours: Vec<_> = command.get_args().map(|argument| argument.as_encoded_bytes().to_vec()).collect();
@@ -205,7 +258,7 @@ fn engage(
     if let Some(store) = store.filter(|_| settings.mode.records()) {
         background::start_if_due(&store, settings);
     }
-    Ok(command)
+    Ok((command, compile))
 }
 
 /// Through `-Xclang`, so that it reaches the compiler proper and no linker or assembler.

@@ -149,17 +149,39 @@ const OBSTACLES: &[(Reason, &[&str])] = &[
     ),
 ];
 
+/// Options with which the user decides about LTO, or asks for something other than plain objects.
+const WITHOUT_LTO: &[&str] = &[
+    "--save-temps*",
+    "-S",
+    "-emit-llvm",
+    "-fembed-bitcode*",
+    "-ffat-lto-objects",
+    "-flto",
+    "-flto=*",
+    "-fno-fat-lto-objects",
+    "-fno-integrated-as",
+    "-fno-lto",
+    "-no-integrated-as",
+    "-save-temps*",
+];
+
 pub fn takes_next(option: &[u8]) -> bool {
     SEPARATE.binary_search_by(|known| known.as_bytes().cmp(option)).is_ok()
 }
 
+fn is_among(option: &[u8], patterns: &[&str]) -> bool {
+    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+        Some(prefix) => option.starts_with(prefix.as_bytes()),
+        None => option == pattern.as_bytes(),
+    })
+}
+
 pub fn obstacle(option: &[u8]) -> Option<Reason> {
-    let matches = |pattern: &&str| {
-        pattern
-            .strip_suffix('*')
-            .map_or(option == pattern.as_bytes(), |prefix| option.starts_with(prefix.as_bytes()))
-    };
-    OBSTACLES.iter().find(|(_, patterns)| patterns.iter().any(matches)).map(|found| found.0)
+    OBSTACLES.iter().find(|(_, patterns)| is_among(option, patterns)).map(|found| found.0)
+}
+
+pub fn rules_out_lto(option: &[u8]) -> bool {
+    is_among(option, WITHOUT_LTO)
 }
 
 #[cfg(test)]

@@ -5,58 +5,29 @@
 //! objects with and without probes freely.
 
 use super::classify::is_configure_probe;
-use super::{options, response, warn};
+use super::invocation::Invocation;
+use super::warn;
 use crate::runtime::markers::{ATTACH_SYMBOLS, holds_probes};
-use crate::store::activity::Reason;
-use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 
-const STOPS_BEFORE_LINKING: [&[u8]; 4] = [b"-c", b"-S", b"--compile", b"--assemble"];
 const OBJECTS_SHOWN: usize = 20;
 
 /// The file that the command links, unless it links nothing or is a configure script's trial.
 pub fn linked_file(arguments: &[OsString]) -> Option<PathBuf> {
     let folder = std::env::current_dir().ok()?;
-    let expanded = response::expand(arguments, &folder)?;
-    let mut arguments = expanded.iter().map(Vec::as_slice);
-    let mut output: &[u8] = b"a.out";
-    while let Some(argument) = arguments.next() {
-        let is_query = options::obstacle(argument) == Some(Reason::NotCompiling);
-        if is_query || STOPS_BEFORE_LINKING.contains(&argument) {
-            return None;
-        }
-        let value = if options::takes_next(argument) { arguments.next() } else { None };
-        if argument == b"--output" {
-            output = value?;
-        } else if let Some(joined) = argument.strip_prefix(b"-o").or(argument.strip_prefix(b"--output=")) {
-            output = value.unwrap_or(joined);
-        }
-    }
-    let output = response::as_path(output);
-    (!is_configure_probe(&folder.join(output))).then(|| output.to_owned())
+    let output = Invocation::of(arguments, &folder).filter(|own| own.links)?.outputs.pop()?;
+    (!is_configure_probe(&output)).then(|| output.strip_prefix(&folder).unwrap_or(&output).to_owned())
 }
 
-/// Runs the link, and ends as clang did unless `output` holds probes.
-pub fn link(clang: &mut Command, output: &Path) -> io::Result<ExitCode> {
-    let before = last_change(output);
-    let status = run_passing_on_signals(clang)?;
-    if let Some(signal) = status.signal() {
-        signal_hook::low_level::emulate_default_handler(signal)?;
-    }
-    if !status.success() {
-        return Ok(ExitCode::from(status.code().unwrap_or(1) as u8));
-    }
+/// If `clang` has just linked probes into `output`, says so and removes it. `before` is its `last_change` then.
+pub fn refuses(clang: &mut Command, output: &Path, before: Option<(u64, i64, i64)>) -> bool {
     // What is unchanged is not this link's, and what cannot be read, such as `/dev/null`, is not shipped.
     if last_change(output) == before || !holds_probes(output).unwrap_or(false) {
-        return Ok(ExitCode::SUCCESS);
+        return false;
     }
     let objects = objects_with_probes(clang);
     let removal = std::fs::remove_file(output);
@@ -64,27 +35,11 @@ pub fn link(clang: &mut Command, output: &Path) -> io::Result<ExitCode> {
     if let Err(error) = removal {
         warn(&format!("error: cannot remove {}: {error}", output.display()));
     }
-    Ok(ExitCode::FAILURE)
+    true
 }
 
-fn last_change(file: &Path) -> Option<(u64, i64, i64)> {
+pub fn last_change(file: &Path) -> Option<(u64, i64, i64)> {
     file.metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()))
-}
-
-/// Every other command becomes clang, so a signal that is sent to the wrapper is meant for clang.
-fn run_passing_on_signals(clang: &mut Command) -> io::Result<ExitStatus> {
-    // First, so that clang still inherits a signal that is ignored.
-    let mut child = clang.spawn()?;
-    let pid = Pid::from_child(&child);
-    // Without descriptors or threads to spare, the link still goes on.
-    let _ = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM]).and_then(|mut signals| {
-        std::thread::Builder::new().spawn(move || {
-            for signal in signals.forever().filter_map(Signal::from_named_raw) {
-                let _ = kill_process(pid, signal);
-            }
-        })
-    });
-    child.wait()
 }
 
 /// Links again, and asks the linker where the runtime comes from.

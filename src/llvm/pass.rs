@@ -49,6 +49,13 @@ pub fn start(host: &Host) {
 
 pub fn run(host: &Host, level: u8) -> bool {
     let Some(request) = Request::from_environment() else { return false };
+    // A fat LTO object goes through the pipeline again once its bitcode is embedded, with our work done.
+    if let Some(bitcode) = host.module.get_global("llvm.embedded.object") {
+        if request.hide_bitcode {
+            bitcode.set_section(Some(crate::request::BITCODE_SECTION));
+        }
+        return request.hide_bitcode;
+    }
     // A failure of ours is recorded in the store, and must not reach the build's output.
     std::panic::set_hook(Box::new(|_| {}));
     let changed = guarded(|| run_requested(host, &request, level)).unwrap_or_else(|error| {
@@ -93,7 +100,7 @@ fn load_feedback(host: &Host, request: &Request, store: Option<&Store>) -> Resul
     if names_file(&request.exclude, host.source().as_ref()) {
         return Err(Reason::Excluded);
     }
-    // Fat LTO objects go through the pipeline twice.
+    // IR that has been through the pass before.
     if Probes::are_linked(host) {
         return Err(Reason::UnusualCommand);
     }

@@ -32,6 +32,10 @@ pub enum Reason {
     BadSetting,
     PassFailed,
     Excluded,
+    NoBitcode,
+    LtoUnsuited,
+    LtoFailed,
+    LtoChangedExports,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -111,7 +115,11 @@ impl Reason {
     pub fn is_routine(self) -> bool {
         matches!(
             self,
-            Reason::NotCompiling | Reason::ConfigureProbe | Reason::ShowsCommands | Reason::Excluded
+            Reason::NotCompiling
+                | Reason::ConfigureProbe
+                | Reason::ShowsCommands
+                | Reason::Excluded
+                | Reason::NoBitcode
         )
     }
 
@@ -130,6 +138,14 @@ impl Reason {
             Reason::PluginMissing => "paa-pass is not installed beside the wrapper",
             Reason::BadSetting => "a setting is bad",
             Reason::Excluded => "the file is excluded",
+            Reason::NoBitcode => "a link had no input that was optimised with PAA_LTO=1",
+            Reason::LtoUnsuited => {
+                "a link was partial, or had a script, a pipe or renamed symbols, and so no LTO"
+            }
+            Reason::LtoFailed => {
+                "a link failed with LTO, which needs lld or LLVMgold.so, and was made without"
+            }
+            Reason::LtoChangedExports => "LTO changed a library's symbols, so it was linked without",
             Reason::PassFailed => "the pass failed and left the code as it was",
         }
     }
