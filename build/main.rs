@@ -22,9 +22,11 @@ fn main() {
     // A newer compiler's new warning must not fail a user's install, so only CI asks for this.
     let strict = setting("PAA_DENY_WARNINGS").is_some();
     build_shim(&llvm, strict);
+    // One copy serves every module, so it has the hardening that any may ask for. Older processors ignore it.
     for name in ["attach", "pointers", "targets", "sizes"] {
-        build_routine(name, "x86_64", &[], &llvm.clang, strict);
-        build_routine(name, "aarch64", &["-mno-outline-atomics", "-ffixed-x18"], &llvm.clang, strict);
+        build_routine(name, "x86_64", &["-fcf-protection=full"], &llvm.clang, strict);
+        let flags = ["-mbranch-protection=standard", "-mno-outline-atomics", "-ffixed-x18"];
+        build_routine(name, "aarch64", &flags, &llvm.clang, strict);
     }
     if cfg!(feature = "train") {
         link_trainer();

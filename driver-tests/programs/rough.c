@@ -66,6 +66,10 @@ __attribute__((optnone)) int main(int argc, char **argv) {
   WHEN("_exit") _exit(3);
   WHEN("abort") abort();
   WHEN("kill") raise(SIGKILL);
+  WHEN("daemon") {
+    if (fork()) return 0;
+    how = "serve";
+  }
   WHEN("serve") {
     while (getchar() != EOF) work(hundred), puts("done"), fflush(stdout);
   }

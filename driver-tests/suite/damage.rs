@@ -1,5 +1,6 @@
 //! Damaged files and full disks.
 
+use crate::privileges::{FileSystem, MountedStore};
 use crate::support::{Run, Sandbox, in_repository};
 
 type Harm = fn(&mut Vec<u8>);
@@ -55,7 +56,8 @@ fn each_kind_of_damage_to_each_file_is_survived_named_and_cleared() {
 
 #[test]
 fn a_damaged_run_file_or_projects_counts_are_survived_named_and_cleared() {
-    for (folder, fold) in [("runs", ""), ("projects", "paa status;")] {
+    // The first run's counts are lost with its run file, and are read from it again if the project's are lost.
+    for (folder, fold, entries) in [("runs", "", 2000), ("projects", "paa status;", 4000)] {
         let sandbox = Sandbox::profiled();
         sandbox.sh(&format!("{fold} truncate -s 100 store/{folder}/*; ./main")).succeed();
         assert!(sandbox.speculates("paa-cc -O2 -c main.c"));
@@ -67,7 +69,7 @@ fn a_damaged_run_file_or_projects_counts_are_survived_named_and_cleared() {
         );
         sandbox.sh("paa gc").succeed();
         assert!(sandbox.store().damaged_files().is_empty());
-        assert_eq!(sandbox.loops_in("brighten")[0]["entries"], 2000);
+        assert_eq!(sandbox.loops_in("brighten")[0]["entries"], entries);
     }
 }
 
@@ -116,20 +118,7 @@ fn nothing_replaces_or_removes_any_file_of_a_newer_release() {
 #[test]
 fn a_full_or_read_only_disk_fails_nothing() {
     let sandbox = Sandbox::new();
-    let in_own_mounts = |script: &str| {
-        let mut command = sandbox.command("unshare");
-        command.args([
-            "--map-root-user",
-            "--mount",
-            "bash",
-            "-ec",
-            &format!("mkdir -p store; mount -t tmpfs -o size=24m,mode=700 none store; {script}"),
-        ]);
-        command
-    };
-    if !in_own_mounts("true").attempt().status.success() {
-        return eprintln!("skipped: this system allows no mount namespace");
-    }
+    let Some(store) = MountedStore::new(&sandbox, FileSystem::Tmpfs { megabytes: 24 }) else { return };
     let expected = sandbox.sh("$CLANG main.c -o main; ./main").stdout_text();
     let (build, fill) = ("paa-cc -O2 main.c -o main", "cat /dev/zero > store/filler 2>/dev/null || true");
     for (before, complaint) in [
@@ -137,7 +126,7 @@ fn a_full_or_read_only_disk_fails_nothing() {
         (format!("{build}; {fill}"), "its disk is full"),
         (format!("{build}; mount -o remount,ro store"), "Read-only"),
     ] {
-        let output = in_own_mounts(&format!("{before}; {build}; ./main; ! paa doctor > said 2>&1")).succeed();
+        let output = store.sh(&format!("{before}; {build}; ./main; ! paa doctor > said 2>&1")).succeed();
         assert_eq!(
             (String::from_utf8(output.stdout).unwrap(), output.stderr),
             (expected.clone(), Vec::new())

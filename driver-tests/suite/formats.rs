@@ -168,7 +168,7 @@ fn counts_from_before_branch_counts_open_whole() {
     sandbox.copy_in("driver-tests/fixtures/v2");
     // A folded run, one that is still in its run file, and an imported one.
     assert_eq!(sandbox.observations(), 3 * 153);
-    assert!(sandbox.store().damaged_files().is_empty() && sandbox.store().run_files().is_empty());
+    assert!(sandbox.store().damaged_files().is_empty());
     assert_eq!(sandbox.sh("PAA_STORE=new paa import export.paa --json").json()["new_observations"], 153);
 }
 

@@ -138,12 +138,19 @@ fn no_machine_ir_crashes_its_reader_or_liveness() {
 
 #[test]
 fn no_run_file_or_projects_counts_crash_their_reader() {
-    use paa_cc::profile::{layout::Layout, read_run};
+    use paa_cc::profile::{Run, Snapshot, layout::Layout};
+    // Each is read against what the one before left.
+    let mut seen = Snapshot::default();
+    let mut is_sound = |bytes: &[u8]| {
+        let run = Run::read(bytes);
+        run.projects().for_each(|project| drop(run.gain(project, &mut seen)));
+        run.damage.is_none()
+    };
     let sandbox = Sandbox::new();
     sandbox.sh("PAA_MODE=collect paa-cc -O2 main.c; ./a.out").succeed();
     let original = std::fs::read(&sandbox.store().run_files()[0].path).unwrap();
     let mut random = Rng::with_seed(4);
-    let read = (0..rounds()).filter(|_| read_run(&mutated(&mut random, &original)).is_ok()).count();
+    let read = (0..rounds()).filter(|_| is_sound(&mutated(&mut random, &original))).count();
     assert!(read > 0 && read < rounds());
 
     let [at, length] = [2, 3].map(|word| u64::from_le_bytes(original.as_chunks().0[word]) as usize);
@@ -153,7 +160,7 @@ fn no_run_file_or_projects_counts_crash_their_reader() {
         let sizes = [area.len(), at, area.len() - at].map(|own| (own as u64).to_le_bytes());
         area[8..32].copy_from_slice(sizes.as_flattened());
         area[64..at].fill_with(|| random.u8(..));
-        assert!(read_run(&area).is_ok());
+        assert!(is_sound(&area));
     });
     sandbox.store().projects();
     fuzz(&sandbox.store().project_paths()[0], |mut project: ProjectCounts| {

@@ -1,5 +1,6 @@
 //! An instrumented program behaves as clang's does, and loses no count.
 
+use crate::privileges::{is_root, skip};
 use crate::support::{Run, Sandbox};
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -15,11 +16,6 @@ fn built() -> Sandbox {
 
 fn samples(sandbox: &Sandbox) -> u64 {
     sandbox.loops_in("shift")[0]["samples"].as_u64().unwrap()
-}
-
-/// Tests that change user need root, which they have in CI.
-fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
 }
 
 #[test]
@@ -112,7 +108,8 @@ fn many_runs_leave_few_files() {
     sandbox.sh("seq 3000 | xargs -P 8 -I{} ./exact > /dev/null").succeed();
     let files = sandbox.store().run_files().len();
     assert!((1..=32).contains(&files), "{files}");
-    assert_eq!((samples(&sandbox), sandbox.sh("ls store/runs").stdout_text()), (300_000, String::new()));
+    assert_eq!(samples(&sandbox), 300_000);
+    sandbox.sh("touch -d '2 days ago' store/runs/*; paa gc; rmdir store/runs").succeed();
 }
 
 #[test]
@@ -128,7 +125,7 @@ fn a_program_finds_the_store_that_it_was_built_for() {
 #[test]
 fn privileged_programs_and_other_users_record_nothing() {
     if !is_root() {
-        return eprintln!("skipped: changing user needs root");
+        return skip("changing user needs root");
     }
     let sandbox = built();
     let expected = sandbox.sh("chmod 755 .; ./plain").succeed();
@@ -141,27 +138,17 @@ fn privileged_programs_and_other_users_record_nothing() {
         assert_eq!(sandbox.sh(&run).succeed(), expected, "{run}");
         assert_eq!(sandbox.observations(), 0, "{run}");
     }
+    // A static program may have no `getauxval`.
+    for link in ["gcc", "musl-gcc"] {
+        let build = format!("paa-cc -O2 -c main.c; {link} -static main.o; chmod u+s a.out");
+        sandbox.sh(&format!("{build}; {as_nobody} ./a.out")).succeed();
+        assert_eq!(sandbox.observations(), 0, "{link}");
+    }
     // As in `sudo make install`, which must leave nothing of root's in the user's store.
-    sandbox.sh("chown -R 65534 store; paa-cc -O2 main.c; test -z \"$(find store -user root)\"").succeed();
+    sandbox
+        .sh("chown -R 65534 store; paa-cc -O2 main.c; ./a.out; test -z \"$(find store -user root)\"")
+        .succeed();
     assert!(sandbox.sh("paa doctor").failure_text().contains("belongs to another user"));
-}
-
-#[test]
-fn a_backup_copied_over_the_store_harms_no_running_program() {
-    let sandbox = built();
-    let mut server = sandbox.command(sandbox.path("exact"));
-    let mut server = server.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut replies = BufReader::new(server.stdout.take().unwrap())
-        .lines()
-        .map(Result::unwrap)
-        .filter(|line| line == "done");
-    let mut ask =
-        || server.stdin.as_mut().unwrap().write_all(b"x").map(|()| replies.next().unwrap()).unwrap();
-    ask();
-    // Emptying the backup's files stands for the moment between `cp` truncating a file and filling it.
-    sandbox.sh("cp -a store backup; test -n \"$(ls backup/runs)\"; truncate -s 0 backup/runs/*; cp -a backup/. store/").succeed();
-    ask();
-    assert!(server.wait().unwrap().success());
 }
 
 /// Each runs as clang's build does, in a place that leaves little room for a runtime.
@@ -187,15 +174,6 @@ fn confined_programs_run_as_with_clang() {
             );
         }
     }
-}
-
-#[test]
-fn a_program_started_inside_a_strict_sandbox_runs_and_records_nothing() {
-    let sandbox = Sandbox::new();
-    sandbox.copy_in("driver-tests/programs/confined");
-    let expected = sandbox.sh("$CLANG jail.c -o jail; $CLANG -O2 main.c; ./jail ./a.out; true").succeed();
-    assert_eq!(sandbox.sh("paa-cc -O2 main.c; ./jail ./a.out; true").succeed(), expected);
-    assert_eq!(sandbox.observations(), 0);
 }
 
 #[test]

@@ -140,7 +140,7 @@ unsafe extern "C" {
     pub fn paa_allow_probes(function: Value);
     pub fn paa_add_routine(module: Module, name: *const c_char, code: *const u8, size: usize) -> Value;
     pub fn paa_strip_locations(module: Module) -> bool;
-    pub fn paa_add_constructor(module: Module, function: Value, priority: c_int);
+    pub fn paa_add_constructor(module: Module, name: *const c_char, priority: c_int) -> Value;
 
     pub fn paa_tag_loops(function: Value, excluded: bool);
     pub fn paa_loop_tag(latch: Value) -> u64;

@@ -1,7 +1,7 @@
 //! The area in which one object file counts.
 //!
 //! An area is whole pages of words: a header, the counters, and the `Layout` that describes them. A run
-//! file is the areas of one program or library, one after another.
+//! file is areas, one after another.
 //!
 //! A busy counter has a copy in each of several *stripes*, a cache line apart. Threads have distant
 //! stacks, so the stack's address picks the stripe. That avoids contention without thread-local
@@ -16,7 +16,7 @@ pub const STRIPES: u32 = 16;
 pub const STRIPE_WORDS: u32 = 8;
 /// A `struct site` of `runtime/values.h`: the count of other values, then eight values with their counts.
 pub const SITE_WORDS: u32 = 17;
-/// The starts, the area's size, and where its layout lies and how long it is; then room.
+/// `run::Header` lists them.
 const HEADER_WORDS: u32 = 8;
 
 /// The position of a word.

@@ -10,7 +10,7 @@ mod run;
 
 pub use branches::{BranchKey, Branches, FunctionBranches, SourceId};
 pub use loops::{ENOUGH_WORK, Identity, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent};
-pub use run::read_run;
+pub use run::{Header, Run, Snapshot};
 
 use crate::ir::{FunctionId, LoopId};
 use serde::{Deserialize, Serialize};

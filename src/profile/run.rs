@@ -1,4 +1,7 @@
-//! Reads what a run counted, from the areas that `layout` describes.
+//! Reads what a run file has gained, from the areas that `layout` describes.
+//!
+//! Programs only add to a run file, and may do so at any time. So a reader keeps a `Snapshot` of the
+//! words that it has read, and next time takes the difference.
 
 use super::branches::{Histogram, OTHER_VALUE};
 use super::layout::*;
@@ -6,59 +9,242 @@ use super::{Counts, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, SlotKey, 
 use crate::format::{Damage, Document};
 use crate::ir::FunctionId;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// A run with less, such as one that prints its help, does not count among a loop's runs.
 const WORK_OF_A_REAL_RUN: u64 = ENOUGH_WORK / 10;
 /// What a loop with no samples adds to the observations, at most.
 const OBSERVED_ENTRIES: u64 = 32;
 
-/// What one object counted.
-pub struct ModuleRun {
-    pub project: u64,
+/// The words of `struct header` in `runtime/attach.c`.
+#[derive(Clone, Copy)]
+pub enum Header {
+    Starts,
+    Bytes,
+    LayoutAt,
+    LayoutBytes,
+    /// The process that started last.
+    Process,
+    /// Tells a file from an earlier one of its name.
+    Birth,
+    /// Of the file as it was when its counts were last added to their projects.
+    Digest,
+    /// No further program starts to count in the file.
+    IsClosed,
+}
+
+/// The sound areas of a run file.
+pub struct Run {
+    areas: Vec<Area>,
+    birth: u64,
+    /// Why some of the file is left out.
+    pub damage: Option<Damage>,
+}
+
+struct Area {
+    offset: u64,
+    process: u64,
+    layout: Layout,
+    words: Words,
+}
+
+/// An area's starts and counters, by position. Those that are zero are left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Words(Vec<(u32, u64)>);
+
+/// What has been read of a run file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    birth: u64,
+    /// By offset.
+    areas: BTreeMap<u64, AreaSnapshot>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct AreaSnapshot {
+    words: Words,
+    /// The work of the programs that held the object.
+    work_seen: u64,
+}
+
+/// What a run file has gained for one project.
+#[derive(Default)]
+pub struct Gain {
     pub starts: u64,
     pub counts: Counts,
 }
 
-struct Area<'a> {
-    bytes: &'a [u8],
-    layout: Layout,
+/// One area, between two readings.
+struct Change<'a> {
+    area: &'a Area,
+    before: AreaSnapshot,
 }
 
-fn word_at(bytes: &[u8], position: usize) -> u64 {
-    bytes.as_chunks().0.get(position).copied().map_or(0, u64::from_le_bytes)
+/// The work that was done in each set of objects, by the process that started them last and their new starts.
+struct Work {
+    sets: BTreeMap<(u64, u64), u64>,
+    last_process: u64,
 }
 
-/// The counts of each object in a run file.
-pub fn read_run(mut bytes: &[u8]) -> Result<Vec<ModuleRun>, Damage> {
-    let mut areas = Vec::new();
-    while areas.is_empty() || !bytes.is_empty() {
-        let [length, layout_at, layout_length] = [1, 2, 3].map(|position| word_at(bytes, position) as usize);
-        let (own, rest) = bytes.split_at_checked(length).ok_or(Damage::Length)?;
-        let layout = own.get(layout_at..).and_then(|tail| tail.get(..layout_length)).ok_or(Damage::Length)?;
-        let layout = Layout::decode(layout)?;
-        if layout.branches.iter().map(|own| own.words()).sum::<u64>() > length as u64 / 8 {
+impl Header {
+    pub const BYTES: usize = Header::IsClosed.offset() + 8;
+
+    pub const fn offset(self) -> usize {
+        8 * self as usize
+    }
+
+    /// Zero if the bytes end before it.
+    pub fn of(self, area: &[u8]) -> u64 {
+        area.as_chunks().0.get(self as usize).copied().map_or(0, u64::from_le_bytes)
+    }
+}
+
+impl Words {
+    fn get(&self, word: Word) -> u64 {
+        self.0.binary_search_by_key(&word.0, |entry| entry.0).map_or(0, |index| self.0[index].1)
+    }
+
+    fn starts(&self) -> u64 {
+        self.get(Word(Header::Starts as u32))
+    }
+
+    /// The entries that a sampler has seen.
+    fn entries(&self, sampler: Sampler) -> u64 {
+        let scheduled = stripes(sampler.scheduled()).map(|word| self.get(word)).fold(0, u64::saturating_add);
+        let to_come: u64 = stripes(sampler.0).map(|word| (self.get(word) as i32).max(0) as u64).sum();
+        scheduled.saturating_sub(to_come)
+    }
+
+    /// The values of a `struct site`, with `other` for those that found no room.
+    fn histogram(&self, first: Word, other: u64) -> Histogram {
+        let words = (0..SITE_WORDS).map(|index| self.get(Word(first.0.saturating_add(index))));
+        let site: Vec<u64> = [other].into_iter().chain(words).collect();
+        let mut histogram = Histogram::new();
+        for &[value, count] in site.as_chunks().0.iter().filter(|entry| entry[1] > 0) {
+            let total = histogram.entry(value).or_default();
+            *total = total.saturating_add(count);
+        }
+        histogram
+    }
+}
+
+fn stripes(first: Striped) -> impl Iterator<Item = Word> {
+    (0..STRIPES).map(move |stripe| Word(first.0.saturating_add(stripe * STRIPE_WORDS)))
+}
+
+impl Area {
+    fn read(bytes: &[u8], offset: u64) -> Result<Area, Damage> {
+        let (counters, rest) =
+            bytes.split_at_checked(Header::LayoutAt.of(bytes) as usize).ok_or(Damage::Length)?;
+        let layout =
+            Layout::decode(rest.get(..Header::LayoutBytes.of(bytes) as usize).ok_or(Damage::Length)?)?;
+        if layout.branches.iter().map(|own| own.words()).sum::<u64>() > bytes.len() as u64 / 8 {
             return Err(Damage::Length);
         }
-        areas.push(Area { bytes: own, layout });
-        bytes = rest;
+        let words = (0..).zip(counters.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+        let counts = |position: u32| position == Header::Starts as u32 || position > Header::IsClosed as u32;
+        let words = Words(words.filter(|&(position, word)| word != 0 && counts(position)).collect());
+        Ok(Area { offset, process: Header::Process.of(bytes), layout, words })
     }
-    let work = areas.iter().flat_map(|area| area.layout.functions.iter().map(|own| area.work_of(own)));
-    let work = work.fold(0, u64::saturating_add);
-    let functions = areas.iter().flat_map(|area| &area.layout.branches).map(|own| own.key.name).collect();
-    Ok(areas.iter().map(|area| area.read(work, &functions)).collect())
 }
 
-impl Area<'_> {
-    fn word(&self, word: Word) -> u64 {
-        word_at(self.bytes, word.0 as usize)
+impl Run {
+    pub fn read(bytes: &[u8]) -> Run {
+        let mut run = Run { areas: Vec::new(), birth: Header::Birth.of(bytes), damage: None };
+        let mut rest = bytes;
+        while !rest.is_empty() {
+            let (length, offset) = (Header::Bytes.of(rest) as usize, (bytes.len() - rest.len()) as u64);
+            let Some((own, after)) = rest.split_at_checked(length).filter(|_| length >= Header::BYTES) else {
+                // A program that is still writing its area, or was killed as it did, has counted nothing there.
+                let is_unfinished = length > rest.len() && Header::Starts.of(rest) == 0;
+                run.damage = run.damage.or((!is_unfinished).then_some(Damage::Length));
+                break;
+            };
+            match Area::read(own, offset) {
+                Ok(area) => run.areas.push(area),
+                Err(damage) => run.damage = Some(damage),
+            }
+            rest = after;
+        }
+        run
     }
 
-    fn stripes(&self, first: Striped) -> impl Iterator<Item = u64> {
-        (0..STRIPES).map(move |stripe| self.word(Word(first.0.saturating_add(stripe * STRIPE_WORDS))))
+    pub fn projects(&self) -> impl Iterator<Item = u64> {
+        self.areas.iter().map(|area| area.layout.project)
+    }
+
+    /// What is not in `seen`, which then holds that too.
+    pub fn gain(&self, project: u64, seen: &mut Snapshot) -> Gain {
+        if seen.birth != self.birth {
+            *seen = Snapshot { birth: self.birth, areas: BTreeMap::new() };
+        }
+        let mut before = |area: &Area| seen.areas.remove(&area.offset).unwrap_or_default();
+        let changes: Vec<Change> =
+            self.areas.iter().map(|area| Change { area, before: before(area) }).collect();
+        let work = Work::of(&changes);
+        let layouts = self.areas.iter().map(|area| &area.layout);
+        let functions = layouts.flat_map(|layout| &layout.branches).map(|own| own.key.name).collect();
+        let is_running = changes.iter().any(Change::has_gained);
+
+        let mut gain = Gain::default();
+        for change in changes {
+            let Change { area, before } = &change;
+            let mut work_seen = before.work_seen;
+            // An object that did nothing, in a program that did something, is shown to be cold.
+            let took_part = change.has_gained() || (is_running && area.process == work.last_process);
+            if took_part && area.layout.project == project {
+                let new_work = work.seen_by(&change);
+                work_seen = work_seen.saturating_add(new_work);
+                gain.starts = gain.starts.max(change.starts());
+                change.add_to(&mut gain.counts, new_work, &functions);
+            }
+            seen.areas.insert(area.offset, AreaSnapshot { words: area.words.clone(), work_seen });
+        }
+        gain
+    }
+}
+
+impl Work {
+    fn of(changes: &[Change]) -> Work {
+        let mut sets = BTreeMap::<_, u64>::new();
+        for change in changes {
+            let total = sets.entry((change.area.process, change.starts().max(1))).or_default();
+            let functions = change.area.layout.functions.iter();
+            *total = functions.map(|own| change.work_of(own)).fold(*total, u64::saturating_add);
+        }
+        Work { sets, last_process: changes.first().map_or(0, |first| first.area.process) }
+    }
+
+    /// Several programs may share the file. An object sees the work of those that last started with it, and
+    /// of the library that all have, in proportion to its share of their starts.
+    fn seen_by(&self, change: &Change) -> u64 {
+        let (own_process, own_starts) = (change.area.process, change.starts().max(1));
+        let share = |(&(process, starts), &work): (&(u64, u64), &u64)| {
+            let is_shared = process == self.last_process && starts > own_starts;
+            let share = u128::from(work) * u128::from(own_starts.min(starts)) / u128::from(starts);
+            (process == own_process || is_shared).then_some(share as u64)
+        };
+        self.sets.iter().filter_map(share).fold(0, u64::saturating_add)
+    }
+}
+
+impl Change<'_> {
+    fn has_gained(&self) -> bool {
+        self.area.words != self.before.words
+    }
+
+    fn starts(&self) -> u64 {
+        self.word(Word(Header::Starts as u32))
+    }
+
+    /// What a counter has gained.
+    fn word(&self, word: Word) -> u64 {
+        self.area.words.get(word).saturating_sub(self.before.words.get(word))
     }
 
     fn sum(&self, word: Striped) -> u64 {
-        self.stripes(word).fold(0, u64::saturating_add)
+        stripes(word).map(|word| self.word(word)).fold(0, u64::saturating_add)
     }
 
     /// `None` if the loop has no probe.
@@ -67,8 +253,8 @@ impl Area<'_> {
             Entries::Counted(entries) => (self.sum(entries), 0, 0),
             Entries::Sampled { sampler, samples, passes } => {
                 let scheduled = self.sum(sampler.scheduled());
-                let to_come: u64 = self.stripes(sampler.0).map(|word| (word as i32).max(0) as u64).sum();
-                let entries = scheduled.saturating_sub(to_come);
+                let entries =
+                    self.area.words.entries(sampler).saturating_sub(self.before.words.entries(sampler));
                 let rate = (self.word(passes) as f64 / scheduled.max(1) as f64).min(1.0);
                 (entries, self.word(samples), (rate * entries as f64).round() as u64)
             }
@@ -96,11 +282,17 @@ impl Area<'_> {
         each.fold(0, u64::saturating_add)
     }
 
-    fn read(&self, work_seen: u64, functions: &FxHashSet<u64>) -> ModuleRun {
-        let (mut counts, starts) = (Counts::default(), self.word(Word(0)));
-        let runs = starts.min(work_seen / WORK_OF_A_REAL_RUN);
-        counts.add(SlotKey::of_module(self.layout.module), &[starts, 0, 0, 0, 0, 0, 0]);
-        for function in &self.layout.functions {
+    /// A server becomes a real run when its work comes, which may be long after its start was read.
+    fn real_runs(&self, new_work: u64) -> u64 {
+        let runs = |words: &Words, work: u64| words.starts().min(work / WORK_OF_A_REAL_RUN);
+        let now = runs(&self.area.words, self.before.work_seen.saturating_add(new_work));
+        now.saturating_sub(runs(&self.before.words, self.before.work_seen)).min(self.starts().max(1))
+    }
+
+    fn add_to(&self, counts: &mut Counts, work_seen: u64, functions: &FxHashSet<u64>) {
+        let (layout, runs) = (&self.area.layout, self.real_runs(work_seen));
+        counts.add(SlotKey::of_module(layout.module), &[self.starts(), 0, 0, 0, 0, 0, 0]);
+        for function in &layout.functions {
             if let work @ 1.. = self.work_of(function) {
                 counts.add(SlotKey::of_work(function.name), &[work, 0, 0, 0, 0, 0, 0]);
             }
@@ -108,39 +300,45 @@ impl Area<'_> {
                 // One with no probe still gets a slot, which tells it from a loop that is new.
                 let counted = self.count(own).map(|counted| LoopCounts { runs, work_seen, ..counted });
                 let counted = counted.unwrap_or_default();
-                counted.add_to(&mut counts, &own.name);
+                counted.add_to(counts, &own.name);
                 let observed =
                     if counted.samples > 0 { counted.samples } else { counted.entries.min(OBSERVED_ENTRIES) };
                 counts.observations = counts.observations.saturating_add(observed);
             }
-            function.tallies.iter().for_each(|&tallies| self.add_tallies(function.id, tallies, &mut counts));
+            function.tallies.iter().for_each(|&tallies| self.add_tallies(function.id, tallies, counts));
         }
-        for own in &self.layout.branches {
+        for own in &layout.branches {
             let branches = self.branches(own, functions);
             let has_run = branches.counters.iter().any(|&count| count > 0);
             counts.observations = counts.observations.saturating_add(has_run.into());
             counts.branches.add(own.key, &branches);
         }
-        ModuleRun { project: self.layout.project, starts, counts }
     }
 
     /// A target that is none of the program's `functions` is only the bytes before some other code.
     fn branches(&self, own: &BranchLayout, functions: &FxHashSet<u64>) -> FunctionBranches {
-        let mut words = (own.first.0 as usize..).map(|position| word_at(self.bytes, position));
-        let counters = words.by_ref().take(own.counters as usize).collect();
+        let mut position = own.first.0;
+        let mut take = |words: u32| {
+            let first = Word(position);
+            position = position.saturating_add(words);
+            first
+        };
+        let counters = (0..own.counters).map(|_| self.word(take(1))).collect();
         let mut histogram = |kind: usize| {
-            let site: Vec<u64> =
-                [OTHER_VALUE[kind]].into_iter().chain(words.by_ref().take(SITE_WORDS as usize)).collect();
+            let (first, other) = (take(SITE_WORDS), OTHER_VALUE[kind]);
+            let before = self.before.words.histogram(first, other);
             let mut histogram = Histogram::new();
-            for &[value, count] in site.as_chunks().0.iter().filter(|entry| entry[1] > 0) {
+            for (value, count) in self.area.words.histogram(first, other) {
                 let is_foreign = kind == 0 && !functions.contains(&value);
-                let total = histogram.entry(if is_foreign { OTHER_VALUE[kind] } else { value }).or_default();
-                *total = total.saturating_add(count);
+                if let gained @ 1.. = count.saturating_sub(before.get(&value).copied().unwrap_or(0)) {
+                    let total = histogram.entry(if is_foreign { other } else { value }).or_default();
+                    *total = total.saturating_add(gained);
+                }
             }
             histogram
         };
         let values = [0, 1].map(|kind| (0..own.sites[kind]).map(|_| histogram(kind)).collect());
-        FunctionBranches { source: self.layout.source, counters, values }
+        FunctionBranches { source: self.area.layout.source, counters, values }
     }
 
     fn add_tallies(&self, function: FunctionId, tallies: Tallies, counts: &mut Counts) {

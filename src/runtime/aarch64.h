@@ -5,14 +5,14 @@
 #pragma once
 
 #define ADDRESS_OF_1 "adr %0, 1b"
-// `bti c`, in a form that older processors ignore.
+// `bti c`, `paciasp` and `autiasp`, in forms that older processors ignore.
 #define LANDING "hint 34\n"
+#define SIGN "hint 25\n"
+#define AUTHENTICATE "hint 29\n"
 
 enum {
-  SYS_FLOCK = 32, SYS_UNLINKAT = 35, SYS_LINKAT = 37, SYS_RENAMEAT = 38, SYS_FSTATFS = 44, SYS_FTRUNCATE = 46,
-  SYS_FALLOCATE = 47, SYS_OPENAT = 56, SYS_CLOSE = 57, SYS_GETDENTS = 61, SYS_READ = 63, SYS_PWRITE = 68,
-  SYS_FSTAT = 80, SYS_UTIMENSAT = 88, SYS_GETRLIMIT = 163, SYS_PRCTL = 167, SYS_GETUID = 174, SYS_GETEUID = 175,
-  SYS_GETGID = 176, SYS_GETEGID = 177, SYS_MMAP = 222, SYS_GETRANDOM = 278
+  SYS_OPENAT = 56, SYS_CLOSE = 57, SYS_LSEEK = 62, SYS_WRITE = 64, SYS_PREAD = 67, SYS_FSTAT = 80, SYS_GETPID = 172,
+  SYS_MUNMAP = 215, SYS_MMAP = 222, SYS_PRLIMIT = 261
 };
 enum { ONLY_FOLDER = 040000, NO_LINK = 0100000, OWNER_SHIFT = 0 };
 
@@ -29,7 +29,7 @@ __attribute__((noinline, unused)) static long system_call(long number, long a, l
   operation " x12, x13, [sp, 96]\n" operation " x14, x15, [sp, 112]\n" operation " x18, x30, [sp, 128]\n"
 
 // Calls `function(x9, x10, x11, x12, x17)`, and keeps every register but x16 and x17.
-#define KEEPING_REGISTERS(function)                                                                      \
-  LANDING "sub sp, sp, 144\n" EACH_PAIR("stp") "mov x0, x9\n mov x1, x10\n mov x2, x11\n mov x3, x12\n" \
-          "mov x4, x17\n bl " #function "\n" EACH_PAIR("ldp") "add sp, sp, 144\n ret"
+#define KEEPING_REGISTERS(function)                                                                           \
+  LANDING SIGN "sub sp, sp, 144\n" EACH_PAIR("stp") "mov x0, x9\n mov x1, x10\n mov x2, x11\n mov x3, x12\n" \
+               "mov x4, x17\n bl " #function "\n" EACH_PAIR("ldp") "add sp, sp, 144\n" AUTHENTICATE "ret"
 #define JUMP_TO(function) LANDING "b " #function

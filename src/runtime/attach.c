@@ -1,76 +1,68 @@
 // Maps a run file of the store over the counters of a program or library, before its constructors.
-// `docs/store.md` describes the file.
+// `docs/store.md` describes the file, and lists the system calls.
 //
-// It calls nothing in libc (no errno, no malloc, no interposed open) and keeps no descriptor. Nothing
-// runs at exit: the counts are already in the file, and unloading a library unmaps them.
+// A run file holds one area for each object that has counted in it. Counts only grow there, and readers
+// add what is new, so nothing here says when a run ends. Programs that share objects share a file, one
+// process at a time: two at once would do no harm, but would race for the counters.
+//
+// It keeps no descriptor, and sets no errno. Nothing runs at exit, and unloading a library unmaps its areas.
 #include "machine.h"
 
 __asm__(JUMP_TO(attach));
 
+// The start of an area. `profile/run.rs` reads it.
+struct header {
+  u64 starts, bytes, layout_at, layout_bytes;
+  // The process that started last.
+  u64 process;
+  // These matter in a file's first area alone. Readers write the last two.
+  u64 birth, digest, is_closed;
+};
+
 // One for each instrumented object.
 struct module {
   struct module *next;
-  u64 *area;
-  u64 area_bytes, layout_at, layout_bytes;
-  const char *layout;
+  struct header *area;
+  u64 bytes, layout_at, layout_bytes;
+  // Padded to whole words.
+  const u64 *layout;
   u64 hash;
   const char *store;
 };
 
-enum { AT_CWD = -100, NO_FOLLOW = 0x100, EXCLUSIVE_NOW = 6, NOT_SUPPORTED = -95 };
-// A name is 16 digits for the program, 16 for this run, and one letter for its state.
-enum { DIGITS = 16, STATE = 2 * DIGITS, NAME_BYTES = STATE + 2 };
-enum { NEW = 'n', COUNTING = 'c', TWIN = 't' };
+struct run {
+  const struct module *modules;
+  // The object that names the file, and has its first area.
+  const struct module *first;
+  // What `ulimit -f` lets a file have.
+  u64 most_bytes;
+  u64 process, birth;
+};
 
-// What follows `prefix` in `text`, or null.
-static const char *after(const char *text, const char *prefix) {
-  while (*prefix && *prefix == *text) prefix++, text++;
-  return *prefix ? 0 : text;
-}
+typedef u64 auxiliary_reader(u64 type);
+enum outcome { DONE, TRY_NEXT };
+enum { AT_CWD = -100, NO_SUCH_PROCESS = -3, FILE_SIZE_LIMIT = 1, FROM_HERE = 1, FROM_END = 2, SMALLEST_PAGE = 4096 };
+enum { READ_WRITE = 3, SHARED = 1, SHARED_FIXED = 0x11, PRIVATE_FIXED_ANONYMOUS = 0x32 };
 
 static const char *variable(char **environment, const char *name) {
   for (; environment && *environment; environment++) {
-    const char *value = after(*environment, name);
-    if (value) return *value ? value : 0;
+    const char *text = *environment, *wanted = name;
+    while (*wanted && *wanted == *text) wanted++, text++;
+    if (!*wanted) return *text ? text : 0;
   }
   return 0;
 }
 
-// The text of a field in a process's status, in `buffer`. Empty if there is none.
-static const char *status_field(long processes, const char *process, const char *field, char buffer[static 4096]) {
-  long folder = SYSTEM(SYS_OPENAT, processes, process, OPEN_FOLDER);
-  long file = SYSTEM(SYS_OPENAT, folder, TEXT("status"), OPEN_TEXT), length = SYSTEM(SYS_READ, file, buffer, 4095);
-  SYSTEM(SYS_CLOSE, file), SYSTEM(SYS_CLOSE, folder);
-  buffer[length < 0 ? 0 : length] = 0;
-  for (char *line = buffer, *end = buffer; *end; end++) {
-    if (*end != '\n') continue;
-    *end = 0;
-    if (after(line, field)) return after(line, field);
-    line = end + 1;
-  }
-  return TEXT("");
-}
-
-// Whether the process has a seccomp filter that its parent lacks. A container's is shared and
-// lenient. One made for this program may kill it for any call that a loader would not make.
-static int is_sandboxed(void) {
-  char own[4096], other[4096], parent[DIGITS] = {0};
-  const char *field = TEXT("Seccomp_filters:\t"), *self = TEXT("self");
-  long processes = SYSTEM(SYS_OPENAT, AT_CWD, TEXT("/proc"), OPEN_FOLDER);
-  const char *ours = status_field(processes, self, field, own), *theirs = ours;
-  if (*ours > '0') {
-    const char *number = status_field(processes, self, TEXT("PPid:\t"), other);
-    for (int at = 0; at < DIGITS - 1 && number[at]; at++) parent[at] = number[at];
-    theirs = status_field(processes, parent, field, other);
-  }
-  SYSTEM(SYS_CLOSE, processes);
-  return !after(ours, theirs);
-}
-
-static int is_privileged(void) {
-  enum { GET_DUMPABLE = 3 };
-  return SYSTEM(SYS_GETEUID) != SYSTEM(SYS_GETUID) || SYSTEM(SYS_GETEGID) != SYSTEM(SYS_GETGID) ||
-         SYSTEM(SYS_PRCTL, GET_DUMPABLE) != 1;
+// What the kernel told the program as it started, or -1. A static program may lack `getauxval`, but there
+// the vector still follows the environment, on the stack.
+static u64 auxiliary(u64 type, auxiliary_reader *getauxval, char **environment) {
+  if (getauxval) return getauxval(type);
+  const u64 *word = (const u64 *)environment;
+  if (word < (const u64 *)__builtin_frame_address(0)) return -1ul;
+  while (*word) word++;
+  while (!*word) word++;  // `unsetenv` leaves more than one null.
+  while (*word && *word != type) word += 2;
+  return *word ? word[1] : -1ul;
 }
 
 static long open_runs(const char *built_for, char **environment) {
@@ -84,100 +76,150 @@ static long open_runs(const char *built_for, char **environment) {
     folder = variable(environment, TEXT("XDG_DATA_HOME=")), rest = path + FROM_DATA;
     if (!folder || *folder != '/') folder = variable(environment, TEXT("HOME=")), rest = path;
   }
-  if (!folder) return -1;
-  long parent = SYSTEM(SYS_OPENAT, AT_CWD, folder, OPEN_FOLDER), runs = SYSTEM(SYS_OPENAT, parent, rest, OPEN_FOLDER);
+  long parent = folder ? SYSTEM(SYS_OPENAT, AT_CWD, folder, OPEN_FOLDER) : -1;
+  if (parent < 0) return parent;
+  long runs = SYSTEM(SYS_OPENAT, parent, rest, OPEN_FOLDER);
   SYSTEM(SYS_CLOSE, parent);
   return runs;
 }
 
-// A write through a mapping cannot report a full disk, and one past `ulimit -f` is a signal.
-static int may_record(long runs, u64 bytes) {
-  enum { MIN_FREE_BLOCKS = 256, FILE_SIZE_LIMIT = 1 };
-  u64 status[STAT_WORDS], disk[STATFS_WORDS], limits[2];
-  return !SYSTEM(SYS_FSTAT, runs, status) && (u32)(status[STAT_OWNER] >> OWNER_SHIFT) == SYSTEM(SYS_GETEUID) &&
-         !SYSTEM(SYS_FSTATFS, runs, disk) && (!disk[STATFS_BLOCKS] || disk[STATFS_FREE] >= MIN_FREE_BLOCKS) &&
-         !SYSTEM(SYS_GETRLIMIT, FILE_SIZE_LIMIT, limits) && limits[0] >= bytes;
+// Returns where the new area lies, or -1. Every byte is written, so the disk has room for the counts.
+static long append(long file, const struct module *module, const struct run *run) {
+  // A write past `ulimit -f` would be a signal.
+  if (run->most_bytes != -1ul && (u64)SYSTEM(SYS_LSEEK, file, 0, FROM_END) + module->bytes > run->most_bytes) return -1;
+  *module->area = (struct header){0, module->bytes, module->layout_at, module->layout_bytes, run->process, run->birth, 0, 0};
+  u64 *layout = (u64 *)module->area + module->layout_at / 8;
+  for (u64 at = 0; 8 * at < module->layout_bytes; at++) layout[at] = module->layout[at];
+  if (SYSTEM(SYS_WRITE, file, module->area, module->bytes) != (long)module->bytes) return -1;
+  return SYSTEM(SYS_LSEEK, file, 0, FROM_HERE) - (long)module->bytes;
 }
 
-static void spell(char *digits, u64 number) {
-  for (int at = 0; at < DIGITS; at++, number <<= 4) digits[at] = TEXT("0123456789abcdef")[number >> 60];
+// The whole layout is compared, since counts under a damaged one could not be read.
+static int belongs_to(const struct module *module, const struct header *area) {
+  if (area->bytes != module->bytes || area->layout_at != module->layout_at || area->layout_bytes != module->layout_bytes) return 0;
+  const u64 *layout = (const u64 *)area + module->layout_at / 8, *expected = module->layout;
+  for (u64 at = (module->layout_bytes + 7) / 8; at--;)
+    if (layout[at] != expected[at]) return 0;
+  return 1;
 }
 
-// Locks the file `old` and gives it this run's name, which no backup of the store can have. The lock
-// lasts as long as the mapping. Of two processes that get this far, only one can rename it.
-static int claim(long runs, long file, const char *old, const char *name, u64 bytes) {
-  u64 status[STAT_WORDS];
-  return !SYSTEM(SYS_FLOCK, file, EXCLUSIVE_NOW) && !SYSTEM(SYS_FSTAT, file, status) && status[STAT_SIZE] == bytes &&
-         !SYSTEM(SYS_RENAMEAT, runs, old, runs, name);
+static struct header *area_at(char *view, u64 offset) { return (struct header *)(view + offset); }
+
+// Whether each area leads to the next, and the last to the end.
+static int is_whole(char *view, u64 length) {
+  for (u64 at = 0, bytes; at < length; at += bytes) {
+    bytes = area_at(view, at)->bytes;
+    if (!bytes || bytes % SMALLEST_PAGE || bytes > length - at) return 0;
+  }
+  return 1;
 }
 
-// Takes over the file of an ended run of the same program, so that many runs leave few files.
-static long reuse(long runs, const char *name, u64 bytes) {
-  enum { ENTRY_LENGTH = 16, ENTRY_NAME = 19 };
-  _Alignas(8) char entries[2048];
-  for (long length; (length = SYSTEM(SYS_GETDENTS, runs, entries, sizeof entries)) > 0;)
-    for (char *entry = entries; entry < entries + length; entry += *(unsigned short *)(entry + ENTRY_LENGTH)) {
-      char *old = entry + ENTRY_NAME;
-      int at = 0;
-      while (at < STATE && old[at] && (at >= DIGITS || old[at] == name[at])) at++;
-      if (at < STATE || old[STATE] != COUNTING) continue;
-      long file = SYSTEM(SYS_OPENAT, runs, old, OPEN_OLD);
-      if (claim(runs, file, old, name, bytes)) {
-        old[STATE] = TWIN;
-        SYSTEM(SYS_UNLINKAT, runs, old);
-        return file;
-      }
-      SYSTEM(SYS_CLOSE, file);
-    }
+// Returns where the object's area lies, or -1. Objects mostly come in the file's order, so it starts at `from`.
+static long find(const struct module *module, char *view, u64 length, u64 from) {
+  u64 at = from;
+  do {
+    if (belongs_to(module, area_at(view, at))) return (long)at;
+    at += area_at(view, at)->bytes;
+    if (at >= length) at = 0;
+  } while (at != from);
   return -1;
 }
 
-static long create(long runs, const char *name, u64 bytes, const struct module *modules) {
-  char unfinished[NAME_BYTES];
-  for (int at = 0; at < NAME_BYTES; at++) unfinished[at] = at == STATE ? NEW : name[at];
-  long file = SYSTEM(SYS_OPENAT, runs, unfinished, OPEN_NEW, 0600), failed = SYSTEM(SYS_FALLOCATE, file, 0, 0, bytes);
-  if (failed == NOT_SUPPORTED) failed = SYSTEM(SYS_FTRUNCATE, file, bytes);
-  for (u64 at = 0; modules && !failed; at += modules->area_bytes, modules = modules->next)
-    failed = SYSTEM(SYS_PWRITE, file, &modules->area_bytes, 3 * sizeof(u64), at + sizeof(u64)) != 3 * sizeof(u64) ||
-             SYSTEM(SYS_PWRITE, file, modules->layout, modules->layout_bytes, at + modules->layout_at) != (long)modules->layout_bytes;
-  if (!failed && claim(runs, file, unfinished, name, bytes)) return file;
-  SYSTEM(SYS_UNLINKAT, runs, unfinished), SYSTEM(SYS_CLOSE, file);
-  return -1;
+static void map(long file, long at, const struct module *module, const struct run *run) {
+  if (SYSTEM(SYS_MMAP, module->area, module->bytes, READ_WRITE, SHARED_FIXED, file, at) < 0) {
+    // A failure may already have removed the memory that was there.
+    SYSTEM(SYS_MMAP, module->area, module->bytes, READ_WRITE, PRIVATE_FIXED_ANONYMOUS, -1, 0);
+    return;
+  }
+  module->area->process = run->process;
+  __atomic_fetch_add(&module->area->starts, 1, __ATOMIC_RELAXED);
 }
 
-static void map(long file, const struct module *modules) {
-  enum { READ_WRITE = 3, SHARED_FIXED = 0x11, PRIVATE_FIXED_ANONYMOUS = 0x32 };
-  for (u64 at = 0; modules; at += modules->area_bytes, modules = modules->next)
-    if (SYSTEM(SYS_MMAP, modules->area, modules->area_bytes, READ_WRITE, SHARED_FIXED, file, at) >= 0)
-      modules->area[0]++;
-    else  // A failure may already have removed the memory that was there.
-      SYSTEM(SYS_MMAP, modules->area, modules->area_bytes, READ_WRITE, PRIVATE_FIXED_ANONYMOUS, -1, 0);
+static void map_all(long file, char *view, u64 length, const struct run *run) {
+  long found = 0;
+  for (const struct module *module = run->modules; module; module = module->next) {
+    long at = module == run->first ? 0 : find(module, view, length, (u64)found);
+    if (at > 0) found = at;
+    if (at < 0) at = append(file, module, run);
+    if (at < 0) return;
+    map(file, at, module, run);
+  }
+}
+
+static int is_another_running(u64 process, const struct run *run) {
+  return process != run->process && SYSTEM(SYS_PRLIMIT, process, FILE_SIZE_LIMIT) != NO_SUCH_PROCESS;
+}
+
+// A reader closes a file, then looks for programs that map it, and only then removes it. So a program that
+// has it mapped and finds it open will be seen.
+static int claim(struct header *first, u64 last_process, const struct run *run) {
+  return __atomic_compare_exchange_n(&first->process, &last_process, run->process, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST) &&
+         !__atomic_load_n(&first->is_closed, __ATOMIC_SEQ_CST);
+}
+
+static enum outcome count_in(long file, const struct run *run) {
+  struct header first;
+  long got = SYSTEM(SYS_PREAD, file, &first, sizeof first);
+  int is_new = got == 0;
+  if (is_new && append(file, run->first, run) < 0) return DONE;
+  if (is_new) first.process = run->process;
+  else if (got != sizeof first || is_another_running(first.process, run)) return TRY_NEXT;
+
+  u64 length = (u64)SYSTEM(SYS_LSEEK, file, 0, FROM_END);
+  long address = SYSTEM(SYS_MMAP, 0, length, READ_WRITE, SHARED, file, 0);
+  if (address < 0) return DONE;
+  char *view = (char *)address;
+  int is_ours = is_whole(view, length) && belongs_to(run->first, area_at(view, 0)) && claim(area_at(view, 0), first.process, run);
+  if (is_ours) map_all(file, view, length, run);
+  SYSTEM(SYS_MUNMAP, view, length);
+  return is_ours ? DONE : TRY_NEXT;
+}
+
+static void spell(char *digits, int count, u64 number) {
+  for (; count--; number >>= 4) digits[count] = TEXT("0123456789abcdef")[number & 15];
+}
+
+// Takes the first of this program's files that no other process has.
+static void count_in_a_file(long runs, const struct run *run) {
+  enum { HASH_DIGITS = 16, NUMBER_DIGITS = 3, LETTER = HASH_DIGITS + NUMBER_DIGITS };
+  char name[LETTER + 2];
+  spell(name, HASH_DIGITS, run->first->hash), name[LETTER] = 'c', name[LETTER + 1] = 0;
+  enum outcome outcome = TRY_NEXT;
+  for (u64 number = 0; outcome == TRY_NEXT && number < 1 << 4 * NUMBER_DIGITS; number++) {
+    spell(name + HASH_DIGITS, NUMBER_DIGITS, number);
+    long file = SYSTEM(SYS_OPENAT, runs, name, OPEN_RUN, 0600);
+    if (file < 0) return;
+    outcome = count_in(file, run);
+    SYSTEM(SYS_CLOSE, file);
+  }
 }
 
 // Every object calls this, once all have joined the list. The first empties it.
-__attribute__((used)) static void attach(struct module **list, char ***environment) {
-  enum { WITHOUT_WAITING = 1 };
-  const struct module *modules = *list;
+__attribute__((used)) static void attach(struct module **list, char ***environ, auxiliary_reader *getauxval) {
+  enum { EFFECTIVE_USER = 12, IS_PRIVILEGED = 23 };
+  struct run run = {.modules = *list, .first = *list};
   *list = 0;
-  if (!modules || is_sandboxed() || is_privileged()) return;
-  u64 program = 0, bytes = 0, run;
-  for (const struct module *each = modules; each; each = each->next)
-    program = (program + each->hash) * 0x9e3779b97f4a7c15ul, bytes += each->area_bytes;
-  long runs = open_runs(modules->store, environment ? *environment : 0);
+  char **environment = environ ? *environ : 0;
+  if (!run.modules || auxiliary(IS_PRIVILEGED, getauxval, environment)) return;
+  long runs = open_runs(run.modules->store, environment);
   if (runs < 0) return;
-  if (may_record(runs, bytes) && SYSTEM(SYS_GETRANDOM, &run, sizeof run, WITHOUT_WAITING) == sizeof run) {
-    char name[NAME_BYTES], twin[NAME_BYTES];
-    spell(name, program), spell(name + DIGITS, run), name[STATE] = COUNTING, name[STATE + 1] = 0;
-    long file = reuse(runs, name, bytes);
-    if (file < 0) file = create(runs, name, bytes, modules);
-    if (file >= 0) {
-      // `cp -a` replaces a file with two names, where it would truncate one with a single name.
-      for (int at = 0; at < NAME_BYTES; at++) twin[at] = at == STATE ? TWIN : name[at];
-      SYSTEM(SYS_LINKAT, runs, name, runs, twin);
-      map(file, modules);
-      SYSTEM(SYS_CLOSE, file);
-      SYSTEM(SYS_UTIMENSAT, runs, TEXT("../stamp"), 0, NO_FOLLOW);
-    }
+
+  // A draw by lot, weighted by size: programs pick the same object as often as their bytes are the same.
+  u64 lowest = -1ul;
+  for (const struct module *module = run.modules; module; module = module->next) {
+    u64 lot = module->hash / module->bytes;
+    if (lot < lowest) lowest = lot, run.first = module;
+  }
+  u64 status[STAT_WORDS], limits[2];
+  int is_own_store = !SYSTEM(SYS_FSTAT, runs, status) &&
+                     (u32)(status[STAT_OWNER] >> OWNER_SHIFT) == auxiliary(EFFECTIVE_USER, getauxval, environment);
+  if (is_own_store && !SYSTEM(SYS_PRLIMIT, 0, FILE_SIZE_LIMIT, 0, limits)) {
+    run.most_bytes = limits[0];
+    run.process = (u64)SYSTEM(SYS_GETPID);
+    run.birth = (status[STAT_SECONDS] << 30 | status[STAT_NANOSECONDS]) ^ run.process << 40;
+    count_in_a_file(runs, &run);
+    long stamp = SYSTEM(SYS_OPENAT, runs, TEXT("../stamp"), OPEN_TO_TOUCH);
+    if (stamp >= 0) SYSTEM(SYS_CLOSE, stamp);
   }
   SYSTEM(SYS_CLOSE, runs);
 }

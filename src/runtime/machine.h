@@ -21,9 +21,14 @@ typedef unsigned int u32;
   })
 
 // None of these is inherited by `exec`, or waits on a pipe.
-enum { OPEN_TEXT = 02004000, OPEN_FOLDER = OPEN_TEXT | ONLY_FOLDER, OPEN_OLD = OPEN_TEXT | NO_LINK | 2, OPEN_NEW = OPEN_OLD | 0300 };
-// Words of `struct stat` and `struct statfs`. The owner is half of its word.
-enum { STAT_WORDS = 18, STAT_OWNER = 3, STAT_SIZE = 6, STATFS_WORDS = 15, STATFS_BLOCKS = 2, STATFS_FREE = 4 };
+enum { PASSING = 02004000, WRITE_ONLY = 1, READ_AND_WRITE = 2, CREATE = 0100, TRUNCATE = 01000, APPEND = 02000 };
+enum {
+  OPEN_FOLDER = PASSING | ONLY_FOLDER,
+  OPEN_RUN = PASSING | NO_LINK | READ_AND_WRITE | CREATE | APPEND,
+  OPEN_TO_TOUCH = PASSING | NO_LINK | WRITE_ONLY | TRUNCATE
+};
+// Words of `struct stat`. The owner is half of its word, and the time is that of the last change.
+enum { STAT_WORDS = 18, STAT_OWNER = 3, STAT_SECONDS = 11, STAT_NANOSECONDS = 12 };
 
 #define FIRST_SEVEN(number, a, b, c, d, e, f, ...) number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
 #define SYSTEM(...) system_call(FIRST_SEVEN(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0))

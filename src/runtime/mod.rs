@@ -37,7 +37,7 @@ pub struct Machine {
 }
 
 /// The list of a program's objects that `Routine::Attach` takes.
-pub const MODULES: &str = "__paa_v2_modules";
+pub const MODULES: &str = "__paa_v3_modules";
 
 /// The words of a record in the pool of `pointers.c`, before its addresses.
 pub const RECORD_HEADER_WORDS: usize = 2;
@@ -73,7 +73,7 @@ const AARCH64: Machine = Machine {
 
 impl Routine {
     pub const fn name(self) -> &'static str {
-        ["__paa_v2_attach", "__paa_v2_pointers", "__paa_v2_targets", "__paa_v2_sizes"][self as usize]
+        ["__paa_v3_attach", "__paa_v2_pointers", "__paa_v2_targets", "__paa_v2_sizes"][self as usize]
     }
 }
 

@@ -9,7 +9,7 @@ use super::projects::ProjectCounts;
 use super::records::GraphRecord;
 use super::table::Table;
 use super::units::Unit;
-use crate::format::{Damage, DamagedFile, Document, absent_is_none};
+use crate::format::{Damage, DamagedFile, Document};
 use crate::model::Model;
 use std::path::Path;
 
@@ -44,8 +44,7 @@ impl Store {
         let units = self.unit_paths().into_iter().map(|path| damage_in::<Unit>(&path));
         let graphs = self.graph_paths().into_iter().map(|path| damage_in::<GraphRecord>(&path));
         let projects = self.project_paths().into_iter().map(|path| damage_in::<ProjectCounts>(&path));
-        // A program may take over a run file, and so rename it, at any moment.
-        let runs = self.run_files().into_iter().map(|file| absent_is_none(file.read()).err());
+        let runs = self.run_files().into_iter().map(|file| file.damage());
         single
             .into_iter()
             .chain(projects)

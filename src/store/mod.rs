@@ -8,8 +8,11 @@ pub mod compilers;
 pub mod export;
 pub mod extract;
 pub mod feedback;
+mod folding;
 pub mod generations;
 mod inspect;
+mod mappings;
+mod migrations;
 pub mod origins;
 pub mod projects;
 pub(crate) mod recorder;
@@ -36,6 +39,8 @@ use std::time::{Duration, Instant, SystemTime};
 use tempfile::NamedTempFile;
 
 const PRIVATE: u32 = 0o700;
+/// A disk with less is taken for full.
+const MIN_FREE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -84,8 +89,6 @@ impl Store {
 
     /// Why compiles or runs could not record here. It creates nothing.
     pub fn why_unwritable(&self) -> Option<io::Error> {
-        /// The runtime records nothing on a disk with fewer.
-        const MIN_FREE_BLOCKS: u64 = 256;
         let nearest = self.root.ancestors().find(|folder| folder.exists())?;
         let check = || {
             if !nearest.is_dir() {
@@ -95,8 +98,7 @@ impl Store {
                 self.create()?;
             }
             rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)?;
-            let disk = rustix::fs::statvfs(nearest)?;
-            if disk.f_blocks > 0 && disk.f_bavail < MIN_FREE_BLOCKS {
+            if free_bytes(nearest) < MIN_FREE_BYTES {
                 Err(io::Error::other("its disk is full"))
             } else {
                 Ok(())
@@ -153,7 +155,11 @@ impl Store {
     /// A file to hold a lock on. The kernel releases the lock when its holder dies.
     pub fn lock_file(&self, name: &str) -> io::Result<File> {
         self.create()?;
-        File::options().write(true).create(true).truncate(false).open(self.root.join(format!("{name}.lock")))
+        File::options().write(true).create(true).truncate(false).open(self.lock_path(name))
+    }
+
+    fn lock_path(&self, name: &str) -> PathBuf {
+        self.root.join(format!("{name}.lock"))
     }
 
     /// Tells this store from one made later in its place. A copy has the same.
@@ -200,6 +206,23 @@ fn check_size_limit(bytes: u64) -> io::Result<()> {
     } else {
         Ok(())
     }
+}
+
+/// A file system that gives no size is taken to have room.
+fn free_bytes(folder: &Path) -> u64 {
+    let disk = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0);
+    disk.map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// A distance, since clocks are set back. A file that is missing has not changed for ever.
+fn seconds_since_change(path: &Path) -> u64 {
+    fs::metadata(path).map_or(u64::MAX, |found| found.mtime().abs_diff(now() as i64))
+}
+
+/// Whether a file that is being written has lost its writer.
+fn is_abandoned(path: &Path) -> bool {
+    const SECONDS: u64 = 600;
+    seconds_since_change(path) > SECONDS
 }
 
 /// The files directly in `folder` with this extension, in order. A missing folder has none.

@@ -1,102 +1,108 @@
-//! The files that running programs count in. `runtime/attach.c` makes and names them.
-//!
-//! A program holds a lock on its file for as long as it has it mapped. A file with no lock has ended,
-//! and is folded into its project's counts.
+//! The files that programs count in. `runtime/attach.c` makes them, and `profile/run.rs` reads their areas.
 
-use super::origins::Origin;
-use super::{PRIVATE, Store};
+use super::{PRIVATE, Store, is_abandoned};
 use crate::format::{Damage, DamagedFile};
-use crate::profile::read_run;
-use std::collections::BTreeMap;
+use crate::profile::{Header, Run};
+use rustix::fs::{IFlags, OFlags, ioctl_getflags, ioctl_setflags};
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
-/// A name is the program's hash and the run's number, and then one of these.
-const COUNTING: char = 'c';
-/// A second name of a file that is counting.
-const TWIN: char = 't';
-/// No program will take it over any more.
-const ENDED: char = 'e';
-const DIGITS: usize = 16;
+/// A name is hex digits and one of these: what programs make, and what an earlier release's file becomes.
+const LETTERS: [char; 2] = ['c', 'e'];
 
+#[derive(Clone)]
 pub struct RunFile {
     pub path: PathBuf,
-    number: u64,
-    state: char,
+    pub name: String,
 }
 
-/// What some runs counted for one project.
-#[derive(Default)]
-pub struct Batch {
-    pub starts: u64,
-    pub origin: Origin,
+/// A run file's bytes at one moment.
+pub struct Contents {
+    bytes: Vec<u8>,
+    digest: u64,
+    /// Names this reading. A copy of the store gives the same until a program runs there.
+    pub number: u64,
 }
 
 impl RunFile {
-    fn at(path: PathBuf) -> Option<Self> {
-        let name = path.file_name()?.to_str()?;
-        let number = u64::from_str_radix(name.get(DIGITS..2 * DIGITS)?, 16).ok()?;
-        let state = name[2 * DIGITS..].parse().ok()?;
-        Some(RunFile { path, number, state })
-    }
-
-    fn named_as(&self, state: char) -> PathBuf {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        self.path.with_file_name(format!("{}{state}", &name[..2 * DIGITS]))
-    }
-
-    /// NFS grants an exclusive lock only on a file that is open for writing.
-    fn open(&self, to_lock: bool) -> io::Result<File> {
+    /// A pipe in a file's place must not stall a compile.
+    fn open(&self, to_write: bool) -> io::Result<File> {
         File::options()
             .read(true)
-            .write(to_lock)
-            .custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32)
+            .write(to_write)
+            .custom_flags(OFlags::NONBLOCK.bits() as i32)
             .open(&self.path)
     }
 
-    /// Whether its program has ended. If so, no other can take it over.
-    pub fn close(&mut self) -> bool {
-        if self.state == COUNTING
-            && let Ok(file) = self.open(true)
-            && file.try_lock().is_ok()
-            && fs::rename(&self.path, self.named_as(ENDED)).is_ok()
-        {
-            (self.path, self.state) = (self.named_as(ENDED), ENDED);
-        }
-        self.state == ENDED
+    pub fn contents(&self) -> io::Result<Contents> {
+        let (mut file, mut bytes) = (self.open(false)?, Vec::new());
+        file.read_to_end(&mut bytes)?;
+        let mut hasher = Xxh3::new();
+        hasher.update(&bytes[..Header::Digest.offset().min(bytes.len())]);
+        hasher.update(bytes.get(Header::BYTES..).unwrap_or_default());
+        let (digest, found) = (hasher.digest(), file.metadata()?);
+        let time = [found.mtime(), found.mtime_nsec()].map(i64::to_le_bytes);
+        Ok(Contents { bytes, digest, number: xxh3_64_with_seed(time.as_flattened(), digest) })
     }
 
-    pub fn remove(&self) -> io::Result<()> {
-        // A file system without hard links has no twin.
-        let _ = fs::remove_file(self.named_as(TWIN));
-        fs::remove_file(&self.path)
+    pub fn damage(&self) -> Option<DamagedFile> {
+        let damage = match self.contents() {
+            Ok(contents) => contents.run().damage,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => Some(Damage::from(error)),
+        };
+        damage.map(|damage| damage.at(&self.path))
     }
 
-    /// By project.
-    pub fn read(&self) -> Result<BTreeMap<u64, Batch>, DamagedFile> {
-        let mut bytes = Vec::new();
-        let read = self.open(false).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(Damage::from);
-        let mut batches = BTreeMap::<u64, Batch>::new();
-        for module in read.and_then(|_| read_run(&bytes)).map_err(|damage| damage.at(&self.path))? {
-            let batch = batches.entry(module.project).or_default();
-            batch.starts = batch.starts.max(module.starts);
-            batch.origin.counts.merge(&module.counts);
+    fn header(&self) -> io::Result<(File, [u8; Header::BYTES])> {
+        let (file, mut header) = (self.open(true)?, [0; Header::BYTES]);
+        file.read_exact_at(&mut header, 0)?;
+        Ok((file, header))
+    }
+
+    /// Fails on a file that has no header yet, since a program is about to write one.
+    fn set(&self, word: Header, value: u64) -> io::Result<()> {
+        self.header()?.0.write_all_at(&value.to_le_bytes(), word.offset() as u64)
+    }
+
+    /// Spares later readers the file, until it changes.
+    pub(super) fn mark_as_read(&self, digest: u64) -> io::Result<()> {
+        self.set(Header::Digest, digest)
+    }
+
+    /// Programs that start from now on take another file. One with no header has none to mark, and is taken
+    /// for closed once its program has had time to write one.
+    pub(super) fn close(&self) -> io::Result<()> {
+        match self.set(Header::IsClosed, 1) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.is_abandoned() => Ok(()),
+            other => other,
         }
-        for (project, Batch { origin, .. }) in &mut batches {
-            origin.runs.push((self.number ^ project, origin.counts.observations));
-        }
-        Ok(batches)
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.path.metadata().is_ok_and(|found| found.len() > 0) || is_abandoned(&self.path)
+    }
+
+    pub(super) fn last_process(&self) -> u64 {
+        self.header().map_or(0, |(_, header)| Header::Process.of(&header))
     }
 }
 
-impl Batch {
-    /// Runs that are folded together weigh alike, whichever came first.
-    pub fn join(&mut self, other: &Batch) {
-        self.starts = self.starts.saturating_add(other.starts);
-        self.origin.counts.merge(&other.origin.counts);
-        self.origin.runs.extend(&other.origin.runs);
+impl Contents {
+    pub fn run(&self) -> Run {
+        Run::read(&self.bytes)
+    }
+
+    pub(super) fn digest(&self) -> u64 {
+        self.digest
+    }
+
+    /// Whether it may hold counts that its projects lack.
+    pub(super) fn is_unread(&self) -> bool {
+        self.bytes.len() >= Header::BYTES && Header::Digest.of(&self.bytes) != self.digest
     }
 }
 
@@ -108,25 +114,33 @@ impl Store {
     /// Programs record nothing in a store that has not had this.
     pub fn prepare_for_runs(&self) -> io::Result<()> {
         self.create()?;
-        fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(self.runs_folder())
+        fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(self.runs_folder())?;
+        // With copy-on-write, each count would need new space, and a full disk would kill the program. New
+        // files take the flag from their folder. A file system that writes in place refuses it.
+        let folder = File::open(self.runs_folder())?;
+        let _ = ioctl_getflags(&folder).and_then(|flags| ioctl_setflags(&folder, flags | IFlags::NOCOW));
+        Ok(())
     }
 
-    fn in_runs_folder(&self) -> Vec<RunFile> {
-        let entries = fs::read_dir(self.runs_folder()).into_iter().flatten().flatten();
-        let mut files: Vec<RunFile> = entries.filter_map(|entry| RunFile::at(entry.path())).collect();
-        files.sort_unstable_by_key(|file| file.number);
-        files
-    }
-
+    /// In order of their names.
     pub fn run_files(&self) -> Vec<RunFile> {
-        let mut files = self.in_runs_folder();
-        files.retain(|file| [COUNTING, ENDED].contains(&file.state));
-        files
+        self.list_run_files().unwrap_or_default()
     }
 
-    /// What a program that was killed as it started, or a restored backup, may leave.
-    pub(super) fn run_leftovers(&self) -> Vec<PathBuf> {
-        let is_left = |file: &RunFile| ![COUNTING, ENDED].iter().any(|&state| file.named_as(state).exists());
-        self.in_runs_folder().into_iter().filter(is_left).map(|file| file.path).collect()
+    pub(super) fn list_run_files(&self) -> io::Result<Vec<RunFile>> {
+        let mut files = Vec::new();
+        if !self.runs_folder().try_exists()? {
+            return Ok(files);
+        }
+        for entry in fs::read_dir(self.runs_folder())? {
+            let path = entry?.path();
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let digits = name.strip_suffix(LETTERS);
+            if digits.is_some_and(|digits| digits.chars().all(|digit| digit.is_ascii_hexdigit())) {
+                files.push(RunFile { path, name });
+            }
+        }
+        files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(files)
     }
 }

@@ -1,13 +1,15 @@
 //! Keeps the store under its size limit, frees slots in the table of old programs, and removes damaged files.
 
+use super::folding::Patience;
 use super::generations::Ledger;
 use super::origins::Origins;
 use super::projects::ProjectCounts;
 use super::records::GraphRecord;
+use super::runs::RunFile;
 use super::table::{DEFAULT_SLOT_BITS, Table};
 use super::units::Unit;
-use super::{Store, files_in};
-use crate::format::{Damage, Document};
+use super::{MIN_FREE_BYTES, Store, files_in, free_bytes, is_abandoned};
+use crate::format::{Damage, DamagedFile, Document};
 use crate::ir::FunctionId;
 use crate::model::Model;
 use crate::profile::Counts;
@@ -15,14 +17,13 @@ use anyhow::Context;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const TABLE_CLEARED_PERCENT: usize = 50;
 /// Removing a little extra keeps the next compile from starting it all again.
 const SIZE_CLEARED_PERCENT: u64 = 90;
-/// A partial file this old has lost its writer.
-const ABANDONED_SECONDS: i64 = 600;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
@@ -33,19 +34,37 @@ pub struct Collected {
     pub repaired: Vec<String>,
 }
 
-/// The space taken on disk by a file, or by everything in a folder.
+/// The space taken on disk by a file, or by everything in a folder. A file with several names counts once.
 pub fn disk_bytes(path: &Path) -> u64 {
-    match fs::symlink_metadata(path) {
-        Ok(found) if found.is_dir() => {
-            fs::read_dir(path).into_iter().flatten().flatten().map(|entry| disk_bytes(&entry.path())).sum()
-        }
-        Ok(found) => found.blocks() * 512,
-        Err(_) => 0,
-    }
+    let entries = walkdir::WalkDir::new(path).into_iter().flatten();
+    let files =
+        entries.filter_map(|entry| fs::symlink_metadata(entry.path()).ok()).filter(|found| !found.is_dir());
+    let blocks: FxHashMap<_, _> = files.map(|found| ((found.dev(), found.ino()), found.blocks())).collect();
+    blocks.values().sum::<u64>() * 512
 }
 
 fn modified(path: &Path) -> i64 {
     fs::metadata(path).map_or(0, |found| found.mtime())
+}
+
+/// Removes files in order until this much is free, and returns how many.
+fn remove_first(
+    mut bytes: u64,
+    paths: impl IntoIterator<Item = PathBuf>,
+    remove: impl Fn(&Path) -> std::io::Result<()>,
+) -> usize {
+    let mut removed = 0;
+    for path in paths {
+        if bytes == 0 {
+            break;
+        }
+        let size = disk_bytes(&path);
+        if remove(&path).is_ok() {
+            bytes = bytes.saturating_sub(size);
+            removed += 1;
+        }
+    }
+    removed
 }
 
 impl Store {
@@ -54,22 +73,32 @@ impl Store {
         if !self.exists() {
             return Ok(Collected::default());
         }
-        let lock =
-            self.lock_file("upkeep").with_context(|| format!("cannot write to {}", self.root.display()))?;
-        lock.lock()?;
+        let lock = match self.lock_file("upkeep") {
+            // Making room matters more than taking turns.
+            Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => None,
+            other => Some(other.with_context(|| format!("cannot write to {}", self.root.display()))?),
+        };
+        lock.iter().try_for_each(fs::File::lock)?;
         let mut done = Collected { bytes_before: disk_bytes(&self.root), ..Collected::default() };
-        self.projects();
+        let abandoned = files_in(&self.scratch_folder(), "paa").into_iter().filter(|path| is_abandoned(path));
+        done.removed_files = abandoned.filter(|path| fs::remove_file(path).is_ok()).count();
+
+        // What costs nothing to lose goes first, then what a build makes again, and counts last.
+        let last_built = self.last_built();
+        done.removed_files += self.remove_records(self.room_wanted(), &last_built);
         if repair {
             done.repaired = self.repair()?;
         }
-        let abandoned = files_in(&self.scratch_folder(), "paa")
-            .into_iter()
-            .chain(self.run_leftovers())
-            .filter(|path| modified(path) + ABANDONED_SECONDS < super::now() as i64);
-        done.removed_files = abandoned.filter(|path| fs::remove_file(path).is_ok()).count();
-
-        let last_built = self.last_built();
-        done.removed_files += self.shrink(limit_bytes, &last_built);
+        done.removed_files += self.remove_run_files(|_| true, Patience::OF_UPKEEP);
+        let size = disk_bytes(&self.root);
+        if size > limit_bytes {
+            let excess = size - limit_bytes / 100 * SIZE_CLEARED_PERCENT;
+            done.removed_files += self.remove_records(excess, &last_built);
+        }
+        if disk_bytes(&self.root) > limit_bytes {
+            done.removed_files += self.remove_run_files(|_| true, Patience::NONE);
+            done.removed_files += self.remove_counts(limit_bytes);
+        }
         if let Ok(Some(table)) = self.table() {
             done.freed_slots = self.free_slots(&table, &last_built)?;
         }
@@ -79,16 +108,33 @@ impl Store {
         Ok(done)
     }
 
+    /// What a full disk lacks for folding the run files, after which they can go.
+    fn room_wanted(&self) -> u64 {
+        let free = free_bytes(&self.root);
+        if free >= MIN_FREE_BYTES {
+            return 0;
+        }
+        let counts: u64 = self.project_paths().iter().map(|path| disk_bytes(path)).sum();
+        2 * MIN_FREE_BYTES + counts + disk_bytes(&self.runs_folder()) - free
+    }
+
+    /// While another process folds, or the disk has no room for its lock, they stay until next time.
+    fn remove_run_files(&self, is_meant: impl Fn(&RunFile) -> bool, patience: Patience) -> usize {
+        let Ok(folding) = self.start_folding() else { return 0 };
+        folding.fold();
+        folding.remove_unused(self.run_files().into_iter().filter(is_meant).collect(), patience)
+    }
+
     fn repair(&self) -> anyhow::Result<Vec<String>> {
+        // These may be whole, and merely not ours to read.
+        let is_beyond_use = |file: &DamagedFile| {
+            !matches!(file.damage, Damage::Unreadable(_) | Damage::Version { .. } | Damage::Schema { .. })
+        };
+        let damaged = self.damaged_files().into_iter().filter(is_beyond_use);
+        let (runs, others): (Vec<_>, Vec<_>) =
+            damaged.partition(|file| file.path.starts_with(self.runs_folder()));
         let mut repaired = Vec::new();
-        for damaged in self.damaged_files() {
-            // These may be whole, and merely not ours to read.
-            if matches!(
-                damaged.damage,
-                Damage::Unreadable(_) | Damage::Version { .. } | Damage::Schema { .. }
-            ) {
-                continue;
-            }
+        for damaged in others {
             match Table::open(&damaged.path) {
                 Ok(Some(table)) if damaged.path == self.counts_path() => {
                     table.clear(table.scan()?.damaged)?
@@ -109,10 +155,19 @@ impl Store {
             }
             repaired.push(damaged.to_string());
         }
+        if !runs.is_empty() {
+            // Their sound areas are folded first, and one that a program still counts in stays.
+            self.remove_run_files(
+                |file| runs.iter().any(|damaged| damaged.path == file.path),
+                Patience::NONE,
+            );
+            repaired.extend(runs.iter().filter(|file| !file.path.exists()).map(DamagedFile::to_string));
+        }
         let newer = Origins::check_replaceable(&self.imports_path())
             .and_then(|()| Table::check_replaceable(&self.imported_table_path()))
             .is_err();
-        if !newer && (self.imports_path().exists() || self.imported_table_path().exists()) {
+        let has_room = free_bytes(&self.root) >= MIN_FREE_BYTES;
+        if !newer && has_room && (self.imports_path().exists() || self.imported_table_path().exists()) {
             self.index_imports()?;
         }
         Ok(repaired)
@@ -131,10 +186,9 @@ impl Store {
         times
     }
 
-    /// Removes records, starting with graphs that no source file has any more, then the oldest.
-    fn shrink(&self, limit_bytes: u64, last_built: &FxHashMap<FunctionId, i64>) -> usize {
-        let mut size = disk_bytes(&self.root);
-        if size <= limit_bytes {
+    /// Frees this much if it can, starting with graphs that no source file has any more, then the oldest records.
+    fn remove_records(&self, bytes: u64, last_built: &FxHashMap<FunctionId, i64>) -> usize {
+        if bytes == 0 {
             return 0;
         }
         let built = |path: &Path| {
@@ -142,26 +196,21 @@ impl Store {
         };
         let graphs = self.graph_paths().into_iter().map(|path| (built(&path), modified(&path), path));
         let units = self.unit_paths().into_iter().map(|path| (Some(modified(&path)), i64::MAX, path));
-        // Counts go last, since no build can make them again.
-        let counts = self.project_paths().into_iter().map(|path| (Some(i64::MAX), modified(&path), path));
-        let mut records: Vec<(Option<i64>, i64, PathBuf)> = graphs.chain(units).chain(counts).collect();
+        let mut records: Vec<(Option<i64>, i64, PathBuf)> = graphs.chain(units).collect();
         records.sort_unstable();
-        let mut removed = 0;
-        for (_, _, path) in records {
-            if size <= limit_bytes / 100 * SIZE_CLEARED_PERCENT {
-                break;
-            }
-            let bytes = disk_bytes(&path);
-            let removal = match path.extension().and_then(|kind| kind.to_str()) {
-                Some("unit") => self.remove_unit(&path),
-                Some("counts") => self.remove::<ProjectCounts>(&path),
-                _ => self.remove::<GraphRecord>(&path),
-            };
-            if removal.is_ok() {
-                (size, removed) = (size.saturating_sub(bytes), removed + 1);
-            }
-        }
-        removed
+        remove_first(bytes, records.into_iter().map(|record| record.2), |path| {
+            let is_unit = path.extension().is_some_and(|kind| kind == "unit");
+            if is_unit { self.remove_unit(path) } else { self.remove::<GraphRecord>(path) }
+        })
+    }
+
+    /// No build can make counts again. So they never make way for running programs, whose files are gone
+    /// soon, and no more go than must. Those of the project that ran longest ago go first.
+    fn remove_counts(&self, limit_bytes: u64) -> usize {
+        let lasting = disk_bytes(&self.root).saturating_sub(disk_bytes(&self.runs_folder()));
+        let mut paths = self.project_paths();
+        paths.sort_by_cached_key(|path| modified(path));
+        remove_first(lasting.saturating_sub(limit_bytes), paths, |path| self.remove::<ProjectCounts>(path))
     }
 
     fn free_slots(&self, table: &Table, last_built: &FxHashMap<FunctionId, i64>) -> anyhow::Result<usize> {

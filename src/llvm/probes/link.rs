@@ -12,10 +12,8 @@ use crate::request::Request;
 use crate::runtime::{self, Routine};
 use anyhow::{Context as _, Result};
 use inkwell::GlobalVisibility;
-use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::module::Linkage;
-use inkwell::values::AsValueRef;
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 
 /// Every object of a program joins the list before any attaches it.
@@ -46,12 +44,18 @@ impl Probes<'_> {
             .as_pointer_value())
     }
 
+    /// Ends with a null, and fills whole words.
     fn text(&self, bytes: &[u8]) -> Pointer {
+        let mut bytes = bytes.to_vec();
+        bytes.resize((bytes.len() + 1).next_multiple_of(8), 0);
         let (context, length) = (self.writer.context.raw(), bytes.len() as u32);
         #[allow(deprecated, reason = "LLVM 18 lacks its successor")]
         let make = inkwell::llvm_sys::core::LLVMConstStringInContext;
         // SAFETY: a live context, and a slice with its length.
-        self.constant(unsafe { Value::new(make(context, bytes.as_ptr().cast(), length, 0)) })
+        let text = self.global(unsafe { Value::new(make(context, bytes.as_ptr().cast(), length, 1)) });
+        text.set_constant(true);
+        text.set_alignment(8);
+        text.as_pointer_value()
     }
 
     /// Whether the pass has already given the module its probes.
@@ -124,34 +128,38 @@ impl Probes<'_> {
             declared.set_linkage(Linkage::ExternalWeak);
             declared
         });
-        let [list, environment] = [list, environment].map(|global| global.as_pointer_value());
+        let word = context.i64_type();
+        let getauxval = module.get_function("getauxval").unwrap_or_else(|| {
+            module.add_function("getauxval", word.fn_type(&[word.into()], false), Some(Linkage::ExternalWeak))
+        });
+        let [list, environment, getauxval] =
+            [list, environment, getauxval.as_global_value()].map(|global| global.as_pointer_value());
         let attach = self.routine(Routine::Attach)?;
 
-        self.begin_constructor("paa.join", JOINING);
+        self.begin_constructor(c"paa.join", JOINING)?;
         builder.build_store(own, builder.build_load(address, list, "")?)?;
         builder.build_store(list, own)?;
         builder.build_return(None)?;
-        self.begin_constructor("paa.attach", ATTACHING);
-        let signature = context.void_type().fn_type(&[address.into(); 2], false);
-        builder.build_indirect_call(signature, attach, &[list.into(), environment.into()], "")?;
+        self.begin_constructor(c"paa.attach", ATTACHING)?;
+        let signature = context.void_type().fn_type(&[address.into(); 3], false);
+        builder.build_indirect_call(
+            signature,
+            attach,
+            &[list.into(), environment.into(), getauxval.into()],
+            "",
+        )?;
         builder.build_return(None)?;
         Ok(())
     }
 
-    fn begin_constructor(&self, name: &str, priority: i32) {
-        let (context, module) = (self.writer.context, &self.host.module);
+    fn begin_constructor(&self, name: &CStr, priority: i32) -> Result<()> {
+        let module = self.host.module.as_mut_ptr();
+        // SAFETY: a live module, and a C string.
         let constructor =
-            module.add_function(name, context.void_type().fn_type(&[], false), Some(Linkage::Internal));
-        // It runs once, so the quickest code generation will do.
-        for name in ["nounwind", "noinline", "optnone"] {
-            constructor.add_attribute(
-                AttributeLoc::Function,
-                context.create_enum_attribute(Attribute::get_named_enum_kind_id(name), 0),
-            );
-        }
-        self.writer.builder.position_at_end(context.append_basic_block(constructor, ""));
+            unsafe { Function::new(shim::paa_add_constructor(module, name.as_ptr(), priority)) };
+        let constructor = constructor.context("the constructor is no function")?;
+        self.writer.builder.position_at_end(self.writer.context.append_basic_block(constructor, ""));
         self.writer.builder.unset_current_debug_location();
-        // SAFETY: a live module and function.
-        unsafe { shim::paa_add_constructor(module.as_mut_ptr(), constructor.as_value_ref(), priority) }
+        Ok(())
     }
 }

@@ -319,6 +319,13 @@ Function *paa_add_routine(Module *module, const char *name, const uint8_t *code,
 // Removes source locations that were kept only for remarks. Real debug info stays.
 bool paa_strip_locations(Module *module) { return module->debug_compile_units().empty() && StripDebugInfo(*module); }
 
-// Runs a function before the program's own constructors, and after those of a lower priority.
-void paa_add_constructor(Module *module, Function *function, int priority) { appendToGlobalCtors(*module, function, priority); }
+// An empty function that runs before the program's own constructors, and after those of a lower priority. It has
+// the module's hardening, such as landing pads and signed returns. It runs once, so it is not worth optimising.
+Function *paa_add_constructor(Module *module, const char *name, int priority) {
+  auto *type = FunctionType::get(Type::getVoidTy(module->getContext()), false);
+  auto *constructor = Function::createWithDefaultAttr(type, GlobalValue::InternalLinkage, 0, name, module);
+  for (auto kind : {Attribute::NoInline, Attribute::NoUnwind, Attribute::OptimizeNone}) constructor->addFnAttr(kind);
+  appendToGlobalCtors(*module, constructor, priority);
+  return constructor;
+}
 }

@@ -51,7 +51,8 @@ impl Measurer<'_> {
                 return Ok(Err(skipped));
             }
         }
-        let whole = store.origins().ok().filter(|_| store.run_files().iter().all(|file| file.read().is_ok()));
+        let whole =
+            store.origins().ok().filter(|_| store.run_files().iter().all(|file| file.damage().is_none()));
         let Some(counts) = whole.map(|origins| origins.total()) else {
             return Ok(Err(Skipped {
                 mishap: Mishap::Crashed,
