@@ -31,9 +31,12 @@ pub struct Request {
     pub project: u64,
     pub exclude: Vec<String>,
     pub strict: bool,
-    /// The source files of a command whose branches are to be counted, or their counts used.
+    /// Branches are to be counted, or their counts used.
     #[serde(default)]
-    pub pgo_sources: Vec<OsString>,
+    pub pgo: bool,
+    /// A hash of the command's `-D` and `-U`, which keeps apart the branch counts of one source.
+    #[serde(default)]
+    pub macros: u64,
     /// The wrapper asked clang to embed bitcode, which belongs in `BITCODE_SECTION`.
     #[serde(default)]
     pub hide_bitcode: bool,
@@ -101,7 +104,8 @@ impl Request {
             project: settings.project_id(),
             exclude: settings.exclude.clone(),
             strict: settings.strict,
-            pgo_sources: Vec::new(),
+            pgo: false,
+            macros: 0,
             hide_bitcode: false,
         }
     }

@@ -1,28 +1,32 @@
 //! Branch counts, with `PAA_PGO=1`.
 
-use crate::support::{Run, Sandbox, in_repository};
+use crate::support::{FOR_ARM, ON_ARM, Run, Sandbox, in_repository};
 
 const BUILD: &str = "paa-cc -O2 -Wall -Werror main.c -o main";
 /// What LLVM is told for the least count that is hot.
 const HOT: f64 = (1u64 << 36) as f64;
 
-fn sandbox() -> Sandbox {
+pub fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("main.c", std::fs::read(in_repository("driver-tests/programs/branchy.c")).unwrap());
     sandbox.write(".paa.yaml", "pgo: true\n");
     sandbox
 }
 
-fn profiled() -> Sandbox {
+pub fn profiled() -> Sandbox {
     let sandbox = sandbox();
     sandbox.sh(&format!("{BUILD}; ./main 1000000")).succeed();
     sandbox
 }
 
 /// How often LLVM is told that the function was called, in a build with these settings.
-fn calls(sandbox: &Sandbox, settings: &str, function: &str) -> Option<u64> {
+pub fn calls(sandbox: &Sandbox, settings: &str, function: &str) -> Option<u64> {
+    calls_in(sandbox, settings, "main.c", function)
+}
+
+pub fn calls_in(sandbox: &Sandbox, settings: &str, arguments: &str, function: &str) -> Option<u64> {
     let module =
-        sandbox.sh(&format!("{settings} paa-cc -O2 -Werror -S -emit-llvm main.c -o -")).stdout_text();
+        sandbox.sh(&format!("{settings} paa-cc -O2 -Werror -S -emit-llvm {arguments} -o -")).stdout_text();
     let head =
         module.lines().find(|line| line.starts_with("define") && line.contains(&format!("@{function}(")))?;
     let node = head.split_once("!prof ")?.1.split(' ').next()?;
@@ -170,17 +174,76 @@ fn counters_bring_no_fault_and_no_warning_and_stay_out_of_a_plain_loop() {
 fn link_time_optimisation_joins_objects_from_before_and_after_a_run_and_promotes_across_files() {
     for lto in ["-flto", "-flto=thin"] {
         let sandbox = sandbox();
-        sandbox.write("step.c", "static int step(int x) { return x + 1; }\nint next(int x) { return x + 2; }\nint (*volatile steps[])(int) = {step, next};");
-        sandbox.write("main.c", "extern int (*volatile steps[])(int);\nint main(void) { int x = 0; for (int i = 0; i < 300000; i++) x = steps[0](x), x = steps[1](x); return !x; }");
-        let link = format!(
-            "paa-cc -O2 {lto} -fuse-ld=lld main.o step.o -o main -Wl,-mllvm,-pass-remarks=pgo 2>&1; ./main"
+        sandbox.write(
+            "lib/step.c",
+            "static int step(int x) { return x + 1; }
+             int next(int x) { return x + 2; }
+             int (*volatile steps[])(int) = {step, next};",
         );
+        sandbox.write(
+            "main.c",
+            "extern int (*volatile steps[])(int);
+             int main(void) { int x = 0; for (int i = 0; i < 300000; i++) x = steps[0](x), x = steps[1](x); return !x; }",
+        );
+        let link =
+            format!("paa-cc -O2 {lto} -fuse-ld=lld *.o -o main -Wl,-mllvm,-pass-remarks=pgo 2>&1; ./main");
         let remake = |files: &str| sandbox.sh(&format!("paa-cc -O2 {lto} -c {files}; {link}")).stdout_text();
-        for files in ["main.c step.c", "step.c", "main.c"] {
+        for files in ["main.c lib/step.c", "lib/step.c", "main.c"] {
             remake(files);
         }
-        let said = remake("--paa-mode=use main.c step.c");
-        assert!(said.contains("Promote indirect call to next"), "{lto}: {said}");
+        // One with a profile of clang's own links with them too.
+        sandbox.write("own.c", "int own(int x) { return x ? 3 : 4; }");
+        sandbox.write("own.txt", ":ir\nelsewhere\n1\n1\n500\n");
+        let profdata = concat!("llvm-profdata-", env!("PAA_LLVM_MAJOR"));
+        sandbox
+            .sh(&format!(
+                "{profdata} merge own.txt -o counts; $CLANG -O2 {lto} -fprofile-use=counts -c own.c"
+            ))
+            .succeed();
+        let said = remake("--paa-mode=use main.c lib/step.c");
+        for target in ["step", "next"] {
+            assert!(said.contains(&format!("Promote indirect call to {target}")), "{lto}: {said}");
+        }
         sandbox.assert_pass_never_failed();
     }
+}
+
+#[test]
+fn calls_are_promoted_whatever_the_alignment_and_with_debug_info_for_profiling() {
+    for flag in ["-falign-functions=32", "-falign-functions=4096", "-fdebug-info-for-profiling"] {
+        let sandbox = sandbox();
+        let script = format!("{BUILD} {flag}; ./main 200000; PAA_MODE=use {BUILD} {flag} -Rpass=pgo");
+        let said = sandbox.sh(&script).stderr_text();
+        assert!(said.contains("Promote indirect call to usual"), "{flag}: {said}");
+    }
+}
+
+#[test]
+fn a_counted_function_is_as_aligned_as_the_compiler_believes() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "main.c",
+        "static int plain(int x) { return x + 1; }
+         __attribute__((aligned(64))) static int aligned(int x) { return x + 2; }
+         int (*volatile seen[])(int) = {plain, aligned};
+         int main(void) { return (long)plain % 32 != (long)seen[0] % 32 || (long)seen[1] % 64; }",
+    );
+    sandbox.sh(&format!("{BUILD}; ./main; {BUILD} {FOR_ARM}; {ON_ARM} ./main")).succeed();
+}
+
+#[test]
+fn status_asks_for_a_rebuild_when_new_counts_would_change_the_release() {
+    let sandbox = sandbox();
+    let needs_rebuild_after = |action: &str| {
+        sandbox.sh(action).succeed();
+        sandbox.status()["project"]["worth_rebuilding"] != serde_json::json!([])
+    };
+    let release = "PAA_MODE=use paa-cc -O2 -c main.c";
+    assert!(!needs_rebuild_after(&format!("{BUILD}; {release}")));
+    assert!(needs_rebuild_after("./main 1000000"));
+    assert!(!needs_rebuild_after(release));
+    assert!(!needs_rebuild_after("./main 1000000"));
+    assert!(needs_rebuild_after("./main 3000000 other"));
+    assert!(sandbox.sh("paa status").stdout_text().contains("Next: rebuild"));
+    assert!(!needs_rebuild_after(release));
 }

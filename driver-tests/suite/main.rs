@@ -1,6 +1,8 @@
 //! The real programs against real clang. Each module is one promise or one part of the product.
 
 mod advice;
+mod branch_owners;
+mod branch_weights;
 mod branches;
 mod builds;
 mod caches;

@@ -21,8 +21,16 @@ pub unsafe extern "C" fn paa_start(host: *mut c_void, module: *mut c_void) {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn paa_prepare_branches() -> *mut c_void {
-    paa_cc::llvm::prepare_branches()
+pub extern "C" fn paa_wants_branches() -> bool {
+    paa_cc::llvm::wants_branches()
+}
+
+/// # Safety
+/// Only the shim calls this, as `paa_cc::llvm::prepare_branches` requires.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn paa_prepare_branches(host: *mut c_void, module: *mut c_void) -> *mut c_void {
+    // SAFETY: passed on from the caller.
+    unsafe { paa_cc::llvm::prepare_branches(host, module) }
 }
 
 /// # Safety

@@ -30,6 +30,8 @@ pub struct Compile {
     pub asks_for_remarks: bool,
     /// The user names a profile, or asks for none.
     pub has_own_pgo: bool,
+    /// A hash of the options that define or undefine macros, in any order.
+    pub macros: u64,
     is_optimised: bool,
     rules_out_lto: bool,
     pub sources: Vec<OsString>,
@@ -118,6 +120,11 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
         compile.rules_out_lto |= options::rules_out_lto(argument);
         if let Some(level) = after(&["-O"]) {
             compile.is_optimised = level != b"0";
+        } else if let Some(text) = after(&["-D", "-U", "-Wp,-D", "-Wp,-U"]) {
+            // Strings are mostly versions, dates and folders, which differ between builds of the same code.
+            if !text.contains(&b'"') {
+                compile.macros = compile.macros.wrapping_add(xxhash_rust::xxh3::xxh3_64(text));
+            }
         } else if let Some(name) = after(&["-x", "--language=", "--language"]) {
             language = by_name(name);
         } else if let Some(triple) = after(&["--target=", "-target"]) {

@@ -236,9 +236,8 @@ fn engage(
     let store = settings.store.as_ref().map(Store::at);
     let plugin = clang.plugin(store.as_ref())?;
     let mut request = Request::new(settings);
-    if settings.pgo && !compile.has_own_pgo {
-        request.pgo_sources = compile.sources.iter().map(farm::original_name).collect();
-    }
+    request.pgo = settings.pgo && !compile.has_own_pgo;
+    request.macros = compile.macros;
     load_plugin(&mut command, &plugin);
     if settings.mode.records() && !compile.asks_for_remarks {
         command.arg(KEEP_LOCATIONS);

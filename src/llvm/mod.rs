@@ -49,9 +49,19 @@ pub unsafe fn start(host: *mut c_void, module: *mut c_void) {
     pass::start(&unsafe { host::Host::new(host, module as LLVMModuleRef) });
 }
 
-/// What `profile_branches` needs, or null if the pipeline is to stay as it is.
-pub fn prepare_branches() -> *mut c_void {
-    branches::prepare().map_or(std::ptr::null_mut(), |prepared| Box::into_raw(Box::new(prepared)).cast())
+/// Whether the pipeline is to be that of `-fprofile-use`.
+pub fn wants_branches() -> bool {
+    branches::are_wanted()
+}
+
+/// What `profile_branches` needs, or null if the module has no use for it.
+///
+/// # Safety
+/// As for `run`.
+pub unsafe fn prepare_branches(host: *mut c_void, module: *mut c_void) -> *mut c_void {
+    // SAFETY: passed on from the caller.
+    let host = unsafe { host::Host::new(host, module as LLVMModuleRef) };
+    branches::prepare(&host).map_or(std::ptr::null_mut(), |prepared| Box::into_raw(Box::new(prepared)).cast())
 }
 
 /// Counts the module's branches, or gives it their counts.

@@ -86,9 +86,10 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
     let module =
         (!studies.is_empty()).then(|| Identity::of(FunctionId::of_module(pass.hashes.iter().copied())));
     let changed = module.map_or(Ok(false), |module| pass.plan_and_change(&studies, module))?;
-    if !request.pgo_sources.is_empty() && request.mode.records() {
+    if request.pgo && request.mode.records() {
         pass.recorder.expect_runs();
     }
+    pass.recorder.note_counts_used(super::branches::take_counts_used());
     pass.recorder.finish(module, host.has_branch_counts());
     Ok(changed)
 }

@@ -150,6 +150,8 @@ unsafe extern "C" {
     pub fn paa_keep_unprotected(function: Value);
 
     pub fn paa_branch_name(function: Value) -> u64;
+    pub fn paa_link_name(function: Value) -> u64;
+    pub fn paa_hash_body(function: Value) -> u64;
     pub fn paa_profile_branches(
         host: HostRef,
         module: Module,

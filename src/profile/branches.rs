@@ -1,32 +1,53 @@
 //! The counts of LLVM's own PGO instrumentation, kept by hashes so that they hold no names.
+//!
+//! One name may stand for several functions: in files of one name, under other macros, or before and after
+//! an edit. Each is a *variant* with counts of its own, and `matching` chooses among them.
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// With fewer counts in all, the runs did no real work, and would make the hot code cold.
-const ENOUGH_TO_USE: u64 = 100_000;
-/// The hot counts are the greatest that make up this share of all, as in LLVM.
-const HOT_SHARE: f64 = 0.99;
 /// LLVM gives the greatest counts a meaning of their own.
 const MAX_COUNT: u64 = 1 << 55;
+/// A variant is forgotten once its function has had so many new ones since it was last counted.
+const MAX_AGE: u8 = 12;
 /// What stands for the values that found no room: no function, and a size too large to matter.
 pub const OTHER_VALUE: [u64; 2] = [0, 513];
+/// The body of a function that release 0.5 counted.
+pub const UNKNOWN_BODY: u64 = 0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct BranchKey {
+/// A function as clang made it, before any optimisation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
     /// A hash of the symbol, with the file's name if the function is local or is `main`.
     pub name: u64,
-    /// LLVM's hash of the control flow. It changes when an edit moves the counters.
-    pub shape: u64,
+    /// A hash of its instructions, which comments, paths and debug info do not change.
+    pub body: u64,
+    /// Whether many files may define it, as with an inline function, and the linker keeps one.
+    pub is_shared: bool,
 }
 
-/// The source file that a function was counted in.
+/// Hashes that tell one compile of a source file from another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SourceId {
     pub name: u64,
     pub path: u64,
+    /// The command's `-D` and `-U`.
+    pub macros: u64,
+    /// The names and bodies of all its functions.
+    pub code: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct BranchKey {
+    /// As in `Definition`.
+    pub name: u64,
+    /// LLVM's hash of the control flow. It changes when an edit moves the counters.
+    pub shape: u64,
+    /// A hash of the body, the path and the macros. Edits elsewhere in the file leave it as it is.
+    pub variant: u64,
 }
 
 /// How often each value occurred at one site.
@@ -34,24 +55,53 @@ pub type Histogram = BTreeMap<u64, u64>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FunctionBranches {
+    /// Where it was last counted. For a shared function, the path and the code are zero.
     pub source: SourceId,
+    pub body: u64,
+    /// LLVM's own hash of the name, by which link-time optimisation finds the target of a call.
+    pub link_name: u64,
+    /// How many times the function has had new variants since this one was counted.
+    pub age: u8,
     pub counters: Vec<u64>,
-    /// The targets of each indirect call, by `BranchKey::name`, and the sizes of each `memcpy` or the like.
+    /// The targets of each indirect call, by `Definition::name`, and the sizes of each `memcpy` or the like.
     pub values: [Vec<Histogram>; 2],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Branches(pub BTreeMap<BranchKey, FunctionBranches>);
 
+pub fn hash_of_words(words: impl IntoIterator<Item = u64>) -> u64 {
+    xxh3_64(&words.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<u8>>())
+}
+
 impl SourceId {
-    pub fn of(path: &Path) -> Self {
-        let [name, path] = [path.file_name().unwrap_or_default(), path.as_os_str()]
-            .map(|text| xxh3_64(text.as_encoded_bytes()));
-        SourceId { name, path }
+    pub fn new(path: &Path, macros: u64, functions: &[Definition]) -> Self {
+        SourceId {
+            name: Self::name_of(path),
+            path: xxh3_64(path.as_os_str().as_encoded_bytes()),
+            macros,
+            code: hash_of_words(functions.iter().flat_map(|own| [own.name, own.body])),
+        }
+    }
+
+    pub fn name_of(path: &Path) -> u64 {
+        xxh3_64(path.file_name().unwrap_or_default().as_encoded_bytes())
+    }
+
+    /// The copies of a shared function in different files count as one.
+    pub fn as_home_of(self, function: Definition) -> Self {
+        if function.is_shared { SourceId { path: 0, code: 0, ..self } } else { self }
     }
 }
 
-fn add(total: &mut u64, more: u64) {
+impl BranchKey {
+    pub fn new(function: Definition, shape: u64, home: SourceId) -> Self {
+        let variant = hash_of_words([function.body, home.path, home.macros]);
+        BranchKey { name: function.name, shape, variant }
+    }
+}
+
+pub(super) fn add(total: &mut u64, more: u64) {
     *total = total.saturating_add(more).min(MAX_COUNT);
 }
 
@@ -60,108 +110,107 @@ impl FunctionBranches {
         [self.counters.len(), self.values[0].len(), self.values[1].len()]
     }
 
-    fn zeroed(&self) -> Self {
-        let values = self.values.each_ref().map(|sites| vec![Histogram::new(); sites.len()]);
-        FunctionBranches { source: self.source, counters: vec![0; self.counters.len()], values }
+    fn add(&mut self, more: &FunctionBranches) {
+        if self.lengths() != more.lengths() {
+            return;
+        }
+        self.source = self.source.min(more.source);
+        self.link_name = self.link_name.min(more.link_name);
+        self.age = self.age.min(more.age);
+        self.counters.iter_mut().zip(&more.counters).for_each(|(total, &more)| add(total, more));
+        for (total, more) in self.values.iter_mut().flatten().zip(more.values.iter().flatten()) {
+            more.iter().for_each(|(&value, &count)| add(total.entry(value).or_default(), count));
+        }
     }
 }
 
 impl Branches {
     pub fn add(&mut self, key: BranchKey, more: &FunctionBranches) {
-        let total = self.0.entry(key).or_insert_with(|| more.zeroed());
-        if total.lengths() != more.lengths() {
-            return;
-        }
-        total.source = total.source.min(more.source);
-        total.counters.iter_mut().zip(&more.counters).for_each(|(total, &more)| add(total, more));
-        for (total, more) in total.values.iter_mut().flatten().zip(more.values.iter().flatten()) {
-            more.iter().for_each(|(&value, &count)| add(total.entry(value).or_default(), count));
-        }
+        let zeroed = || FunctionBranches {
+            counters: vec![0; more.counters.len()],
+            values: more.values.each_ref().map(|sites| vec![Histogram::new(); sites.len()]),
+            ..*more
+        };
+        self.0.entry(key).or_insert_with(zeroed).add(more);
     }
 
     pub fn merge(&mut self, other: &Branches) {
         other.0.iter().for_each(|(&key, function)| self.add(key, function));
     }
 
-    /// Forgets the earlier shapes of the functions that `later` has counted since an edit.
-    pub fn drop_superseded(&mut self, later: &Branches) {
+    /// Before `later` is merged: takes over what it says of each variant, and ages those that it has left behind.
+    pub fn make_way_for(&mut self, later: &Branches) {
+        let new = later.0.iter().filter(|(key, _)| !self.0.contains_key(key));
+        let changed: FxHashSet<(u64, u64)> = new.map(|(key, own)| (key.name, own.source.path)).collect();
         self.0.retain(|key, old| {
-            later.0.contains_key(key) || later.shapes_of(key.name).all(|new| new.source != old.source)
+            if let Some(latest) = later.0.get(key) {
+                (old.source, old.link_name, old.age) = (latest.source, latest.link_name, latest.age);
+            } else if changed.contains(&(key.name, old.source.path)) {
+                old.age = old.age.saturating_add(1);
+            }
+            old.age < MAX_AGE
         });
     }
 
-    fn shapes_of(&self, name: u64) -> impl Iterator<Item = &FunctionBranches> {
-        self.0.range(BranchKey { name, shape: 0 }..=BranchKey { name, shape: u64::MAX }).map(|own| own.1)
-    }
-
-    pub fn has_function(&self, name: u64) -> bool {
-        self.shapes_of(name).next().is_some()
-    }
-
-    /// By its name, wherever it lay.
-    pub fn has_source(&self, source: SourceId) -> bool {
-        self.0.values().any(|function| function.source.name == source.name)
+    /// In the order of their shapes.
+    pub fn variants_of(&self, name: u64) -> impl Iterator<Item = (&BranchKey, &FunctionBranches)> {
+        let [first, last] = [0, u64::MAX].map(|end| BranchKey { name, shape: end, variant: end });
+        self.0.range(first..=last)
     }
 
     pub fn total(&self) -> u64 {
-        self.0
-            .values()
-            .flat_map(|function| &function.counters)
-            .fold(0, |sum, &count| sum.saturating_add(count))
-    }
-
-    pub fn is_enough(total: u64) -> bool {
-        total >= ENOUGH_TO_USE
-    }
-
-    /// What the runs give enough evidence for. A function that never ran is unknown, and not cold.
-    pub fn trusted(mut self) -> Option<Branches> {
-        self.0.retain(|_, function| function.counters.iter().any(|&count| count > 0));
-        Self::is_enough(self.total()).then_some(self)
-    }
-
-    pub fn least_hot(&self) -> u64 {
-        let mut counts: Vec<u64> = self.0.values().flat_map(|own| &own.counters).copied().collect();
-        counts.sort_unstable();
-        let mut left = self.total() as f64 * HOT_SHARE;
-        let completes_share = |&count: &u64| {
-            left -= count as f64;
-            left <= 0.0
-        };
-        counts.into_iter().rev().find(completes_share).unwrap_or(1)
+        let counters = self.0.values().flat_map(|function| &function.counters);
+        counters.fold(0, |sum, &count| sum.saturating_add(count))
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
-    fn of(functions: &[(u64, u64, &str, u64)]) -> Branches {
+    pub fn function(name: u64, body: u64) -> Definition {
+        Definition { name, body, is_shared: false }
+    }
+
+    /// A run of one file, in which each function has the same shape and this count.
+    pub fn run_of(path: &str, macros: u64, functions: &[(Definition, u64)]) -> Branches {
+        let definitions: Vec<Definition> = functions.iter().map(|own| own.0).collect();
         let mut all = Branches::default();
-        for &(name, shape, path, count) in functions {
-            let values = [vec![[(7, count)].into()], Vec::new()];
-            let function =
-                FunctionBranches { source: SourceId::of(path.as_ref()), counters: vec![count], values };
-            all.add(BranchKey { name, shape }, &function);
+        for &(function, count) in functions {
+            let source = SourceId::new(path.as_ref(), macros, &definitions).as_home_of(function);
+            let counts = FunctionBranches {
+                source,
+                body: function.body,
+                counters: vec![count],
+                values: [Vec::new(), vec![[(7, count)].into()]],
+                ..FunctionBranches::default()
+            };
+            all.add(BranchKey::new(function, 1, source), &counts);
+        }
+        all
+    }
+
+    pub fn in_turn(runs: impl IntoIterator<Item = Branches>) -> Branches {
+        let mut all = Branches::default();
+        for run in runs {
+            all.make_way_for(&run);
+            all.merge(&run);
         }
         all
     }
 
     #[test]
     fn counters_and_values_add_up() {
-        assert_eq!(of(&[(1, 1, "a.c", 2), (1, 1, "a.c", 3)]), of(&[(1, 1, "a.c", 5)]));
+        let run = |count| run_of("a.c", 0, &[(function(1, 1), count)]);
+        assert_eq!(in_turn([run(2), run(3)]), run(5));
     }
 
     #[test]
-    fn an_edit_replaces_only_its_own_function() {
-        let mut counts = of(&[(1, 1, "a/main.c", 2), (1, 2, "b/main.c", 3), (2, 1, "a/main.c", 4)]);
-        counts.drop_superseded(&of(&[(1, 9, "a/main.c", 1)]));
-        assert_eq!(counts, of(&[(1, 2, "b/main.c", 3), (2, 1, "a/main.c", 4)]));
-    }
-
-    #[test]
-    fn little_work_and_functions_that_never_ran_are_no_evidence() {
-        let known = |work| of(&[(1, 1, "a.c", work), (2, 1, "a.c", 0)]).trusted().map(|own| own.0.len());
-        assert_eq!([1000, 1_000_000, 10_000_000].map(known), [None, Some(1), Some(1)]);
+    fn only_new_variants_of_the_same_function_push_one_out() {
+        let run = |path, body| run_of(path, 0, &[(function(1, body), 1)]);
+        let first_runs = || [run("a/main.c", 1), run("b/main.c", 1)].into_iter();
+        assert_eq!(in_turn(first_runs().chain((0..50).map(|_| run("a/main.c", 2)))).0.len(), 3);
+        let edited = in_turn(first_runs().chain((2..50).map(|body| run("a/main.c", body))));
+        assert_eq!(edited.0.len(), 1 + usize::from(MAX_AGE));
     }
 }

@@ -7,7 +7,7 @@
 //! stacks, so the stack's address picks the stripe. That avoids contention without thread-local
 //! storage, which can allocate, can make `dlopen` fail, and limits how an object may be linked.
 
-use super::{BranchKey, LoopName, SourceId, TallyIndex};
+use super::{Definition, LoopName, SourceId, TallyIndex, UNKNOWN_BODY};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::ir::FunctionId;
 use serde::{Deserialize, Serialize};
@@ -36,10 +36,19 @@ pub struct Layout {
     pub branches: Vec<BranchLayout>,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CountedFunction {
+    pub definition: Definition,
+    /// As in `BranchKey`.
+    pub shape: u64,
+    /// As in `FunctionBranches`.
+    pub link_name: u64,
+}
+
 /// A function's branch counters, and then its sites of each kind of value.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct BranchLayout {
-    pub key: BranchKey,
+    pub function: CountedFunction,
     pub first: Word,
     pub counters: u32,
     pub sites: [u32; 2],
@@ -100,12 +109,33 @@ pub struct Allocator {
 
 impl Document for Layout {
     const KIND: Kind = Kind::Layout;
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const ENCODING: Encoding = Encoding::Positional;
 
-    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let (project, module, functions) = Encoding::Positional.decode(payload)?;
-        Ok(Layout { project, module, functions, source: SourceId::default(), branches: Vec::new() })
+    fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        if version == 1 {
+            let (project, module, functions) = Encoding::Positional.decode(payload)?;
+            return Ok(Layout {
+                project,
+                module,
+                functions,
+                source: SourceId::default(),
+                branches: Vec::new(),
+            });
+        }
+        let (project, module, functions, (name, path), old): (_, _, _, _, Vec<_>) =
+            Encoding::Positional.decode(payload)?;
+        let branches = old.into_iter().map(|((name, shape), first, counters, sites)| {
+            let definition = Definition { name, body: UNKNOWN_BODY, is_shared: false };
+            BranchLayout {
+                function: CountedFunction { definition, shape, link_name: name },
+                first,
+                counters,
+                sites,
+            }
+        });
+        let source = SourceId { name, path, ..SourceId::default() };
+        Ok(Layout { project, module, functions, source, branches: branches.collect() })
     }
 
     fn check(&self) -> Result<(), Damage> {
@@ -170,8 +200,8 @@ impl Allocator {
         Tallies { first, count: count as u32, events: self.words(1 + count as u32) }
     }
 
-    pub fn branches(&mut self, key: BranchKey, counters: u32, sites: [u32; 2]) -> BranchLayout {
-        let layout = BranchLayout { key, first: Word(self.end), counters, sites };
+    pub fn branches(&mut self, function: CountedFunction, counters: u32, sites: [u32; 2]) -> BranchLayout {
+        let layout = BranchLayout { function, first: Word(self.end), counters, sites };
         self.words(layout.words() as u32);
         layout
     }

@@ -6,10 +6,12 @@
 mod branches;
 pub mod layout;
 mod loops;
+mod matching;
 mod run;
 
-pub use branches::{BranchKey, Branches, FunctionBranches, SourceId};
+pub use branches::{BranchKey, Branches, Definition, FunctionBranches, SourceId, UNKNOWN_BODY};
 pub use loops::{ENOUGH_WORK, Identity, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent};
+pub use matching::{BranchPools, CountsUsed, Matched, Owner, SourceCode};
 pub use run::{Header, Run, Snapshot};
 
 use crate::ir::{FunctionId, LoopId};
@@ -246,7 +248,7 @@ impl Counts {
                 loops::fade(old, new);
             }
         }
-        self.branches.drop_superseded(&later.branches);
+        self.branches.make_way_for(&later.branches);
         self.merge(later);
     }
 

@@ -5,7 +5,9 @@
 
 use super::branches::{Histogram, OTHER_VALUE};
 use super::layout::*;
-use super::{Counts, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, SlotKey, TALLY_BITS, Tally};
+use super::{
+    BranchKey, Counts, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, SlotKey, TALLY_BITS, Tally,
+};
 use crate::format::{Damage, Document};
 use crate::ir::FunctionId;
 use rustc_hash::FxHashSet;
@@ -184,7 +186,8 @@ impl Run {
             self.areas.iter().map(|area| Change { area, before: before(area) }).collect();
         let work = Work::of(&changes);
         let layouts = self.areas.iter().map(|area| &area.layout);
-        let functions = layouts.flat_map(|layout| &layout.branches).map(|own| own.key.name).collect();
+        let functions =
+            layouts.flat_map(|layout| &layout.branches).map(|own| own.function.definition.name).collect();
         let is_running = changes.iter().any(Change::has_gained);
 
         let mut gain = Gain::default();
@@ -311,7 +314,8 @@ impl Change<'_> {
             let branches = self.branches(own, functions);
             let has_run = branches.counters.iter().any(|&count| count > 0);
             counts.observations = counts.observations.saturating_add(has_run.into());
-            counts.branches.add(own.key, &branches);
+            let key = BranchKey::new(own.function.definition, own.function.shape, branches.source);
+            counts.branches.add(key, &branches);
         }
     }
 
@@ -338,7 +342,9 @@ impl Change<'_> {
             histogram
         };
         let values = [0, 1].map(|kind| (0..own.sites[kind]).map(|_| histogram(kind)).collect());
-        FunctionBranches { source: self.area.layout.source, counters, values }
+        let CountedFunction { definition, link_name, .. } = own.function;
+        let source = self.area.layout.source.as_home_of(definition);
+        FunctionBranches { source, body: definition.body, link_name, age: 0, counters, values }
     }
 
     fn add_tallies(&self, function: FunctionId, tallies: Tallies, counts: &mut Counts) {

@@ -108,6 +108,11 @@ impl Summary {
                     .for_each(|site| total.add(Estimate::of(unit, function, site, feedback)));
             }
         });
+        summary
+            .worth_rebuilding
+            .extend(store.with_new_branch_counts(frozen, units).map(|unit| unit.source.clone()));
+        summary.worth_rebuilding.sort_unstable();
+        summary.worth_rebuilding.dedup();
         // Branch counts make a file differ from the one that ran.
         summary.has_run |= summary.branch_counted_sources > 0;
         Summary {

@@ -2,7 +2,7 @@
 
 use super::origins::{Origin, Origins};
 use super::table::{self, Table};
-use super::{Store, v1, v2};
+use super::{Store, v1, v2, v3};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::model::Model;
 use anyhow::{Context, ensure};
@@ -19,7 +19,7 @@ pub struct Export {
 
 impl Document for Export {
     const KIND: Kind = Kind::Export;
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
@@ -27,7 +27,11 @@ impl Document for Export {
             let (model, origins): (Model, Old) = Encoding::Positional.decode(payload)?;
             Ok(Export { model, origins: origins.into() })
         }
-        if version == 1 { read::<v1::Origins>(payload) } else { read::<Vec<v2::Origin>>(payload) }
+        match version {
+            1 => read::<v1::Origins>(payload),
+            2 => read::<Vec<v2::Origin>>(payload),
+            _ => read::<Vec<v3::Origin>>(payload),
+        }
     }
 
     fn check(&self) -> Result<(), Damage> {

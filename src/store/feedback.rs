@@ -27,7 +27,7 @@ pub struct Feedback {
     own: OnceCell<Counts>,
     /// Each with its observations.
     shared: Vec<(Box<dyn Profile>, u64)>,
-    frozen_branches: Vec<Branches>,
+    shared_branches: OnceCell<Vec<Branches>>,
     others: OnceCell<Vec<Counts>>,
     model: OnceCell<Option<Model>>,
 }
@@ -38,33 +38,6 @@ pub struct ModuleFeedback<'f> {
     module: Identity,
     own: Vec<&'f dyn Profile>,
     shared: Vec<&'f dyn Profile>,
-}
-
-/// The branch counts that may describe the sources of one command.
-pub struct BranchFeedback {
-    own: Branches,
-    shared: Vec<Branches>,
-    others: Vec<Branches>,
-}
-
-impl BranchFeedback {
-    pub fn may_be_enough(&self) -> bool {
-        let all = [&self.own].into_iter().chain(&self.shared).chain(&self.others);
-        Branches::is_enough(all.map(Branches::total).fold(0, u64::saturating_add))
-    }
-
-    /// For the file that defines functions with these names. Counts from elsewhere must know half of them.
-    pub fn of_functions(self, names: &[u64]) -> Option<Branches> {
-        let BranchFeedback { own: mut sum, shared, others } = self;
-        let fits = |counts: &&Branches| {
-            2 * names.iter().filter(|&&name| counts.has_function(name)).count() >= names.len()
-        };
-        shared.iter().filter(fits).for_each(|counts| sum.merge(counts));
-        if !Branches::is_enough(sum.total()) {
-            others.iter().filter(fits).for_each(|counts| sum.merge(counts));
-        }
-        sum.trusted()
-    }
 }
 
 impl Feedback {
@@ -79,11 +52,16 @@ impl Feedback {
 
     pub fn frozen(path: &Path) -> Result<Self, DamagedFile> {
         let Export { model, mut origins } = Export::read(path)?;
-        let frozen_branches =
+        let branches: Vec<Branches> =
             origins.0.iter_mut().map(|origin| std::mem::take(&mut origin.counts.branches)).collect();
         let counts = origins.0.into_iter().map(|origin| (origin.counts.observations, origin.counts));
         let shared = counts.map(|(seen, counts)| (Box::new(counts) as _, seen)).collect();
-        Ok(Feedback { shared, frozen_branches, model: Some(model).into(), ..Feedback::default() })
+        Ok(Feedback {
+            shared,
+            shared_branches: branches.into(),
+            model: Some(model).into(),
+            ..Feedback::default()
+        })
     }
 
     /// Read once, so that a promotion during the compile changes nothing.
@@ -124,14 +102,21 @@ impl Feedback {
         })
     }
 
-    pub fn branches(&self, sources: &[SourceId]) -> BranchFeedback {
-        let has_a_source = |counts: &&Branches| sources.iter().any(|&source| counts.has_source(source));
-        let imports = self.store.as_ref().and_then(|store| store.imports().ok()).unwrap_or_default();
-        let shared = imports.0.iter().map(|origin| &origin.counts.branches).chain(&self.frozen_branches);
-        let own = self.own().branches.clone();
-        let others = if Branches::is_enough(own.total()) { &[] } else { self.others() };
-        let others = others.iter().map(|counts| &counts.branches).filter(has_a_source).cloned().collect();
-        BranchFeedback { own, shared: shared.filter(has_a_source).cloned().collect(), others }
+    pub fn branches(&self) -> BranchPools<'_> {
+        let mut pools = BranchPools::default();
+        pools.add(Owner::ThisProject, &self.own().branches);
+        let imported = || {
+            let imports = self.store.as_ref().and_then(|store| store.imports().ok()).unwrap_or_default();
+            imports.0.into_iter().map(|origin| origin.counts.branches).collect()
+        };
+        self.shared_branches
+            .get_or_init(imported)
+            .iter()
+            .for_each(|counts| pools.add(Owner::Unnamed, counts));
+        if pools.lacks_own() {
+            self.others().iter().for_each(|counts| pools.add(Owner::OtherProject, &counts.branches));
+        }
+        pools
     }
 
     pub fn of_module(&self, module: Identity) -> ModuleFeedback<'_> {

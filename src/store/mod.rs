@@ -26,6 +26,7 @@ pub mod units;
 pub mod upkeep;
 mod v1;
 mod v2;
+mod v3;
 
 pub use replace::{outside_store, replace_file};
 

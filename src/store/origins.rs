@@ -4,7 +4,7 @@
 //! in another adds nothing, so merging gives the same in any order and any number of times. Copies of
 //! one store share only the runs from before they were copied, and are both kept.
 
-use super::{v1, v2};
+use super::{v1, v2, v3};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::profile::{Counts, Slot, SlotKey};
 use rustc_hash::FxHashMap;
@@ -25,13 +25,14 @@ pub struct Origins(pub Vec<Origin>);
 
 impl Document for Origins {
     const KIND: Kind = Kind::Imports;
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
         match version {
             1 => Encoding::Positional.decode::<v1::Origins>(payload).map(Origins::from),
-            _ => Encoding::Positional.decode::<Vec<v2::Origin>>(payload).map(Origins::from),
+            2 => Encoding::Positional.decode::<Vec<v2::Origin>>(payload).map(Origins::from),
+            _ => Encoding::Positional.decode::<Vec<v3::Origin>>(payload).map(Origins::from),
         }
     }
 
@@ -47,9 +48,9 @@ impl From<v1::Origins> for Origins {
     }
 }
 
-impl From<Vec<v2::Origin>> for Origins {
-    fn from(old: Vec<v2::Origin>) -> Self {
-        Origins(old.into_iter().map(Origin::from).collect())
+impl<Old: Into<Origin>> From<Vec<Old>> for Origins {
+    fn from(old: Vec<Old>) -> Self {
+        Origins(old.into_iter().map(Old::into).collect())
     }
 }
 
@@ -57,6 +58,14 @@ impl From<v2::Origin> for Origin {
     fn from((runs, (observations, slots)): v2::Origin) -> Self {
         let slots = slots.into_iter().map(|(key, slot)| (SlotKey(key), slot)).collect();
         Origin { runs, counts: Counts { observations, slots, ..Counts::default() } }
+    }
+}
+
+impl From<v3::Origin> for Origin {
+    fn from((runs, (observations, slots, functions)): v3::Origin) -> Self {
+        let mut origin = Origin::from((runs, (observations, slots)));
+        origin.counts.branches = v3::branches(functions);
+        origin
     }
 }
 

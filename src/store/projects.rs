@@ -1,7 +1,7 @@
 //! The counts of each project, and how much of each run file they include.
 
 use super::origins::{Origin, Origins};
-use super::{Store, files_in, v2};
+use super::{Store, files_in, v2, v3};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::profile::{Run, Snapshot};
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,8 @@ impl Document for ProjectCounts {
             let (starts, origin): (u64, v2::Origin) = Encoding::Positional.decode(payload)?;
             (starts, origin.into())
         } else {
-            Encoding::Positional.decode(payload)?
+            let (starts, origin): (u64, v3::Origin) = Encoding::Positional.decode(payload)?;
+            (starts, origin.into())
         };
         Ok(ProjectCounts { starts, origin, snapshots: BTreeMap::new() })
     }

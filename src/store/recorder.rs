@@ -9,7 +9,7 @@ use crate::config::Mode;
 use crate::format::Document;
 use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;
-use crate::profile::Identity;
+use crate::profile::{CountsUsed, Identity};
 use crate::request::Request;
 use rustc_hash::FxHashMap;
 use std::path::Path;
@@ -44,6 +44,7 @@ impl Recorder {
             module: None,
             functions: Vec::new(),
             had_branch_counts: false,
+            counts_used: None,
             texts: Default::default(),
         };
         Recorder { store, unit, bytes: 0, surveying: request.survey }
@@ -87,6 +88,10 @@ impl Recorder {
 
     pub fn expect_runs(&self) {
         let _ = self.store.as_ref().map(Store::prepare_for_runs);
+    }
+
+    pub fn note_counts_used(&mut self, used: Option<CountsUsed>) {
+        self.unit.counts_used = used;
     }
 
     pub fn finish(mut self, module: Option<Identity>, had_branch_counts: bool) {

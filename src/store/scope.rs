@@ -71,7 +71,7 @@ impl Store {
         let mut origins = self.shared_origins()?;
         origins.0.push(counts.get(crate::config::NO_PROJECT)?.origin);
         let sources: FxHashSet<u64> =
-            units.iter().map(|own| SourceId::of(own.1.source.as_ref()).name).collect();
+            units.iter().map(|own| SourceId::name_of(own.1.source.as_ref())).collect();
         for Origin { counts, .. } in &mut origins.0 {
             counts.slots.retain(|key, _| ids.contains(&key.function()));
             counts.branches.0.retain(|_, function| sources.contains(&function.source.name));

@@ -1,11 +1,12 @@
 //! Whether feedback still describes the code, for `paa status` and the `strict` setting.
 
 use super::Store;
-use super::feedback::ModuleFeedback;
+use super::feedback::{Feedback, ModuleFeedback};
 use super::projects::ProjectCounts;
-use super::units::FunctionRecord;
+use super::units::{FunctionRecord, Unit};
 use crate::format::{DamagedFile, Document};
 use crate::profile::Knowledge;
+use std::collections::BTreeMap;
 
 /// A function whose loops ran fewer instructions has nothing to lose.
 const LEAST_WORK: u64 = 1000;
@@ -57,6 +58,28 @@ pub fn complaint<'f>(
 }
 
 impl Store {
+    /// The releases that today's branch counts would change. One is judged only by its own kind of feedback.
+    pub fn with_new_branch_counts<'u>(
+        &self,
+        frozen: Option<&Feedback>,
+        units: &'u [Unit],
+    ) -> impl Iterator<Item = &'u Unit> + use<'u> {
+        let mut by_project = BTreeMap::<u64, Vec<_>>::new();
+        for unit in units {
+            if let Some(used) = unit.counts_used.as_ref().filter(|used| used.is_frozen == frozen.is_some()) {
+                by_project.entry(unit.project).or_default().push((unit, used));
+            }
+        }
+        let mut outdated = Vec::new();
+        for (project, mut releases) in by_project {
+            let live = Feedback::live(Some(self), project);
+            let pools = frozen.unwrap_or(&live).branches();
+            releases.retain(|(_, used)| pools.matching(&used.source).digest() != used.digest);
+            outdated.extend(releases.into_iter().map(|(unit, _)| unit));
+        }
+        outdated.into_iter()
+    }
+
     /// The first damaged file of those that a compile in this project reads.
     pub fn damaged_feedback(&self, project: u64) -> Option<DamagedFile> {
         self.damaged_counts(project).or_else(|| self.model().err())

@@ -3,20 +3,27 @@
 use super::Probes;
 use crate::llvm::host::Function;
 use crate::llvm::shim::{self, Counted};
-use crate::profile::BranchKey;
-use crate::profile::layout::SITE_WORDS;
+use crate::profile::Definition;
+use crate::profile::layout::{CountedFunction, SITE_WORDS};
 use crate::runtime::Routine;
 use anyhow::Result;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::values::AsValueRef;
 use std::ffi::c_void;
 
+struct Wanted<'p, 'h> {
+    probes: &'p mut Probes<'h>,
+    definition: Definition,
+    link_name: u64,
+}
+
 impl Probes<'_> {
-    /// The function's counters are removed unless it is `wanted`.
-    pub fn count_branches(&mut self, function: Function, wanted: bool) -> Result<()> {
+    /// The function's counters are removed unless it comes with its definition and its link name.
+    pub fn count_branches(&mut self, function: Function, names: Option<(Definition, u64)>) -> Result<()> {
         let routines =
             [self.routine(Routine::Targets)?, self.routine(Routine::Sizes)?].map(|own| own.as_value_ref());
-        let context = if wanted { (&raw mut *self).cast() } else { std::ptr::null_mut() };
+        let mut wanted = names.map(|(definition, link_name)| Wanted { probes: self, definition, link_name });
+        let context = (&raw mut wanted).cast();
         // SAFETY: live functions, and the context that `allocate` expects.
         unsafe {
             shim::paa_lower_counters(
@@ -32,11 +39,12 @@ impl Probes<'_> {
 }
 
 unsafe extern "C" fn allocate(context: *mut c_void, counted: &Counted) -> LLVMValueRef {
-    // SAFETY: `count_branches` passes its probes, or null.
-    let Some(probes) = (unsafe { context.cast::<Probes>().as_mut() }) else { return std::ptr::null_mut() };
-    let key = BranchKey { name: counted.name, shape: counted.shape };
-    let layout =
-        probes.allocator.branches(key, counted.counters as u32, counted.sites.map(|sites| sites as u32));
+    // SAFETY: `count_branches` passes this.
+    let wanted = unsafe { &mut *context.cast::<Option<Wanted>>() };
+    let Some(Wanted { probes, definition, link_name }) = wanted else { return std::ptr::null_mut() };
+    let function = CountedFunction { definition: *definition, shape: counted.shape, link_name: *link_name };
+    let sites = counted.sites.map(|sites| sites as u32);
+    let layout = probes.allocator.branches(function, counted.counters as u32, sites);
     probes.branches.push(layout);
     probes.address_of(layout.first).as_value_ref()
 }

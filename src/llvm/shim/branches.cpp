@@ -12,6 +12,7 @@
 #include <llvm/Support/MD5.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/Support/xxhash.h>
 #include <llvm/Transforms/Instrumentation/PGOInstrumentation.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
@@ -209,11 +210,28 @@ Constant *imageStart(Module &module) {
 
 extern "C" {
 
-// For a function that other files can call, this is also LLVM's own hash, which link-time optimisation needs.
+// Unlike LLVM's own name, it holds no folder.
 uint64_t paa_branch_name(Function *function) {
   StringRef name = GlobalValue::dropLLVMManglingEscape(function->getName());
   if (!function->hasLocalLinkage() && name != "main") return MD5Hash(name);
   return MD5Hash((sys::path::filename(function->getParent()->getSourceFileName()) + ";" + name).str());
+}
+
+uint64_t paa_link_name(Function *function) { return MD5Hash(getIRPGOFuncName(*function)); }
+
+// Leaves out what debug info adds, and constants that are only passed or stored, such as `__LINE__`.
+uint64_t paa_hash_body(Function *function) {
+  SmallVector<uint64_t, 256> words;
+  for (Instruction &instruction : instructions(function)) {
+    if (instruction.isDebugOrPseudoInst()) continue;
+    words.append({instruction.getOpcode(), instruction.getType()->getScalarSizeInBits()});
+    if (auto *compare = dyn_cast<CmpInst>(&instruction)) words.push_back(compare->getPredicate());
+    if (auto *call = dyn_cast<CallBase>(&instruction); call && call->getCalledFunction()) words.push_back(xxh3_64bits(call->getCalledFunction()->getName()));
+    if (!isa<BinaryOperator, CmpInst, GetElementPtrInst>(instruction)) continue;
+    for (Value *operand : instruction.operands())
+      if (auto *constant = dyn_cast<ConstantInt>(operand)) words.push_back(constant->getLimitedValue());
+  }
+  return xxh3_64bits({reinterpret_cast<const uint8_t *>(words.data()), words.size_in_bytes()});
 }
 
 // Places LLVM's counters if `counts`, and annotates the module with the records. An edit gives no warning.

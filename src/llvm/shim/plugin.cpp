@@ -9,6 +9,8 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/Transforms/IPO/GlobalDCE.h>
+#include <llvm/Transforms/IPO/Inliner.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Instrumentation/PGOInstrumentation.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
@@ -28,7 +30,8 @@ using namespace llvm;
 // Returns whether the module changed.
 extern "C" bool paa_run(Host *host, Module *module, unsigned level);
 extern "C" void paa_start(Host *host, Module *module);
-extern "C" void *paa_prepare_branches();
+extern "C" bool paa_wants_branches();
+extern "C" void *paa_prepare_branches(Host *host, Module *module);
 extern "C" void paa_branches(Host *host, Module *module, void *prepared);
 extern "C" void paa_remove_tags(Module *module);
 
@@ -82,14 +85,39 @@ struct Opener {
 };
 template struct Opener<&PassBuilder::PGOOpt>;
 
-// Asks for the pipeline of `-fprofile-use`, and stands in for the pass that would read the file.
+// Is asked before each pass whether to run it, and stands in for the one that would read a profile.
+class ProfileReader {
+  ModuleAnalysisManager &analyses;
+  // Null if the module is neither counted nor has counts. It then goes through clang's usual passes.
+  void *prepared = nullptr;
+  bool hasStarted = false, hasRead = false;
+
+ public:
+  explicit ProfileReader(ModuleAnalysisManager &analyses) : analyses(analyses) {}
+
+  bool operator()(StringRef pass, Any unit) {
+    // Counters can keep LLVM from honouring a pragma that it otherwise would.
+    if (pass == WarnMissedTransformationsPass::name()) return !prepared;
+    const Module **whole = any_cast<const Module *>(&unit);
+    if (!whole || hasRead) return true;
+    auto *module = const_cast<Module *>(*whole);
+    Host host(*module, analyses);
+    if (!std::exchange(hasStarted, true)) prepared = paa_prepare_branches(&host, module);
+    bool isEarlyInlining = pass == ModuleInlinerWrapperPass::name() || pass == GlobalDCEPass::name();
+    if (pass != PGOInstrumentationUse::name()) return prepared || !isEarlyInlining;
+    hasRead = true;
+    if (prepared) paa_branches(&host, module, prepared);
+    return false;
+  }
+};
+
+// Asks for the pipeline of `-fprofile-use`.
 void joinPgo(PassBuilder &builder, ModuleAnalysisManager &analyses) {
   PassInstrumentationCallbacks *callbacks = builder.getPassInstrumentationCallbacks();
   // Flags such as `-fdebug-info-for-profiling` set the options too, but ask for no profile.
   std::optional<PGOOptions> &options = pgoOptionsOf(builder);
   bool hasOwnProfile = options && (options->Action != PGOOptions::NoAction || options->CSAction != PGOOptions::NoCSAction);
-  void *prepared = callbacks && !hasOwnProfile ? paa_prepare_branches() : nullptr;
-  if (!prepared) return;
+  if (!callbacks || hasOwnProfile || !paa_wants_branches()) return;
 #if LLVM_VERSION_MAJOR >= 22
   if (!options) options.emplace("paa", "", "", "", PGOOptions::IRUse);
 #else
@@ -101,15 +129,9 @@ void joinPgo(PassBuilder &builder, ModuleAnalysisManager &analyses) {
   turnOff("pgo-memop-scale-count");
   // Optimising for size whatever has a count of zero.
   turnOff("pgso");
-  callbacks->registerShouldRunOptionalPassCallback([&analyses, prepared](StringRef pass, Any unit) mutable {
-    // Counters, or counts that make a loop cold, can keep LLVM from honouring a pragma that it otherwise would.
-    if (pass == WarnMissedTransformationsPass::name()) return false;
-    if (pass != PGOInstrumentationUse::name()) return true;
-    auto *module = const_cast<Module *>(any_cast<const Module *>(unit));
-    Host host(*module, analyses);
-    if (prepared) paa_branches(&host, module, std::exchange(prepared, nullptr));
-    return false;
-  });
+  // Putting off inlining, which LLVM does only under PGO, even where there are no counts.
+  turnOff("enable-npm-pgo-inline-deferral");
+  callbacks->registerShouldRunOptionalPassCallback(ProfileReader(analyses));
 }
 
 void registerPass(PassBuilder &builder) {

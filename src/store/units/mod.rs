@@ -9,7 +9,7 @@ use crate::config::{Mode, Policy};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::ir::FunctionId;
 use crate::plan::{Candidate, Decision};
-use crate::profile::{Identity, LoopName};
+use crate::profile::{CountsUsed, Identity, LoopName};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -35,6 +35,9 @@ pub struct Unit {
     pub functions: Vec<FunctionRecord>,
     #[serde(default)]
     pub had_branch_counts: bool,
+    /// For a release with the `pgo` setting, even if there were no counts.
+    #[serde(default)]
+    pub counts_used: Option<CountsUsed>,
     /// A hash of the text of each file, from when the places in it were recorded.
     #[serde(default)]
     pub texts: BTreeMap<String, u64>,

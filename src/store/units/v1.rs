@@ -121,6 +121,7 @@ impl From<Unit> for super::Unit {
             module: old.module.map(identity),
             functions: old.functions.into_iter().map(function).collect(),
             had_branch_counts: false,
+            counts_used: None,
             texts: Default::default(),
         }
     }

@@ -1,0 +1,314 @@
+//! Chooses the branch counts that belong to the code being compiled.
+//!
+//! A project's own counts follow a function by its name. Any others must prove themselves by its body,
+//! since unrelated projects have a `process` in `util.c` too.
+
+use super::branches::{UNKNOWN_BODY, add, hash_of_words};
+use super::{BranchKey, Branches, Definition, FunctionBranches, SourceId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+
+/// With fewer counts in all, the runs did no real work.
+const ENOUGH_IN_ALL: u64 = 100_000;
+/// A function in which nothing was counted this often is unknown, as one that never ran is.
+const ENOUGH_IN_A_FUNCTION: u64 = 100;
+/// The hot counts are the greatest that make up this share of all.
+const HOT_SHARE: f64 = 0.99;
+/// Counts that keep within one of so many steps to a doubling are taken to give the same code.
+const STEPS_OF_CHANGE: f64 = 16.0;
+
+/// A source file that is being compiled.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SourceCode {
+    pub id: SourceId,
+    pub functions: Vec<Definition>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    ThisProject,
+    /// An import, or a part of a frozen export. It may be any project's.
+    Unnamed,
+    OtherProject,
+}
+
+struct Pool<'c> {
+    owner: Owner,
+    counts: &'c Branches,
+    total: u64,
+}
+
+/// All the counts that a compile may draw on.
+#[derive(Default)]
+pub struct BranchPools<'c> {
+    pools: Vec<Pool<'c>>,
+    /// By the positions of the pools that were drawn on.
+    least_hot: RefCell<FxHashMap<Vec<usize>, u64>>,
+}
+
+/// The counts for one file.
+#[derive(Default)]
+pub struct Matched {
+    /// One variant for each shape that a function has had; LLVM takes the one that fits. A target in
+    /// another file goes by its `link_name`.
+    pub functions: Branches,
+    pub least_hot: u64,
+}
+
+/// What a release was built from, so that `paa status` can tell when other counts would change it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CountsUsed {
+    pub source: SourceCode,
+    pub digest: u64,
+    pub is_frozen: bool,
+}
+
+fn is_telling(function: &FunctionBranches) -> bool {
+    function.counters.iter().any(|&count| count >= ENOUGH_IN_A_FUNCTION)
+}
+
+impl Pool<'_> {
+    fn variants_of(&self, function: &Definition) -> impl Iterator<Item = &FunctionBranches> {
+        self.counts.variants_of(function.name).map(|(_, variant)| variant)
+    }
+
+    /// Release 0.5 kept no bodies, so its exports are taken at their word.
+    fn has_body_of(&self, variant: &FunctionBranches, function: &Definition) -> bool {
+        variant.body == function.body || (variant.body == UNKNOWN_BODY && self.owner != Owner::OtherProject)
+    }
+
+    fn is_from(&self, variant: &FunctionBranches, function: &Definition, source: &SourceCode) -> bool {
+        variant.source.name == source.id.name && self.has_body_of(variant, function)
+    }
+
+    /// Whether it may have counted this file.
+    fn may_know(&self, source: &SourceCode) -> bool {
+        let has = |function| self.variants_of(function).any(|own| self.is_from(own, function, source));
+        self.owner == Owner::ThisProject || source.functions.iter().any(has)
+    }
+
+    /// Whether it has surely counted this file, before an edit or as it is.
+    fn knows(&self, source: &SourceCode) -> bool {
+        let has_body =
+            |function: &&Definition| self.variants_of(function).any(|own| self.has_body_of(own, function));
+        let has_code = |function| self.variants_of(function).any(|own| own.source.code == source.id.code);
+        self.owner == Owner::ThisProject
+            || 2 * source.functions.iter().filter(has_body).count() > source.functions.len()
+            || source.functions.iter().any(has_code)
+    }
+
+    /// For each shape of each function, the sum of the variants that are most like it.
+    fn matching(&self, source: &SourceCode) -> Branches {
+        let mut found = Branches::default();
+        let knows_file = self.knows(source);
+        for function in &source.functions {
+            let fits = |variant: &FunctionBranches| {
+                if knows_file {
+                    let is_elsewhere = variant.source.name != source.id.name && !function.is_shared;
+                    !is_elsewhere || self.has_body_of(variant, function)
+                } else {
+                    !function.is_shared && self.is_from(variant, function, source)
+                }
+            };
+            let home = source.id.as_home_of(*function);
+            let likeness = |variant: &FunctionBranches| {
+                let is_same_file = variant.source.path == home.path || variant.source.code == home.code;
+                let is_same_body = variant.body == function.body;
+                (is_same_file, is_telling(variant), is_same_body, variant.source.macros == home.macros)
+            };
+            let variants: Vec<_> = self.counts.variants_of(function.name).filter(|own| fits(own.1)).collect();
+            for of_one_shape in variants.chunk_by(|a, b| a.0.shape == b.0.shape) {
+                let best = of_one_shape.iter().map(|own| likeness(own.1)).max();
+                for (key, variant) in of_one_shape.iter().filter(|own| Some(likeness(own.1)) == best) {
+                    found.add(BranchKey { variant: 0, ..**key }, variant);
+                }
+            }
+        }
+        found.0.retain(|_, function| is_telling(function));
+        self.name_distant_targets(&mut found, source);
+        found
+    }
+
+    fn name_distant_targets(&self, found: &mut Branches, source: &SourceCode) {
+        let near: FxHashSet<u64> = source.functions.iter().map(|function| function.name).collect();
+        let renamed = |name: u64| {
+            let variants = self.counts.variants_of(name).map(|(_, variant)| variant);
+            let latest = variants.min_by_key(|variant| (!is_telling(variant), variant.age));
+            latest.filter(|_| !near.contains(&name)).map_or(name, |variant| variant.link_name)
+        };
+        for targets in found.0.values_mut().flat_map(|function| &mut function.values[0]) {
+            *targets = targets.iter().map(|(&name, &count)| (renamed(name), count)).collect();
+        }
+    }
+}
+
+impl<'c> BranchPools<'c> {
+    /// Those of other projects go last.
+    pub fn add(&mut self, owner: Owner, counts: &'c Branches) {
+        self.pools.push(Pool { owner, counts, total: counts.total() });
+    }
+
+    /// Whether this project has too few counts to do without those of others.
+    pub fn lacks_own(&self) -> bool {
+        !self.pools.iter().any(|pool| pool.owner == Owner::ThisProject && pool.total >= ENOUGH_IN_ALL)
+    }
+
+    /// If not, nothing will match the file, whichever of its functions are inlined first.
+    pub fn may_match(&self, source: &SourceCode) -> bool {
+        let has_run = |pool: &&Pool| source.functions.iter().any(|own| pool.variants_of(own).any(is_telling));
+        let useful = self.pools.iter().filter(|pool| pool.may_know(source)).filter(has_run);
+        useful.map(|pool| pool.total).fold(0, u64::saturating_add) >= ENOUGH_IN_ALL
+    }
+
+    /// Other projects' counts only stand in until there are enough without them.
+    pub fn matching(&self, source: &SourceCode) -> Matched {
+        let (mut functions, mut drawn_on, mut total) = (Branches::default(), Vec::new(), 0u64);
+        let mut needs_others = true;
+        for (position, pool) in self.pools.iter().enumerate() {
+            let is_other = pool.owner == Owner::OtherProject;
+            if (is_other && !needs_others) || !pool.may_know(source) {
+                continue;
+            }
+            let found = pool.matching(source);
+            if !found.0.is_empty() {
+                functions.merge(&found);
+                drawn_on.push(position);
+                total = total.saturating_add(pool.total);
+                needs_others = is_other || total < ENOUGH_IN_ALL;
+            }
+        }
+        if total < ENOUGH_IN_ALL {
+            return Matched::default();
+        }
+        let mut known = self.least_hot.borrow_mut();
+        let least_hot = *known.entry(drawn_on).or_insert_with_key(|drawn_on| self.least_hot_in(drawn_on));
+        Matched { functions, least_hot }
+    }
+
+    fn least_hot_in(&self, positions: &[usize]) -> u64 {
+        let mut sums = FxHashMap::<(u64, u64), Vec<u64>>::default();
+        for (key, function) in positions.iter().flat_map(|&position| &self.pools[position].counts.0) {
+            let sum = sums.entry((key.name, key.shape)).or_insert_with(|| vec![0; function.counters.len()]);
+            sum.iter_mut().zip(&function.counters).for_each(|(sum, &count)| add(sum, count));
+        }
+        let mut counts: Vec<u64> = sums.into_values().flatten().filter(|&count| count > 0).collect();
+        counts.sort_unstable();
+        let mut left = HOT_SHARE * counts.iter().map(|&count| count as f64).sum::<f64>();
+        let completes_share = |&count: &u64| {
+            left -= count as f64;
+            left <= 0.0
+        };
+        counts.into_iter().rev().find(completes_share).unwrap_or(1)
+    }
+}
+
+impl Matched {
+    /// More runs of the same workload leave it as it is, since LLVM is given only ratios.
+    pub fn digest(&self) -> u64 {
+        let step =
+            |count: u64| ((count as f64 / self.least_hot as f64).log2() * STEPS_OF_CHANGE).round().to_bits();
+        let mut words = Vec::new();
+        for (key, function) in &self.functions.0 {
+            words.extend([key.name, key.shape]);
+            words.extend(function.counters.iter().copied().map(step));
+            let values = function.values.iter().flatten().flatten();
+            words.extend(values.flat_map(|(&value, &count)| [value, step(count)]));
+        }
+        hash_of_words(words)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::branches::tests::{function, in_turn, run_of};
+    use super::*;
+
+    const MANY: u64 = 1_000_000;
+
+    fn matched(
+        owner: Owner,
+        counts: &Branches,
+        path: &str,
+        macros: u64,
+        functions: &[Definition],
+    ) -> Matched {
+        let id = SourceId::new(path.as_ref(), macros, functions);
+        let (source, mut pools) = (SourceCode { id, functions: functions.to_vec() }, BranchPools::default());
+        pools.add(owner, counts);
+        let found = pools.matching(&source);
+        assert!(found.functions.0.is_empty() || pools.may_match(&source));
+        found
+    }
+
+    /// The count of each function that has one.
+    fn given(owner: Owner, counts: &Branches, path: &str, macros: u64, functions: &[Definition]) -> Vec<u64> {
+        let found = matched(owner, counts, path, macros, functions);
+        found.functions.0.values().map(|own| own.counters[0]).collect()
+    }
+
+    #[test]
+    fn little_work_and_functions_that_hardly_ran_are_no_evidence() {
+        let functions = [function(1, 1), function(2, 2)];
+        let after = |work| {
+            let counts = run_of("a.c", 0, &[(functions[0], work), (functions[1], 3)]);
+            given(Owner::ThisProject, &counts, "a.c", 0, &functions)
+        };
+        assert_eq!([after(1000), after(MANY)], [vec![], vec![MANY]]);
+    }
+
+    #[test]
+    fn macros_keep_counts_apart_and_new_ones_get_the_sum() {
+        let own = function(1, 1);
+        let counts = in_turn([run_of("a.c", 16, &[(own, MANY)]), run_of("a.c", 32, &[(own, 2 * MANY)])]);
+        let found = [16, 32, 64].map(|macros| given(Owner::ThisProject, &counts, "a.c", macros, &[own]));
+        assert_eq!(found, [[MANY], [2 * MANY], [3 * MANY]]);
+    }
+
+    #[test]
+    fn files_of_one_name_are_told_apart_by_path_or_else_by_code() {
+        let (helper, audio, video) = (function(1, 1), function(2, 2), function(3, 3));
+        let counts = in_turn([
+            run_of("/audio/util.c", 0, &[(helper, MANY), (audio, 0)]),
+            run_of("/video/util.c", 0, &[(helper, 2 * MANY), (video, 0)]),
+        ]);
+        assert_eq!(given(Owner::ThisProject, &counts, "/audio/util.c", 0, &[helper, function(2, 9)]), [MANY]);
+        assert_eq!(given(Owner::Unnamed, &counts, "/far/util.c", 0, &[helper, video]), [2 * MANY]);
+    }
+
+    #[test]
+    fn only_a_projects_own_counts_go_by_names_alone() {
+        let counts = run_of("/a/util.c", 0, &[(function(1, 1), MANY)]);
+        for owner in [Owner::ThisProject, Owner::Unnamed, Owner::OtherProject] {
+            assert_eq!(given(owner, &counts, "/b/util.c", 0, &[function(1, 1)]), [MANY]);
+            let found = given(owner, &counts, "/b/util.c", 0, &[function(1, 2)]);
+            assert_eq!(found.is_empty(), owner != Owner::ThisProject);
+        }
+    }
+
+    #[test]
+    fn an_edited_function_keeps_imported_counts_if_most_of_its_file_is_the_same() {
+        let [first, second] = [function(1, 1), function(2, 2)];
+        let counts = run_of("a.c", 0, &[(first, 0), (second, 0), (function(3, 3), MANY)]);
+        assert_eq!(given(Owner::Unnamed, &counts, "a.c", 0, &[first, second, function(3, 4)]), [MANY]);
+    }
+
+    #[test]
+    fn runs_add_up_through_edits_of_other_functions_and_replace_an_edited_ones() {
+        let run = |body| run_of("a.c", 0, &[(function(1, 1), MANY), (function(2, body), body * MANY)]);
+        let counts = in_turn([run(5), run(7)]);
+        let found = given(Owner::ThisProject, &counts, "a.c", 0, &[function(1, 1), function(2, 7)]);
+        assert_eq!(found, [2 * MANY, 7 * MANY]);
+    }
+
+    #[test]
+    fn the_digest_follows_the_workload_and_not_its_amount() {
+        let functions = [function(1, 1), function(2, 2)];
+        let after = |first, second| {
+            let counts = run_of("a.c", 0, &[(functions[0], first), (functions[1], second)]);
+            matched(Owner::ThisProject, &counts, "a.c", 0, &functions).digest()
+        };
+        assert_eq!(after(MANY, 3 * MANY), after(2 * MANY, 6 * MANY + 1));
+        assert_ne!(after(MANY, 3 * MANY), after(MANY, 6 * MANY));
+    }
+}
