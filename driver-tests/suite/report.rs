@@ -146,3 +146,30 @@ fn a_prefix_map_does_not_hide_the_source() {
         assert!(said.contains("  main.c:5  loop") && said.contains("`b->data[i]`"), "{map}: {said}");
     }
 }
+
+#[test]
+fn with_branch_counts_heat_is_a_share_of_the_whole_program() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "void add(char *p, int *n) __attribute__((noinline));
+         void add(char *p, int *n) { for (int i = 0; i < *n; i++) p[i] += 3; }
+         int walk(int);
+         int main(void) { static char p[999]; int n = 900;
+           for (int i = 0; i < 300; i++) add(p, &n);
+           return walk(30) == 7; }",
+    );
+    sandbox.write("walk.c", "int walk(int n) { return n < 2 ? n : walk(n - 1) * 3 ^ walk(n - 2) / 5; }");
+    let report = |mode: &str| {
+        let build = format!("PAA_PGO=1 PAA_MODE={mode} paa-cc -O2 main.c walk.c -o main");
+        sandbox.sh(&format!("{build}; ./main; paa report --json")).json()
+    };
+    let (of_loops, of_program) = (report("auto"), report("use"));
+    let heat = |report: &serde_json::Value| report["loops"][0]["heat"].as_f64().unwrap();
+    assert!(of_loops["heat_is_of_program"] == false && heat(&of_loops) > 0.9, "{of_loops}");
+    assert!(
+        of_program["heat_is_of_program"] == true && (0.01..0.2).contains(&heat(&of_program)),
+        "{of_program}"
+    );
+    assert!(of_program["estimated_saving"].as_f64() < Some(0.2), "{of_program}");
+}

@@ -7,11 +7,11 @@ use super::questions::Questions;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::trial::Bench;
-use super::{change, explain, extract, record, shim, tags};
+use super::{change, estimates, explain, extract, record, shim, tags};
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
 use crate::ir::FunctionId;
-use crate::plan::{Answers, Findings, Plan, Probing};
+use crate::plan::{Answers, Findings, Plan, Probing, counted_outside_loops};
 use crate::profile::Identity;
 use crate::request::{Request, names_file, names_function};
 use crate::store::feedback::{Feedback, ModuleFeedback};
@@ -179,6 +179,10 @@ impl<'h> Pass<'h> {
         let snapshot = Snapshot::take(self.host, function, scope.sites || pointers > 0);
         let hash = FunctionId::of(&snapshot.function);
         self.hashes.push(hash);
+        if let Some(counts) = estimates::counted(&snapshot) {
+            let work = counted_outside_loops(&snapshot.function, &counts).instructions;
+            self.recorder.note_work_outside_loops(&snapshot.function.name, work);
+        }
         Study::of(snapshot, hash, &scope, traits.unusual_control())
     }
 

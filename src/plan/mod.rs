@@ -13,7 +13,7 @@ mod watch;
 
 pub use forecast::{Answers, Forecast};
 pub use gamble::Hedge;
-pub use size::outside_loops;
+pub use size::{counted_outside_loops, outside_loops};
 pub use trial::{Costs, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 

@@ -1,7 +1,7 @@
 //! Estimates the machine instructions of one iteration, by which loops are ranked.
 
 use crate::analysis::{Obstacle, Region, Site};
-use crate::ir::{Barrier, BlockId, Effect, Function, Instructions, LoopId, Op, ValueId};
+use crate::ir::{Barrier, BlockId, Effect, Frequencies, Function, Instructions, LoopId, Op, ValueId};
 use rustc_hash::FxHashMap;
 
 const VECTOR_BYTES: u64 = 16;
@@ -40,6 +40,15 @@ pub fn of(function: &Function, region: Region, rare: &[BlockId]) -> Size {
 /// One call of the function.
 pub fn outside_loops(function: &Function) -> Size {
     of_level(function, None, &[])
+}
+
+/// All calls of the function, by a branch profile.
+pub fn counted_outside_loops(function: &Function, counts: &Frequencies) -> Size {
+    let mut size = Size::default();
+    for (id, block) in function.blocks.iter().filter(|(_, block)| block.innermost_loop.is_none()) {
+        size.add(function, block.instructions.clone(), counts.of_block(id) as f32);
+    }
+    size
 }
 
 /// Each way of a branch is taken to be as likely as the others, unless it is rare or a way out.

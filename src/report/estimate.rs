@@ -5,6 +5,7 @@ use crate::plan::{Decision, Verdict};
 use crate::profile::{Knowledge, Measured, Provenance};
 use crate::store::feedback::ModuleFeedback;
 use crate::store::units::{FunctionRecord, LoopRecord, Outcome, SiteRecord, Unit};
+use std::collections::BTreeMap;
 
 /// Guards that save less leave little to show.
 pub const NOTICEABLE_SAVING: f64 = 0.02;
@@ -22,6 +23,8 @@ pub struct Estimate {
     pub elsewhere: f64,
     /// By the guard that today's counts call for.
     pub saved: f64,
+    /// The most runs that any of its loops was counted in.
+    runs: u64,
 }
 
 /// In one run. A loop whose probe has gone is then set fairly beside those still counted.
@@ -55,6 +58,7 @@ impl Estimate {
         let mut estimate = Estimate::default();
         for own in &site.loops {
             estimate.own += work(own, about(own));
+            estimate.runs = estimate.runs.max(about(own).map_or(0, |found| found.counts.runs));
             estimate.elsewhere += iterations(about(own)) * f64::from(own.calls) * INSTRUCTIONS_PER_CALL;
         }
         if let Outcome::Candidate(candidate) = &site.outcome {
@@ -85,6 +89,15 @@ impl Estimate {
         self.own += other.own;
         self.elsewhere += other.elsewhere;
         self.saved += other.saved;
+        self.runs = self.runs.max(other.runs);
+    }
+
+    /// For the sum over a program: the same with the work outside loops counted, and no longer guessed.
+    pub fn with_branch_counts(self, units: &[Unit]) -> Option<Self> {
+        // An inline function is compiled in many files, and has one set of counts.
+        let functions: BTreeMap<_, _> = units.iter().flat_map(|unit| &unit.work_outside_loops).collect();
+        let work: f64 = functions.values().map(|&&work| f64::from(work)).sum();
+        (work > 0.0).then_some(Estimate { elsewhere: work / self.runs.max(1) as f64, ..self })
     }
 
     /// For the sum over a program: the share of its instructions that are `saved`.

@@ -38,7 +38,7 @@ pub fn render(report: &Report) -> String {
                 p.faint { (text::CAVEAT) }
                 h2 { "Loops" }
                 @if !listing.shown.is_empty() { (table(report, &listing.shown, ANNOTATED_ROWS)) }
-                @if !listing.folded.is_empty() { details { summary { (text::folded(&listing)) } (table(report, &listing.folded, 0)) } }
+                @if !listing.folded.is_empty() { details { summary { (text::folded(report, &listing)) } (table(report, &listing.folded, 0)) } }
                 @if !listing.shown.is_empty() { h2 { "Source" } }
                 @for (index, entry) in listing.shown.iter().take(ANNOTATED_ROWS).enumerate() { (annotated(report, index, entry, &mut sources)) }
                 h2 { "The model" }

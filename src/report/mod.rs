@@ -33,6 +33,8 @@ pub struct Report {
     pub sources: usize,
     /// The share of the program's instructions that guards save, with today's counts.
     pub estimated_saving: f64,
+    /// Whether branch counts let heat be a share of all the program's work, and not only of its loops'.
+    pub heat_is_of_program: bool,
     /// Files that have changed since their lines were recorded.
     pub changed_sources: BTreeSet<String>,
     pub next_step: String,
@@ -50,7 +52,7 @@ pub struct Row {
     pub function: String,
     /// `loop`, or `block` for unrolled straight-line code.
     pub kind: &'static str,
-    /// Its share of the instructions that the measured loops would run unspeculated, estimated.
+    /// Its share of the instructions that the program or its measured loops would run unspeculated, estimated.
     pub heat: f64,
     /// Its part of the report's.
     pub estimated_saving: f64,
@@ -151,14 +153,17 @@ impl Report {
                 }
             }
         });
+        let whole_program = total.with_branch_counts(&units);
+        let all_heat = whole_program.map_or(total.own, |whole| whole.own + whole.elsewhere).max(1.0);
+        let total = whole_program.unwrap_or(total);
         let mut whole_paths = FxHashMap::default();
         for row in &mut loops {
             // Each build folder reaches a header by a path of its own.
             row.file =
                 whole_paths.entry(row.file.clone()).or_insert_with(|| source::whole_path(&row.file)).clone();
-            row.heat /= total.own.max(1.0);
+            row.heat /= all_heat;
             row.estimated_saving = total.share(row.estimated_saving);
-            row.inner.iter_mut().for_each(|inner| inner.heat /= total.own.max(1.0));
+            row.inner.iter_mut().for_each(|inner| inner.heat /= all_heat);
         }
         loops.sort_by(|a, b| {
             b.heat.total_cmp(&a.heat).then_with(|| {
@@ -174,6 +179,7 @@ impl Report {
             project: scope.display().to_string(),
             sources: units.len(),
             estimated_saving: total.share(total.saved),
+            heat_is_of_program: whole_program.is_some(),
             changed_sources: sources.changed,
             next_step: Summary::of(store, frozen.as_ref(), scope, &units).next_step(settings),
             loops,

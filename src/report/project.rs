@@ -2,7 +2,7 @@
 
 use super::build_system::BuildSystem;
 use super::estimate::{Estimate, changed_verdict};
-use crate::config::Mode;
+use crate::config::{Mode, NO_PROJECT};
 use crate::format::Document;
 use crate::profile::Knowledge;
 use crate::store::Store;
@@ -52,6 +52,15 @@ pub fn relative(path: &str, folder: &str) -> String {
         .map_or_else(|| path.to_owned(), |rest| rest.display().to_string())
 }
 
+/// A build from an export belongs to no project, so its counts are with the build that ran before it.
+fn counted_in(store: &Store, unit: &Unit) -> u64 {
+    if unit.project != NO_PROJECT {
+        return unit.project;
+    }
+    let mut earlier = store.units_of(&unit.source).map(|own| own.project);
+    earlier.find(|&project| project != NO_PROJECT).unwrap_or(NO_PROJECT)
+}
+
 /// Visits each unit that has loops or probes with its own project's counts, or else the frozen ones.
 pub fn with_feedback(
     store: &Store,
@@ -61,7 +70,8 @@ pub fn with_feedback(
 ) {
     let mut projects = FxHashMap::default();
     for (unit, module) in units.iter().filter_map(|unit| Some((unit, unit.module?))) {
-        let live = projects.entry(unit.project).or_insert_with(|| Feedback::live(Some(store), unit.project));
+        let project = counted_in(store, unit);
+        let live = projects.entry(project).or_insert_with(|| Feedback::live(Some(store), project));
         visit(unit, &frozen.unwrap_or(live).of_module(module));
     }
 }
@@ -74,7 +84,7 @@ pub fn summarise(store: &Store, frozen: Option<&Feedback>, scope: &Scope) -> Sum
     let units = foremost(
         paths[..read].iter().filter_map(|path| Unit::read(path).ok()).filter(|unit| scope.shows(unit)),
     );
-    let projects: FxHashSet<u64> = units.iter().map(|unit| unit.project).collect();
+    let projects: FxHashSet<u64> = units.iter().map(|unit| counted_in(store, unit)).collect();
     let counts = store.projects();
     let runs = projects.into_iter().filter_map(|project| counts.get(project).ok()).map(|own| own.starts);
     let runs = runs.fold(0, u64::saturating_add);
@@ -113,6 +123,7 @@ impl Summary {
             .extend(store.with_new_branch_counts(frozen, units).map(|unit| unit.source.clone()));
         summary.worth_rebuilding.sort_unstable();
         summary.worth_rebuilding.dedup();
+        let total = total.with_branch_counts(units).unwrap_or(total);
         // Branch counts make a file differ from the one that ran.
         summary.has_run |= summary.branch_counted_sources > 0;
         Summary {

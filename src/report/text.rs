@@ -50,10 +50,15 @@ pub fn changes(report: &Report) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn folded(listing: &Listing) -> String {
+/// What the percentages of loops are shares of.
+fn all_heat(report: &Report) -> &'static str {
+    if report.heat_is_of_program { "the program's work" } else { "the measured loop work" }
+}
+
+pub fn folded(report: &Report, listing: &Listing) -> String {
     let heat = listing.folded.iter().map(Entry::heat).sum::<f64>();
     let share = if heat > 0.0 {
-        format!(", with {} of the measured loop work", percent(heat.min(1.0)))
+        format!(", with {} of {}", percent(heat.min(1.0)), all_heat(report))
     } else {
         String::new()
     };
@@ -165,7 +170,7 @@ pub fn render(report: &Report, top: Option<usize>) -> String {
         lines.push(format!("{more} more; `--top 0` shows all."));
     }
     if top.is_some() && !listing.folded.is_empty() {
-        lines.push(format!("{}; `--top 0` shows them.", folded(&listing)));
+        lines.push(format!("{}; `--top 0` shows them.", folded(report, &listing)));
         let hottest = listing.folded.iter().take(FOLDED_LINES).filter(|entry| entry.has_run());
         lines.extend(hottest.map(|entry| {
             format!("{:>6}  {}  {}", heat(entry), report.place_of(entry.lead()), entry.lead().reason)

@@ -46,6 +46,7 @@ impl Recorder {
             had_branch_counts: false,
             counts_used: None,
             texts: Default::default(),
+            work_outside_loops: Default::default(),
         };
         Recorder { store, unit, bytes: 0, surveying: request.survey }
     }
@@ -74,6 +75,14 @@ impl Recorder {
 
     pub fn add(&mut self, function: FunctionRecord) {
         self.unit.functions.push(function);
+    }
+
+    pub fn note_work_outside_loops(&mut self, function: &str, work: f32) {
+        if work > 0.0 {
+            // Local functions of two files may share a name, but hardly their work too.
+            let key = xxh3_64(format!("{function} {work}").as_bytes());
+            self.unit.work_outside_loops.insert(key, work);
+        }
     }
 
     pub fn note_failure(&self, message: &str) {

@@ -41,6 +41,9 @@ pub struct Unit {
     /// A hash of the text of each file, from when the places in it were recorded.
     #[serde(default)]
     pub texts: BTreeMap<String, u64>,
+    /// By branch counts, the instructions that each function ran outside its loops, in all runs.
+    #[serde(default)]
+    pub work_outside_loops: BTreeMap<u64, f32>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -123,6 +123,7 @@ impl From<Unit> for super::Unit {
             had_branch_counts: false,
             counts_used: None,
             texts: Default::default(),
+            work_outside_loops: Default::default(),
         }
     }
 }
