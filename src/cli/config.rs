@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 pub fn run(context: &Context) -> Result<()> {
-    let configuration = &context.configuration;
+    let configuration = context.configuration.clone().with_release();
     let (mut lines, mut settings) = (Vec::new(), Map::new());
     for key in KEYS {
         let (value, source) = ((key.show)(&configuration.settings), configuration.source(key).to_string());

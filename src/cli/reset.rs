@@ -1,6 +1,7 @@
 //! `paa reset`.
 
 use super::{Context, output};
+use crate::config::forget_releases;
 use crate::store::scope::Scope;
 use anyhow::{Context as _, Result};
 use std::path::Path;
@@ -10,6 +11,8 @@ pub fn run(context: &Context, path: Option<&Path>) -> Result<()> {
     let scope = Scope::new(settings, path)?;
     let forgotten =
         store.forget(&scope).with_context(|| format!("cannot write to {}", store.root().display()))?;
+    forget_releases(store.root(), &scope.root)
+        .with_context(|| format!("cannot write to {}", store.root().display()))?;
     if let (Some(path), 0, 0) = (path, forgotten.records, forgotten.observations) {
         path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
     }

@@ -3,10 +3,12 @@
 mod expansion;
 mod keys;
 mod project;
+mod remembered;
 pub(crate) mod yaml;
 
 pub use keys::{KEYS, Key};
 pub use project::{NO_PROJECT, marked_root, project_at, root_around};
+pub use remembered::{forget_releases, remember_release};
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -62,6 +64,8 @@ pub struct Settings {
 pub enum Source {
     Default,
     UserFile(PathBuf),
+    /// The build that `paa optimize` left in the working folder.
+    Release,
     ProjectFile(PathBuf),
     Environment,
     Flag,
@@ -75,7 +79,7 @@ pub struct Problem {
     pub intent_unknown: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Configuration {
     pub settings: Settings,
     pub problems: Vec<Problem>,
@@ -138,6 +142,7 @@ impl fmt::Display for Source {
         match self {
             Source::Default => f.write_str("default"),
             Source::UserFile(path) | Source::ProjectFile(path) => path.display().fmt(f),
+            Source::Release => f.write_str("paa optimize"),
             Source::Environment => f.write_str("environment"),
             Source::Flag => f.write_str("command line"),
         }

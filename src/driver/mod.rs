@@ -59,7 +59,7 @@ pub fn main(language: Language) -> ExitCode {
     if wants_fingerprint {
         ours.splice(..0, fingerprint::flags_of_cached_command());
     }
-    let mut configuration = Configuration::load(&ours);
+    let mut configuration = Configuration::load(&ours).with_release();
     if std::env::var_os(NESTED_VARIABLE).is_some() {
         (configuration.settings.mode, configuration.settings.clang) = (Mode::Off, None);
     }
@@ -80,10 +80,8 @@ pub fn main(language: Language) -> ExitCode {
     }
     let language = if called_as_cxx { Language::Cxx } else { language };
     let mut command = clang.command(language);
-    if let Some(file) = std::env::var_os(log::VARIABLE) {
-        log::note(file.as_ref(), &command, &theirs, configuration.settings.project_id());
-    }
     let settings = &configuration.settings;
+    log::note_call(&command, &theirs, &here(), || settings.project_id());
     let mut link = None;
     if settings.mode != Mode::Off {
         let engaged = engage(&configuration, &clang, language, &theirs);
@@ -136,6 +134,7 @@ fn link_in_steps(
     if let Some(lto) = lto.filter(|_| status.success()) {
         let without_lto;
         (status, without_lto) = lto.run(&clang, &mut ordinary)?;
+        log::note_lto_link(without_lto);
         without_lto.inspect(|&reason| count(reason, settings));
     }
     status.signal().map(signal_hook::low_level::emulate_default_handler).transpose()?;

@@ -1,109 +1,247 @@
 //! `paa optimize`: the whole loop, with a measured verdict.
+//!
+//! Only the user's own commands write in their tree. To change from one build to another, the build runs again.
 
-mod products;
-mod timing;
+mod built;
+mod contest;
+mod meter;
+mod results;
+mod schedule;
+mod statistics;
+mod tree;
+mod variant;
 mod verdict;
+mod workload;
 mod workshop;
 
-use super::{Context, doctor, output};
-use crate::config::{Mode, Policy};
+use super::{Context, output};
+use crate::config::remember_release;
 use crate::driver::installation::{Clang, sibling};
 use crate::format::Document;
 use crate::interrupt;
+use crate::runtime::markers::holds_probes;
 use crate::store::{Store, export::Export, origins::Origins, replace_file, scope::Scope};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use products::Products;
-use std::collections::BTreeSet;
+use built::Built;
+use contest::Contest;
+use schedule::Terms;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-use timing::Ratio;
-use verdict::Verdict;
-use workshop::{Build, Outcome, Workshop};
-
-/// Without `--rounds`, timing takes about this long, within these numbers of rounds.
-const TIMING: Duration = Duration::from_secs(15);
-const ROUNDS: [u32; 2] = [10, 100];
+use std::time::Instant;
+use variant::{Choices, Variant};
+use verdict::{LtoNote, Notes, Verdict, listed};
+use workload::Workload;
+use workshop::{State, Workshop};
 
 #[derive(clap::Args)]
 pub struct Options {
     /// A shell command that builds everything afresh with $CC and $CXX, such as 'make -B'
     #[arg(long, value_name = "COMMAND")]
     build: String,
-    /// A shell command that runs a typical workload, and prints the same each time
+    /// A shell command that runs a typical workload, which is timed and whose results are compared
     #[arg(long, value_name = "COMMAND")]
     run: String,
+    /// The workload to profile; by default, that of --run
+    #[arg(long, value_name = "COMMAND")]
+    train: Option<String>,
+    /// Also try link-time optimisation, and keep it if it is faster
+    #[arg(long)]
+    lto: bool,
     /// Use guards alone, without branch counts
     #[arg(long)]
     no_pgo: bool,
     /// Also write the profile that the release is built from, for PAA_FEEDBACK
     #[arg(long, value_name = "FILE")]
     export: Option<PathBuf>,
-    /// How often to time each build; by default, 10 to 100 times, for about 15 seconds
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    /// Time each build exactly this often; 0 only checks the results
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(0..=1000))]
     rounds: Option<u32>,
+    /// The most time to spend on timing; by default, from 20 seconds to 10 minutes
+    #[arg(long, value_name = "SECONDS", conflicts_with = "rounds")]
+    budget: Option<u32>,
 }
 
 struct Session<'a> {
     options: &'a Options,
-    workshop: &'a Workshop<'a>,
     store: Store,
-    pgo: bool,
-    plain: &'a Products,
-    expected: &'a Outcome,
+    workshop: Workshop,
+    /// The objects of clang's build.
+    objects: BTreeSet<PathBuf>,
+    /// Of the files of each build, where they are known.
+    digests: BTreeMap<Variant, BTreeMap<PathBuf, u128>>,
+    notes: Notes,
 }
 
 pub fn run(context: &Context, options: &Options) -> Result<()> {
-    let (settings, store) = (context.settings()?, context.store()?);
-    if let (Some(frozen), None) = (&settings.feedback, &options.export) {
-        bail!(
-            "the `feedback` setting freezes builds to {0}; add `--export {0}` to renew it",
-            frozen.display()
-        );
-    }
-    store
-        .why_unwritable()
-        .map_or(Ok(()), |error| Err(anyhow!("{} cannot be written: {error}", store.root().display())))?;
-    let clang = Clang::find(settings.clang.as_deref())?;
-    clang
-        .plugin(Some(&store))
-        .map_err(|reason| anyhow!("{}; `paa doctor` gives the fix", reason.describe()))?;
-    interrupt::watch()?;
-    let root = Scope::new(settings, None)?.root;
-    let workshop = Workshop::new(&options.build, &options.run, root, &context.configuration)?;
-
-    output::say("Building with plain clang");
-    let built = workshop.build(Build { mode: Mode::Off, ..Build::default() })?;
-    output::say("Running the workload twice");
-    let (expected, loaded) = workshop.first_run()?;
-    let plain = workshop.keep(&built, &loaded)?;
-    let pgo = !options.no_pgo && (settings.pgo || !context.configuration.is_set("pgo"));
-    let session = Session { options, workshop: &workshop, store, pgo, plain: &plain, expected: &expected };
-    let verdict = session.check_plain().and_then(|()| session.optimize(&loaded));
-    if !verdict.as_ref().is_ok_and(|verdict| verdict.same_output) {
-        plain.restore_all().context("cannot put clang's build back")?;
-    }
-    let verdict = verdict?;
+    let mut session = Session::new(context, options)?;
+    let verdict = session.optimize().map_err(|error| session.give_up(error))?;
     output::show(&verdict, context.json)?;
     ensure!(verdict.same_output, "the outputs differ");
     Ok(())
 }
 
-impl Session<'_> {
-    /// Fails if clang's own build does not repeat itself.
-    fn check_plain(&self) -> Result<()> {
-        self.plain.put_in_place()?;
-        let again = self.workshop.run()?;
+/// Said before the work, and not after it.
+fn check_export(file: &Path) -> Result<()> {
+    let whole = std::path::absolute(file)?;
+    let place = if whole.exists() { &whole } else { whole.parent().unwrap_or(&whole) };
+    ensure!(!whole.is_dir(), "cannot write {}, which is a folder", file.display());
+    rustix::fs::access(place, rustix::fs::Access::WRITE_OK)
+        .with_context(|| format!("cannot write {}", file.display()))
+}
+
+impl<'a> Session<'a> {
+    fn new(context: &Context, options: &'a Options) -> Result<Self> {
+        let (settings, store) = (context.settings()?, context.store()?);
+        if let (Some(frozen), None) = (&settings.feedback, &options.export) {
+            bail!(
+                "the `feedback` setting freezes builds to {0}; add `--export {0}` to renew it",
+                frozen.display()
+            );
+        }
         ensure!(
-            again.is_same(self.expected),
-            "the workload's output varies by itself: two runs of clang's build {}. Keep times, addresses and random \
-             numbers out of its standard output, or send that to /dev/null",
-            self.expected.difference(&again)
+            !options.lto || options.rounds != Some(0),
+            "--lto needs timing, which --rounds 0 skips; set PAA_LTO=1 to use LTO without measuring it"
         );
-        Ok(())
+        options.export.as_deref().map(check_export).transpose()?;
+        if let Some(error) = store.why_unwritable() {
+            bail!("{} cannot be written: {error}", store.root().display());
+        }
+        let clang = Clang::find(settings.clang.as_deref())?;
+        clang
+            .plugin(Some(&store))
+            .map_err(|reason| anyhow!("{}; `paa doctor` gives the fix", reason.describe()))?;
+        interrupt::watch()?;
+        let choices = Choices {
+            pgo: !options.no_pgo && (settings.pgo || !context.configuration.is_set("pgo")),
+            lto: settings.lto && !options.lto,
+        };
+        let root = Scope::new(settings, None)?.root;
+        let workshop = Workshop::new(&options.build, root, &store, choices, &context.configuration)?;
+        let notes = Notes {
+            same_input: options.train.as_ref().is_none_or(|own| *own == options.run),
+            ..Notes::default()
+        };
+        Ok(Session { options, store, workshop, objects: BTreeSet::new(), digests: BTreeMap::new(), notes })
     }
 
-    fn optimize(&self, loaded: &[PathBuf]) -> Result<Verdict> {
-        let projects = self.profile()?;
+    fn optimize(&mut self) -> Result<Verdict> {
+        let built = self.first_build(Variant::Clang)?;
+        output::say("Running the workload");
+        let programs = self.digests.values().flat_map(|files| files.values().copied()).collect();
+        let (mut workload, first) = Workload::start(&self.options.run, &mut self.workshop, &programs)?;
+        let terms = Terms {
+            rounds: self.options.rounds,
+            budget_seconds: self.options.budget.map(f64::from),
+            build_seconds: built.seconds,
+            run_seconds: first.seconds,
+        };
+        let ours = self.builds_to_try(terms);
+        let schedule = terms.schedule(1 + ours.len());
+        let runs = schedule.blocks[0];
+        let times = output::counted(runs.max(1).into(), "more time");
+        output::say(&format!("It took {}; running it {times}", contest::span(first.seconds)));
+
+        let (mut contest, start) = (Contest::default(), Instant::now());
+        contest.run_block(&mut self.workshop, &mut workload, Variant::Clang, runs)?;
+        let clangs_seconds = built.seconds + start.elapsed().as_secs_f64();
+        self.profile()?;
+        let start = Instant::now();
+        for variant in ours {
+            if self.enter(variant, &mut contest)? {
+                output::say("Running the workload with it");
+                contest.run_block(&mut self.workshop, &mut workload, variant, runs)?;
+            }
+        }
+        let first_pass = clangs_seconds + start.elapsed().as_secs_f64();
+        contest.go_on(&mut self.workshop, &mut workload, &schedule, first_pass)?;
+
+        let notes = std::mem::take(&mut self.notes);
+        let mut verdict = Verdict::new(&contest, &workload.reference, self.workshop.choices, notes);
+        self.leave(verdict.kept)?;
+        if let (Some(file), Some(staged), false) =
+            (&self.options.export, &self.workshop.feedback, verdict.kept == Variant::Clang)
+        {
+            replace_file(file, &std::fs::read(staged)?)?;
+            verdict.export = Some(std::path::absolute(file)?.display().to_string());
+        }
+        Ok(verdict)
+    }
+
+    fn builds_to_try(&self, terms: Terms) -> Vec<Variant> {
+        let mut ours = vec![Variant::Release];
+        ours.extend(self.options.lto.then_some(Variant::WithLto));
+        // It seldom wins, so it gets only time that the others do not need.
+        if self.workshop.choices.pgo && terms.rounds != Some(0) && terms.can_alternate(ours.len() + 2) {
+            ours.push(Variant::WithoutGuards);
+        }
+        ours
+    }
+
+    /// Builds it for the first time, and checks that the build left nothing of another one.
+    fn first_build(&mut self, variant: Variant) -> Result<Built> {
+        output::say(&format!("Making {}", variant.name()));
+        let built = self.workshop.build(variant)?;
+        let tree = &self.workshop.tree;
+        let old = built.not_recompiled(tree, &self.objects);
+        if let Some(file) = (variant != Variant::Probes).then(|| built.output_with_probes()).flatten() {
+            let with_probes = old.iter().filter(|file| holds_probes(file).unwrap_or(false));
+            let cause = match with_probes.map(|file| tree.name_of(file)).collect::<Vec<_>>().as_slice() {
+                [] => "the build did not recompile all of it, or sets PAA_MODE itself".into(),
+                names => format!("the build did not recompile {}", listed(names)),
+            };
+            let error =
+                anyhow!("{} holds probes, since {cause}; make --build start from clean", tree.name_of(&file));
+            self.workshop.state = State::Unknown;
+            return Err(error);
+        }
+        let names = old.iter().map(|file| tree.name_of(file));
+        let new: Vec<String> = names.filter(|name| !self.notes.not_recompiled.contains(name)).collect();
+        if !new.is_empty() {
+            output::say(&format!("The build did not recompile {}", listed(&new)));
+            self.notes.not_recompiled.extend(new);
+        }
+        if variant == Variant::Clang {
+            self.objects = built.objects();
+        }
+        self.digests.extend(built.digests().map(|digests| (variant, digests)));
+        Ok(built)
+    }
+
+    /// Builds it, and returns whether it is unlike the builds before it, and so worth running.
+    fn enter(&mut self, variant: Variant, contest: &mut Contest) -> Result<bool> {
+        if variant == Variant::WithoutGuards && contest.is_release_clangs {
+            return Ok(false);
+        }
+        let log = self.first_build(variant)?.log;
+        let is_same_as =
+            |other| self.digests.get(&variant).is_some_and(|own| self.digests.get(&other) == Some(own));
+        if variant == Variant::WithoutGuards {
+            self.notes.has_no_guards = is_same_as(Variant::Release);
+            return Ok(!self.notes.has_no_guards);
+        }
+        if variant == Variant::WithLto || self.workshop.choices.lto {
+            let is_used = log.lto_links.contains(&None);
+            let gravest = log.lto_links.iter().flatten().copied().min_by_key(|reason| reason.is_routine());
+            self.notes.lto = if is_used { LtoNote::None } else { LtoNote::Unused(gravest) };
+            if variant == Variant::WithLto {
+                return Ok(is_used);
+            }
+        } else if log.calls.iter().map(|call| call.lto_sources).sum::<usize>() > 1 {
+            self.notes.lto = LtoNote::WorthTrying;
+        }
+        contest.is_release_clangs = is_same_as(Variant::Clang);
+        Ok(!contest.is_release_clangs)
+    }
+
+    /// Leaves what the releases are built from: counts and a model in the store, and an export if one is wanted.
+    fn profile(&mut self) -> Result<()> {
+        let built = self.first_build(Variant::Probes)?;
+        let projects = built.projects();
+        if built.digests().is_some() && built.output_with_probes().is_none() {
+            output::say("There is nothing to profile");
+        } else {
+            self.record(&projects)?;
+        }
         if let Some(trainer) = sibling("paa-train") {
             output::say("Retraining the model");
             if let Err(error) = self.workshop.train(&trainer, &self.store) {
@@ -111,27 +249,37 @@ impl Session<'_> {
                 output::say(&format!("Going on with the current model, since {error:#}"));
             }
         }
-        let export = self.options.export.as_ref().map(std::path::absolute).transpose()?;
-        if let Some(file) = &export {
-            let origins = self.origins(&projects)?;
-            replace_file(file, &Export { model: self.store.model()?, origins }.encode())?;
+        if self.options.export.is_some() {
+            let counts = self.store.projects();
+            let origins =
+                projects.iter().map(|&project| Ok(counts.get(project)?.origin)).collect::<Result<_>>()?;
+            let staged = self.workshop.scratch_file("export.paa");
+            std::fs::write(
+                &staged,
+                Export { model: self.store.model()?, origins: Origins(origins) }.encode(),
+            )?;
+            self.workshop.feedback = Some(staged);
         }
-        let release = Build { mode: Mode::Use, pgo: self.pgo, policy: None, feedback: export.as_deref() };
-        let without_guards = self.pgo.then(|| {
-            output::say("Building with branch counts alone");
-            self.release(Build { policy: Some(Policy::Never), ..release }, loaded)
-        });
-        let without_guards = without_guards.transpose()?;
-        output::say("Building the release");
-        let release = self.release(release, loaded)?;
-        let verdict = self.judge(&release, without_guards.as_ref())?;
-        release.put_in_place()?;
-        Ok(Verdict { export: export.map(|file| file.display().to_string()), ..verdict })
+        Ok(())
     }
 
-    fn origins(&self, projects: &BTreeSet<u64>) -> Result<Origins> {
-        let counts = self.store.projects();
-        Ok(Origins(projects.iter().map(|&project| Ok(counts.get(project)?.origin)).collect::<Result<_>>()?))
+    fn record(&mut self, projects: &BTreeSet<u64>) -> Result<()> {
+        output::say("Profiling the workload");
+        let (option, command) =
+            self.options.train.as_ref().map_or(("--run", &self.options.run), |own| ("--train", own));
+        let before = self.starts(projects)?;
+        let status = self.workshop.run(command, Variant::Probes)?.status;
+        ensure!(
+            status.success(),
+            "the workload of {option} failed ({status}) with probes. {}",
+            self.workshop.last_words()
+        );
+        ensure!(
+            self.starts(projects)? > before,
+            "the workload recorded no profile; make {option} start what --build makes, as the same user and outside any \
+             seccomp sandbox"
+        );
+        Ok(())
     }
 
     fn starts(&self, projects: &BTreeSet<u64>) -> Result<u64> {
@@ -139,100 +287,41 @@ impl Session<'_> {
         projects.iter().map(|&project| Ok(counts.get(project)?.starts)).sum()
     }
 
-    /// Returns the projects that the counts belong to.
-    fn profile(&self) -> Result<BTreeSet<u64>> {
-        output::say("Building with probes");
-        let built = self.workshop.build(Build { mode: Mode::Auto, pgo: self.pgo, ..Build::default() })?;
-        let projects = &built.projects;
-        let has_probes = |file: &Path| doctor::holds_probes(file).unwrap_or(true);
-        if self.plain.programs().next().is_some() && !self.plain.programs().any(has_probes) {
-            output::say("There is nothing to profile");
-            return Ok(built.projects);
+    /// Puts this build in place, and has later compiles in its folders go on with its settings.
+    fn leave(&mut self, variant: Variant) -> Result<()> {
+        if self.workshop.state != State::Holds(variant) {
+            output::say(&format!("Making {} again, to leave it in place", variant.name()));
+            self.workshop.build(variant)?;
         }
-        let before = self.starts(projects)?;
-        output::say("Profiling the workload");
-        let outcome = self.workshop.run()?;
-        if !outcome.is_same(self.expected) {
-            self.check_plain()?;
-            bail!(
-                "clang's build and the one with probes {}. The program may depend on its timing or on undefined \
-                 behaviour, which -fsanitize=address,undefined can find; if not, please report it",
-                self.expected.difference(&outcome)
-            );
+        let settings = variant.settings(self.workshop.choices);
+        for folder in self.workshop.folders.iter().filter(|folder| folder.is_dir()) {
+            remember_release(self.store.root(), folder, &settings)
+                .with_context(|| format!("cannot write to {}", self.store.root().display()))?;
         }
-        let after = self.starts(projects)?;
-        ensure!(
-            after > before,
-            "the workload recorded no profile; make --run start what --build makes, as the same user and outside any \
-             seccomp sandbox"
-        );
-        self.check_plain()?;
-        ensure!(
-            self.starts(projects)? == after,
-            "the workload runs a copy of the program that could not be found, so the builds cannot be timed in turn; \
-             make --run start it from its build folder"
-        );
-        Ok(built.projects)
+        Ok(())
     }
 
-    fn release(&self, build: Build, loaded: &[PathBuf]) -> Result<Products> {
-        let products = self.workshop.keep(&self.workshop.build(build)?, loaded)?;
-        if let Some(stale) = products.programs().find(|file| doctor::holds_probes(file).unwrap_or(false)) {
-            bail!(
-                "{} still holds probes, so the build did not rebuild all of it; make --build start from clean, and \
-                 leave PAA_MODE to this command",
-                stale.display()
-            );
+    /// Goes back to clang's build if that is known to work, and adds to the error what the tree now holds.
+    fn give_up(&mut self, error: anyhow::Error) -> anyhow::Error {
+        let can_go_back = !matches!(self.workshop.state, State::Unknown | State::Unfinished(Variant::Clang));
+        if can_go_back && interrupt::check().is_ok() {
+            // The state tells if this fails too.
+            let _ = self.leave(Variant::Clang);
         }
-        Ok(products)
-    }
-
-    fn judge(&self, release: &Products, without_guards: Option<&Products>) -> Result<Verdict> {
-        let mut verdict = Verdict::new(self.pgo);
-        if release.is_same_as(self.plain) {
-            return Ok(Verdict { identical: true, ..verdict });
-        }
-        let without_guards = without_guards.filter(|own| !own.is_same_as(release));
-        let builds: Vec<&Products> = [self.plain, release].into_iter().chain(without_guards).collect();
-        let seconds = match self.time(&builds)? {
-            Ok(seconds) => seconds,
-            Err(difference) => {
-                return Ok(Verdict { same_output: false, difference: Some(difference), ..verdict });
+        let state = match self.workshop.state {
+            State::Holds(Variant::Clang) => "Clang's build is in place.".into(),
+            State::Holds(other) => {
+                format!("The tree holds {}; build it from clean before you use it.", other.name())
             }
+            State::Unfinished(own) => {
+                format!("The tree holds part of {}; build it from clean before you use it.", own.name())
+            }
+            State::Unknown => "The tree is as --build left it; build it from clean before you use it.".into(),
         };
-        let whole = Ratio::of(&seconds[0], &seconds[1]);
-        verdict.set_speedup(whole, &seconds[0], &seconds[1]);
-        verdict.guards =
-            if self.pgo { seconds.get(2).map(|slower| Ratio::of(slower, &seconds[1])) } else { Some(whole) };
-        Ok(verdict)
-    }
-
-    /// The seconds of each build in each round, or else how one's output differed. The order changes from
-    /// round to round, so that no build always follows another.
-    fn time(&self, builds: &[&Products]) -> Result<Result<Vec<Vec<f64>>, String>> {
-        output::say("Timing the builds in turn");
-        let (mut seconds, mut order) = (vec![Vec::new(); builds.len()], Vec::from_iter(0..builds.len()));
-        let [least, most] = self.options.rounds.map_or(ROUNDS, |rounds| [rounds; 2]);
-        let expected = TIMING.as_secs_f64() / (self.expected.seconds * builds.len() as f64);
-        let (start, bar) =
-            (Instant::now(), output::progress(expected.clamp(least.into(), most.into()) as usize, "Timing"));
-        for _ in (0..most).take_while(|&round| round < least || start.elapsed() < TIMING) {
-            fastrand::shuffle(&mut order);
-            for &index in &order {
-                builds[index].put_in_place()?;
-                let outcome = self.workshop.run()?;
-                if !outcome.is_same(self.expected) {
-                    ensure!(
-                        index > 0,
-                        "the workload's output varies by itself: two runs of clang's build {}",
-                        self.expected.difference(&outcome)
-                    );
-                    return self.check_plain().map(|()| Err(self.expected.difference(&outcome)));
-                }
-                seconds[index].push(outcome.seconds);
-            }
-            bar.inc(1);
+        if interrupt::check().is_err() {
+            output::say(&format!("Interrupted. {state}"));
+            return error;
         }
-        Ok(Ok(seconds))
+        anyhow!("{error:#}\n{state}")
     }
 }

@@ -1,63 +1,60 @@
-//! Runs the user's two commands, and names the cause when one of them does not do its job.
+//! Runs the user's commands, which alone write in their tree, and keeps track of the build that it holds.
 
-use super::products::{Kind, Products};
-use crate::config::{Configuration, KEYS, Mode, Policy};
+use super::built::Built;
+use super::meter::{self, Cost};
+use super::tree::{Moment, Tree};
+use super::variant::{Choices, Variant};
+use crate::config::{Configuration, KEYS};
 use crate::driver::installation::sibling;
-use crate::driver::log;
-use crate::interrupt::Group;
-use crate::store::{Store, activity::Reason};
-use anyhow::{Context as _, Result, bail, ensure};
+use crate::driver::log::{self, Log};
+use crate::interrupt;
+use crate::store::Store;
+use anyhow::{Context as _, Result, ensure};
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Instant;
 
 const LINES_SHOWN: usize = 15;
-/// A build must not be answered from a cache, which knows nothing of the mode.
-const NO_CACHES: [&str; 3] = ["CCACHE_DISABLE", "SCCACHE_RECACHE", "PIP_NO_CACHE_DIR"];
+/// A build must not be answered from a cache, which knows nothing of the mode. Nor may it train, or be
+/// outdated by a run.
+const FIXED: [(&str, &str); 5] = [
+    ("CCACHE_DISABLE", "1"),
+    ("SCCACHE_RECACHE", "1"),
+    ("PIP_NO_CACHE_DIR", "1"),
+    ("PAA_AUTO_TRAIN", "0"),
+    ("PAA_DEPFILE_STAMP", "0"),
+];
 
-pub struct Workshop<'a> {
-    build: &'a str,
-    run: &'a str,
-    root: PathBuf,
+pub struct Workshop {
+    pub tree: Tree,
+    pub choices: Choices,
+    pub state: State,
+    /// The export that releases are built from, if they are not built from the store.
+    pub feedback: Option<PathBuf>,
+    /// Where the compiler has run.
+    pub folders: BTreeSet<PathBuf>,
+    build: String,
     scratch: tempfile::TempDir,
-    /// The settings that came as flags, which children cannot see for themselves.
-    settings: Vec<(String, String)>,
-    /// So that `__TIME__` is the same in every build.
-    epoch: String,
+    environment: Vec<(String, OsString)>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Build<'a> {
-    pub mode: Mode,
-    pub pgo: bool,
-    pub policy: Option<Policy>,
-    pub feedback: Option<&'a Path>,
+/// What the user's tree holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Unknown,
+    Unfinished(Variant),
+    Holds(Variant),
 }
 
-pub struct Built {
-    pub projects: BTreeSet<u64>,
-    started: (i64, i64),
-    outputs: Vec<PathBuf>,
-}
-
-pub struct Outcome {
-    pub seconds: f64,
-    status: ExitStatus,
-    printed: tempfile::NamedTempFile,
-}
-
-impl Default for Build<'_> {
-    fn default() -> Self {
-        Build { mode: Mode::Off, pgo: false, policy: None, feedback: None }
-    }
-}
-
-fn changed_at(path: &Path) -> Option<(i64, i64)> {
-    path.metadata().ok().map(|found| (found.ctime(), found.ctime_nsec()))
+pub struct Run {
+    pub status: ExitStatus,
+    pub cost: Cost,
+    pub started: Moment,
+    /// As `make check` does, the first time.
+    pub has_compiled: bool,
 }
 
 /// The end of a log, indented.
@@ -72,209 +69,120 @@ fn tail(log: &Path) -> String {
     lines[lines.len().saturating_sub(LINES_SHOWN)..].iter().map(|line| format!("\n    {line}")).collect()
 }
 
-impl<'a> Workshop<'a> {
-    pub fn new(build: &'a str, run: &'a str, root: PathBuf, configuration: &Configuration) -> Result<Self> {
+impl Workshop {
+    pub fn new(
+        build: &str,
+        root: PathBuf,
+        store: &Store,
+        choices: Choices,
+        configuration: &Configuration,
+    ) -> Result<Self> {
         let scratch = tempfile::Builder::new().prefix("paa-optimize").tempdir();
-        let flagged = KEYS.iter().filter(|key| configuration.is_flag(key.name)).map(|key| {
+        let scratch = scratch.context("cannot make a scratch folder; check TMPDIR")?;
+        let mut environment = Vec::new();
+        // Children cannot see our flags.
+        for key in KEYS.iter().filter(|key| configuration.is_flag(key.name)) {
             let value = (key.show)(&configuration.settings);
-            (key.variable(), value.as_str().map_or_else(|| value.to_string(), String::from))
-        });
+            environment
+                .push((key.variable(), value.as_str().map_or_else(|| value.to_string().into(), Into::into)));
+        }
+        environment.extend(FIXED.map(|(name, value)| (name.into(), value.into())));
+        for (variable, program) in [("CC", "paa-cc"), ("CXX", "paa-c++")] {
+            let path = sibling(program).with_context(|| format!("{program} is not installed beside paa"))?;
+            environment.push((variable.into(), path.into()));
+        }
+        // So that `__TIME__` is the same in every build.
+        let epoch =
+            std::env::var_os("SOURCE_DATE_EPOCH").unwrap_or_else(|| crate::store::now().to_string().into());
+        environment.push(("SOURCE_DATE_EPOCH".into(), epoch));
+        store.create()?;
+        let tree = Tree { root, ours: vec![scratch.path().canonicalize()?, store.root().canonicalize()?] };
+        let (state, folders) = (State::Unknown, BTreeSet::new());
         Ok(Workshop {
-            build,
-            run,
-            root,
-            scratch: scratch.context("cannot make a scratch folder; check TMPDIR")?,
-            settings: flagged.collect(),
-            epoch: std::env::var("SOURCE_DATE_EPOCH").unwrap_or_else(|_| crate::store::now().to_string()),
+            tree,
+            choices,
+            state,
+            feedback: None,
+            folders,
+            build: build.into(),
+            scratch,
+            environment,
         })
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub fn scratch_file(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
     }
 
-    fn shell(&self, script: &str) -> Command {
-        let mut command = Command::new("/bin/sh");
-        command
-            .args(["-c", script])
-            .envs(self.settings.iter().cloned())
-            .env("PAA_AUTO_TRAIN", "0")
-            .stdin(Stdio::null());
-        command
+    /// The standard output of the last command.
+    pub fn printed(&self) -> PathBuf {
+        self.scratch_file("printed")
     }
 
-    /// Both streams go to a log, whose end is shown if it fails.
-    fn logged(&self, command: &mut Command) -> Result<ExitStatus> {
-        let log = File::create(self.file("log"))?;
-        Ok(Group::spawn(command.stdout(log.try_clone()?).stderr(log))?.wait()?)
+    /// The last lines of both streams of the last command, to end a message.
+    pub fn last_words(&self) -> String {
+        match tail(&self.printed()) + &tail(&self.scratch_file("errors")) {
+            nothing if nothing.is_empty() => "It printed nothing".into(),
+            lines => format!("It ended with:{lines}"),
+        }
     }
 
-    pub fn build(&self, Build { mode, pgo, policy, feedback }: Build) -> Result<Built> {
-        let (calls, mut command) = (self.file("calls"), self.shell(self.build));
+    fn redirect(&self, command: &mut Command) -> Result<()> {
+        let (printed, errors) = (File::create(self.printed())?, File::create(self.scratch_file("errors"))?);
+        command.stdin(Stdio::null()).stdout(printed).stderr(errors);
+        Ok(())
+    }
+
+    /// A workload gets the build's settings too, since it may compile.
+    fn execute(&mut self, script: &str, variant: Variant) -> Result<(ExitStatus, Cost, Built)> {
+        let (calls, mut command) = (self.scratch_file("calls"), Command::new("/bin/sh"));
         File::create(&calls)?;
-        let started = changed_at(&calls).context("the scratch folder is gone")?;
-        for (variable, program) in [("CC", "paa-cc"), ("CXX", "paa-c++")] {
-            command.env(
-                variable,
-                sibling(program).with_context(|| format!("{program} is not installed beside paa"))?,
-            );
+        command.args(["-c", script]).envs(self.environment.iter().cloned()).env(log::VARIABLE, &calls);
+        for (key, value) in variant.settings(self.choices) {
+            command.env(format!("PAA_{}", key.to_uppercase()), value);
         }
-        command.env("PAA_MODE", mode.name()).env("PAA_PGO", pgo.to_string()).env(log::VARIABLE, &calls);
-        command
-            .envs(policy.map(|policy| ("PAA_POLICY", policy.name())))
-            .envs(feedback.map(|file| ("PAA_FEEDBACK", file)));
-        command.envs(NO_CACHES.map(|name| (name, "1"))).env("SOURCE_DATE_EPOCH", &self.epoch);
-        let status = self.logged(&mut command)?;
-        let fix = match mode {
-            Mode::Off => "with plain clang; make it work with CC=clang first",
-            _ => "the next time; it must be able to run again and again, and `paa doctor` checks the rest",
-        };
-        ensure!(
-            status.success(),
-            "the build failed ({status}) {fix}. It ended with:{}",
-            tail(&self.file("log"))
-        );
+        command.envs(self.feedback.iter().map(|file| ("PAA_FEEDBACK", file)));
+        self.redirect(&mut command)?;
+        let started = Moment::next(&self.scratch_file("clock"))?;
+        let (status, cost) = meter::measure(&mut command)?;
+        let built = Built { log: Log::read(&calls)?, started, seconds: cost.seconds };
+        self.folders.extend(built.folders());
+        Ok((status, cost, built))
+    }
 
-        let calls = log::read(&calls)?;
-        let projects =
-            calls.iter().filter(|call| call.stood_aside.is_none()).map(|call| call.project).collect();
-        let outputs = calls.iter().filter_map(|call| call.output.as_ref().map(PathBuf::from)).collect();
-        let built = Built { projects, started, outputs };
-        if built.projects.is_empty() {
-            self.explain_idleness(&built, calls.iter().filter_map(|call| call.stood_aside))?;
-        }
+    pub fn build(&mut self, variant: Variant) -> Result<Built> {
+        let is_first = self.state == State::Unknown;
+        self.state = State::Unfinished(variant);
+        let (status, _, built) = self.execute(&self.build.clone(), variant)?;
+        let fix = match is_first {
+            true => "with plain clang; make it work with CC=clang first".into(),
+            false => format!(
+                "for {}; it must be able to run again and again, and `paa doctor` checks the rest",
+                variant.name()
+            ),
+        };
+        ensure!(status.success(), "the build failed ({status}) {fix}. {}", self.last_words());
+        built.check_that_it_compiled(&self.tree).inspect_err(|_| self.state = State::Unknown)?;
+        self.state = State::Holds(variant);
         Ok(built)
     }
 
-    fn explain_idleness(&self, built: &Built, mut reasons: impl Iterator<Item = Reason>) -> Result<()> {
-        if let Some(reason) = reasons.find(|reason| !reason.is_routine()) {
-            bail!("paa-cc stood aside in every compile, because {}; build without that", reason.describe());
-        }
-        let made = self.changed_by(built, &[]);
-        if let Some((file, _)) = made
-            .iter()
-            .find(|own| !built.outputs.iter().any(|ours| ours.canonicalize().is_ok_and(|ours| ours == own.0)))
-        {
-            bail!(
-                "the build ignores CC: it made {} with another compiler. Pass the compiler on, as in \
-                 --build 'make -B CC=\"$CC\" CXX=\"$CXX\"', or have --build configure afresh, since CMake, Meson and \
-                 autoconf remember their first compiler",
-                file.display()
-            );
-        }
-        bail!(
-            "the build rebuilt nothing with $CC; make it start from clean, as in --build 'make -B' or \
-             --build 'cmake --build out --clean-first'"
-        )
+    pub fn change_to(&mut self, variant: Variant) -> Result<()> {
+        if self.state == State::Holds(variant) { Ok(()) } else { self.build(variant).map(drop) }
     }
 
-    /// The machine code that a build wrote: in the project, as a compiler's output, or among what the workload `loaded`.
-    fn changed_by(&self, built: &Built, loaded: &[PathBuf]) -> Vec<(PathBuf, Kind)> {
-        let is_wanted =
-            |entry: &walkdir::DirEntry| entry.file_name() != ".git" && entry.path() != self.scratch.path();
-        let inside = walkdir::WalkDir::new(&self.root)
-            .into_iter()
-            .filter_entry(is_wanted)
-            .flatten()
-            .map(|entry| entry.into_path());
-        let all = inside.chain(built.outputs.iter().chain(loaded).cloned());
-        let changed = all
-            .filter(|path| changed_at(path) >= Some(built.started))
-            .filter_map(|path| path.canonicalize().ok());
-        changed
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .filter_map(|path| Kind::of(&path).map(|kind| (path, kind)))
-            .collect()
-    }
-
-    pub fn keep(&self, built: &Built, loaded: &[PathBuf]) -> Result<Products> {
-        Products::copy(self.changed_by(built, loaded), self.scratch.path())
-            .context("cannot keep a copy of the build; check TMPDIR")
-    }
-
-    fn run_as(&self, command: &mut Command) -> Result<Outcome> {
-        let printed = tempfile::NamedTempFile::new_in(self.scratch.path())?;
-        command.stdout(printed.reopen()?).stderr(File::create(self.file("log"))?);
-        let start = Instant::now();
-        let status = Group::spawn(command)?.wait()?;
-        Ok(Outcome { seconds: start.elapsed().as_secs_f64(), status, printed })
-    }
-
-    pub fn run(&self) -> Result<Outcome> {
-        self.run_as(&mut self.shell(self.run))
-    }
-
-    /// Also asks the dynamic loader what is run, since a build may install it anywhere, as pip does.
-    pub fn first_run(&self) -> Result<(Outcome, Vec<PathBuf>)> {
-        let traces = tempfile::tempdir_in(self.scratch.path())?;
-        let outcome = self.run_as(
-            self.shell(self.run).env("LD_DEBUG", "files").env("LD_DEBUG_OUTPUT", traces.path().join("trace")),
-        )?;
-        ensure!(
-            outcome.status.success(),
-            "the workload failed ({}) with clang's build; --run needs a command that succeeds. It ended with:{}{}",
-            outcome.status,
-            tail(outcome.printed.path()),
-            tail(&self.file("log"))
-        );
-        let mut loaded = BTreeSet::new();
-        for trace in fs::read_dir(traces.path())? {
-            for line in String::from_utf8_lossy(&fs::read(trace?.path())?).lines() {
-                let name = line
-                    .split_once("calling init: ")
-                    .or(line.split_once("initialize program: "))
-                    .map(|own| own.1);
-                let folders =
-                    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-                loaded.extend(name.into_iter().flat_map(|name| {
-                    folders.iter().map(move |folder| folder.join(name)).chain([name.into()])
-                }));
-            }
-        }
-        Ok((outcome, loaded.into_iter().collect()))
+    pub fn run(&mut self, workload: &str, variant: Variant) -> Result<Run> {
+        self.change_to(variant)?;
+        let (status, cost, built) = self.execute(workload, variant)?;
+        let has_compiled = built.log.calls.iter().any(|call| call.builds());
+        Ok(Run { status, cost, started: built.started, has_compiled })
     }
 
     pub fn train(&self, trainer: &Path, store: &Store) -> Result<()> {
-        let status =
-            self.logged(Command::new(trainer).arg("incremental").arg(store.root()).stdin(Stdio::null()))?;
-        ensure!(status.success(), "the trainer failed ({status}):{}", tail(&self.file("log")));
+        let mut command = Command::new(trainer);
+        self.redirect(command.arg("incremental").arg(store.root()))?;
+        let status = interrupt::run(&mut command)?;
+        ensure!(status.success(), "the trainer failed ({status}). {}", self.last_words());
         Ok(())
-    }
-}
-
-impl Outcome {
-    /// The first line on which two outputs differ, with its number.
-    fn first_difference(&self, other: &Outcome) -> Option<(usize, [Vec<u8>; 2])> {
-        let mut readers = [self, other].map(|own| own.printed.reopen().map(BufReader::new));
-        for number in 1.. {
-            let lines = readers.each_mut().map(|reader| {
-                let mut line = Vec::new();
-                let _ = reader.as_mut().map(|reader| reader.take(1 << 20).read_until(b'\n', &mut line));
-                line
-            });
-            if lines[0] != lines[1] {
-                return Some((number, lines));
-            } else if lines[0].is_empty() {
-                break;
-            }
-        }
-        None
-    }
-
-    pub fn is_same(&self, other: &Outcome) -> bool {
-        self.status == other.status && self.first_difference(other).is_none()
-    }
-
-    pub fn difference(&self, other: &Outcome) -> String {
-        match self.first_difference(other).filter(|_| self.status == other.status) {
-            None => format!("ended differently ({}, and then {})", self.status, other.status),
-            Some((number, lines)) => {
-                let [first, second] = lines.map(|line| {
-                    String::from_utf8_lossy(&line).trim_end().chars().take(80).collect::<String>()
-                });
-                format!("differ on line {number} ({first:?}, and then {second:?})")
-            }
-        }
     }
 }

@@ -1,0 +1,67 @@
+//! The settings of the build that `paa optimize` left in a folder.
+//!
+//! CMake, Meson and autoconf remember their compiler but not its environment, so a later plain `make` would
+//! add probes to the release. The store therefore keeps a settings file under each build folder's path.
+
+use super::{Configuration, Key, PROJECT_FILE, Source, marked_root, yaml};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+fn place_of(store: &Path, folder: &Path) -> PathBuf {
+    store.join("releases").join(folder.strip_prefix("/").unwrap_or(folder))
+}
+
+pub fn remember_release(store: &Path, folder: &Path, settings: &[(&str, String)]) -> io::Result<()> {
+    let place = place_of(store, folder);
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&place)?;
+    let lines: String = settings.iter().map(|(key, value)| format!("{key}: {value}\n")).collect();
+    let staged = tempfile::NamedTempFile::new_in(&place)?;
+    std::fs::write(&staged, lines)?;
+    staged.persist(place.join(PROJECT_FILE))?;
+    Ok(())
+}
+
+/// Those in the folder and beneath it.
+pub fn forget_releases(store: &Path, folder: &Path) -> io::Result<()> {
+    match std::fs::remove_dir_all(place_of(store, folder)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}
+
+/// `make CC=paa-cc` is how a user starts a build of their own.
+fn make_was_given_a_compiler() -> bool {
+    let flags = std::env::var_os("MAKEFLAGS").unwrap_or_default();
+    let mut words = flags.as_encoded_bytes().split(|&byte| byte == b' ');
+    words.any(|word| word.starts_with(b"CC=") || word.starts_with(b"CXX="))
+}
+
+impl Configuration {
+    /// Goes on with the settings of a release in the working folder, unless the user has chosen a mode.
+    pub fn with_release(mut self) -> Self {
+        let Some(file) = self.release_file().filter(|_| self.yields("mode") && !make_was_given_a_compiler())
+        else {
+            return self;
+        };
+        for (name, value) in yaml::read_pairs(&file, |_| false).unwrap_or_default() {
+            if let Some(key) = Key::named(&name).filter(|key| self.yields(key.name)) {
+                self.sources.remove(key.name);
+                self.apply(key.name, value.as_ref(), &Source::Release, &file);
+            }
+        }
+        self
+    }
+
+    /// A user's file speaks of all projects, so a release in this folder is nearer.
+    fn yields(&self, key: &str) -> bool {
+        matches!(self.sources.get(key), None | Some(Source::UserFile(_)))
+    }
+
+    fn release_file(&self) -> Option<PathBuf> {
+        let (store, here) = (self.settings.store.as_ref()?, std::env::current_dir().ok()?);
+        let root = marked_root(&here).unwrap_or(&here);
+        let folders = here.ancestors().take_while(|folder| folder.starts_with(root));
+        folders.map(|folder| place_of(store, folder).join(PROJECT_FILE)).find(|file| file.is_file())
+    }
+}
