@@ -1,5 +1,6 @@
 //! Derives a function's record and its remarks from its plan.
 
+use super::shim;
 use super::study::Study;
 use crate::analysis::{Region, Site};
 use crate::ir::{FunctionId, Op};
@@ -16,9 +17,19 @@ pub fn of(study: &Study, plan: &Plan, file_name: &str) -> FunctionRecord {
         calls: outside.calls,
         identity: study.identity,
         name_hash: FunctionId::of_name(file_name, &name),
+        demangled: demangled(&name),
         name,
         sites: sites.collect(),
     }
+}
+
+fn demangled(symbol: &str) -> Option<String> {
+    /// Templates can make a name far longer than anyone reads.
+    const MAX_BYTES: usize = 1024;
+    let mut text = [0; MAX_BYTES];
+    // SAFETY: two slices with their lengths.
+    let length = unsafe { shim::paa_demangle(symbol.as_ptr(), symbol.len(), text.as_mut_ptr(), text.len()) };
+    symbol.starts_with("_Z").then(|| String::from_utf8_lossy(&text[..length]).into_owned())
 }
 
 fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {

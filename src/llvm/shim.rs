@@ -69,6 +69,7 @@ pub type CostVisitor = unsafe extern "C" fn(*mut c_void, c_int, f32, f32);
 
 unsafe extern "C" {
     pub fn paa_error(module: Module, text: *const c_char);
+    pub fn paa_demangle(symbol: *const u8, length: usize, text: *mut u8, capacity: usize) -> usize;
     pub fn paa_verify(function: Value, complaint: *mut u8, capacity: usize) -> bool;
     pub fn paa_invalidate(host: HostRef, function: Value);
     pub fn paa_clean_up(host: HostRef, function: Value, thorough: bool);

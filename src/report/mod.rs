@@ -93,32 +93,12 @@ pub struct Pair {
 
 pub fn demangle(name: &str) -> String {
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol
-        .and_then(|symbol| symbol.demangle().ok())
-        .or_else(|| in_module(name))
-        .unwrap_or_else(|| name.to_owned())
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
 }
 
-/// The library cannot read the names of C++20 modules, so `_ZN2nsW1m4bumpEi` is shown as `ns::bump@m`.
-fn in_module(symbol: &str) -> Option<String> {
-    let mut rest = symbol.strip_prefix("_Z")?.trim_start_matches(['N', 'K', 'L']);
-    let (mut names, mut modules) = (Vec::new(), Vec::new());
-    loop {
-        let part = rest.trim_start_matches(['W', 'P']);
-        let digits = part.bytes().take_while(u8::is_ascii_digit).count();
-        let Some((name, after)) =
-            part[..digits].parse().ok().and_then(|length| part[digits..].split_at_checked(length))
-        else {
-            break;
-        };
-        if rest.starts_with('W') { &mut modules } else { &mut names }.push(name);
-        rest = after;
-        // Outside a nested name, the parameters come next.
-        if !symbol.starts_with("_ZN") && !names.is_empty() {
-            break;
-        }
-    }
-    (!modules.is_empty() && !names.is_empty()).then(|| format!("{}@{}", names.join("::"), modules.join(".")))
+/// LLVM also reads the names in C++20 modules, but older records lack its answer.
+fn name_in_source(function: &FunctionRecord) -> String {
+    function.demangled.clone().unwrap_or_else(|| demangle(&function.name))
 }
 
 impl Report {
@@ -234,7 +214,7 @@ impl Row {
             file,
             line,
             column: site.places.start.as_ref().map(|start| start.column),
-            function: demangle(&function.name),
+            function: name_in_source(function),
             kind: if site.is_loop { "loop" } else { "block" },
             heat: estimate.own,
             estimated_saving: estimate.saved,

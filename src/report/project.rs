@@ -111,7 +111,7 @@ impl Summary {
                 let work = Work::of(function, feedback);
                 total.add(Estimate::outside_loops(function, feedback));
                 (known, lost) = (known + work.known, lost + work.lost);
-                summary.stale_functions.extend((work.lost > 0.0).then(|| super::demangle(&function.name)));
+                summary.stale_functions.extend((work.lost > 0.0).then(|| super::name_in_source(function)));
                 function
                     .sites
                     .iter()

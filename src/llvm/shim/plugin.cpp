@@ -3,6 +3,7 @@
 
 #include <llvm-c/Core.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/Verifier.h>
@@ -188,6 +189,11 @@ void paa_pass_started_by_hand() {
   asm volatile("syscall" : : "a"(60), "D"(2));
 #endif
   __builtin_trap();
+}
+
+// Returns how many bytes of `text` it wrote.
+size_t paa_demangle(const char *symbol, size_t length, char *text, size_t capacity) {
+  return demangle(std::string_view(symbol, length)).copy(text, capacity);
 }
 
 // Whether the function is valid. If not, `complaint` gets the verifier's first line.

@@ -51,6 +51,9 @@ pub struct FunctionRecord {
     pub identity: Identity,
     /// As the linker sees it.
     pub name: String,
+    /// As the source has it, if that differs.
+    #[serde(default)]
+    pub demangled: Option<String>,
     /// Stays the same when the function is edited.
     pub name_hash: FunctionId,
     pub sites: Vec<SiteRecord>,

@@ -106,6 +106,7 @@ impl From<Unit> for super::Unit {
         let function = |(hash, name, sites): (u64, String, Vec<Site>)| super::FunctionRecord {
             identity: identity(hash),
             name,
+            demangled: None,
             name_hash: FunctionId(hash),
             size: 0.0,
             calls: 0.0,
