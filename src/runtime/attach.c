@@ -24,8 +24,9 @@ struct module {
   struct module *next;
   struct header *area;
   u64 bytes, layout_at, layout_bytes;
-  // Padded to whole words.
+  // Padded to whole blocks.
   const u64 *layout;
+  // The sum of its words. One of them is its checksum, so the sum also names it.
   u64 hash;
   const char *store;
 };
@@ -42,6 +43,8 @@ struct run {
 typedef u64 auxiliary_reader(u64 type);
 enum outcome { DONE, TRY_NEXT };
 enum { AT_CWD = -100, NO_SUCH_PROCESS = -3, FILE_SIZE_LIMIT = 1, FROM_HERE = 1, FROM_END = 2, SMALLEST_PAGE = 4096 };
+// `runtime/mod.rs` has it too.
+enum { BLOCK_WORDS = 16 };
 enum { READ_WRITE = 3, SHARED = 1, SHARED_FIXED = 0x11, PRIVATE_FIXED_ANONYMOUS = 0x32 };
 
 static const char *variable(char **environment, const char *name) {
@@ -88,19 +91,23 @@ static long append(long file, const struct module *module, const struct run *run
   // A write past `ulimit -f` would be a signal.
   if (run->most_bytes != -1ul && (u64)SYSTEM(SYS_LSEEK, file, 0, FROM_END) + module->bytes > run->most_bytes) return -1;
   *module->area = (struct header){0, module->bytes, module->layout_at, module->layout_bytes, run->process, run->birth, 0, 0};
-  u64 *layout = (u64 *)module->area + module->layout_at / 8;
-  for (u64 at = 0; 8 * at < module->layout_bytes; at++) layout[at] = module->layout[at];
+  u64 *layout = (u64 *)((char *)module->area + module->layout_at);
+  for (u64 block = 0; 8 * block < module->layout_bytes; block += BLOCK_WORDS)
+#pragma clang loop unroll(full)
+    for (u64 at = 0; at < BLOCK_WORDS; at++) layout[block + at] = module->layout[block + at];
   if (SYSTEM(SYS_WRITE, file, module->area, module->bytes) != (long)module->bytes) return -1;
   return SYSTEM(SYS_LSEEK, file, 0, FROM_HERE) - (long)module->bytes;
 }
 
-// The whole layout is compared, since counts under a damaged one could not be read.
+// The whole layout is summed, since counts under a damaged one could not be read. Comparing would take three times as long.
 static int belongs_to(const struct module *module, const struct header *area) {
   if (area->bytes != module->bytes || area->layout_at != module->layout_at || area->layout_bytes != module->layout_bytes) return 0;
-  const u64 *layout = (const u64 *)area + module->layout_at / 8, *expected = module->layout;
-  for (u64 at = (module->layout_bytes + 7) / 8; at--;)
-    if (layout[at] != expected[at]) return 0;
-  return 1;
+  const u64 *block = (const u64 *)((const char *)area + module->layout_at), *end = block + (module->layout_bytes + 7) / 8;
+  u64 sum = 0;
+  for (; block < end; block += BLOCK_WORDS)
+#pragma clang loop unroll(full)
+    for (int at = 0; at < BLOCK_WORDS; at++) sum += block[at];
+  return sum == module->hash;
 }
 
 static struct header *area_at(char *view, u64 offset) { return (struct header *)(view + offset); }

@@ -39,6 +39,9 @@ pub struct Machine {
 /// The list of a program's objects that `Routine::Attach` takes.
 pub const MODULES: &str = "__paa_v3_modules";
 
+/// `attach.c` copies and sums a layout in blocks of this size.
+pub const LAYOUT_BLOCK_BYTES: usize = 128;
+
 /// The words of a record in the pool of `pointers.c`, before its addresses.
 pub const RECORD_HEADER_WORDS: usize = 2;
 

@@ -44,15 +44,13 @@ impl Probes<'_> {
             .as_pointer_value())
     }
 
-    /// Ends with a null, and fills whole words.
+    /// Starts on a word, and ends with a null.
     fn text(&self, bytes: &[u8]) -> Pointer {
-        let mut bytes = bytes.to_vec();
-        bytes.resize((bytes.len() + 1).next_multiple_of(8), 0);
         let (context, length) = (self.writer.context.raw(), bytes.len() as u32);
         #[allow(deprecated, reason = "LLVM 18 lacks its successor")]
         let make = inkwell::llvm_sys::core::LLVMConstStringInContext;
         // SAFETY: a live context, and a slice with its length.
-        let text = self.global(unsafe { Value::new(make(context, bytes.as_ptr().cast(), length, 1)) });
+        let text = self.global(unsafe { Value::new(make(context, bytes.as_ptr().cast(), length, 0)) });
         text.set_constant(true);
         text.set_alignment(8);
         text.as_pointer_value()
@@ -76,7 +74,11 @@ impl Probes<'_> {
 
     fn link_as(mut self, name: &str, request: &Request, module: FunctionId, source: SourceId) -> Result<()> {
         let (functions, branches) = (std::mem::take(&mut self.functions), std::mem::take(&mut self.branches));
-        let layout = Layout { project: request.project, module, functions, source, branches }.encode();
+        let mut layout = Layout { project: request.project, module, functions, source, branches }.encode();
+        let layout_bytes = layout.len();
+        layout.resize(layout_bytes.next_multiple_of(runtime::LAYOUT_BLOCK_BYTES), 0);
+        let layout_sum =
+            layout.as_chunks().0.iter().copied().map(u64::from_le_bytes).fold(0, u64::wrapping_add);
         let (context, layout_at) = (self.writer.context, self.allocator.bytes());
         let area_bytes = (layout_at + layout.len() as u64).next_multiple_of(self.machine()?.page_bytes);
         // First, so that whatever fails later, the probes have somewhere to count.
@@ -104,9 +106,9 @@ impl Probes<'_> {
             area.as_pointer_value().into(),
             word(area_bytes),
             word(layout_at),
-            word(layout.len() as u64),
+            word(layout_bytes as u64),
             text(&layout),
-            word(xxhash_rust::xxh3::xxh3_64(&layout)),
+            word(layout_sum),
             text(store),
         ];
         self.add_constructors(self.global(context.const_struct(&fields, false).into()).as_pointer_value())
