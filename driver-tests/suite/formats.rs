@@ -4,13 +4,14 @@ use crate::damage::fixture_store;
 use crate::support::Run;
 use paa_cc::format::{Document, Encoding, Kind};
 use paa_cc::store::activity::{Activity, Failure, Reason};
-use paa_cc::store::{compilers::Compilers, generations::History};
+use paa_cc::store::{Store, compilers::Compilers, generations::History};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
 
 const OBSERVATIONS: u64 = 386;
+const RUNS: u64 = 1;
 
 #[test]
 fn a_version_1_store_opens_whole() {
@@ -25,6 +26,19 @@ fn a_version_1_store_opens_whole() {
         (&"brighten".into(), &5.into(), &1.0.into())
     );
     assert_eq!(sandbox.sh("paa train --list --json").json()["generations"][0]["generation"], 1);
+}
+
+#[test]
+fn a_version_1_live_table_becomes_an_import_once_and_whole() {
+    use paa_cc::store::table::Table;
+    let sandbox = fixture_store();
+    let before = Table::open(&sandbox.path("store/counts.paa")).unwrap().unwrap().scan().unwrap().counts;
+    // Putting it back stands for a migration that was killed before it could remove the table.
+    sandbox.sh("cp store/counts.paa .; rm store/import*; paa-cc -O2 -c main.c").succeed();
+    sandbox.sh("test ! -e store/counts.paa; cp counts.paa store").succeed();
+    let status = sandbox.status();
+    assert_eq!([&status["observations"], &status["runs"]], [before.observations, RUNS]);
+    assert_eq!(sandbox.store().origins().unwrap().total(), before);
 }
 
 #[test]
@@ -119,8 +133,10 @@ impl Document for LaterActivity {
 #[test]
 fn a_field_and_a_reason_can_be_added_without_touching_another_kind() {
     let sandbox = fixture_store();
-    let (store, list_others) =
-        (sandbox.store(), "find store -type f ! -name activity.paa -exec cksum {} + | sort");
+    let (store, list_others) = (
+        Store::open(sandbox.path("store")),
+        "find store -type f ! -name activity.paa -exec cksum {} + | sort",
+    );
     let (others, compiled) = (sandbox.sh(list_others).stdout_text(), store.activity().unwrap().compiled);
     store.count_reason(Reason::Offloading).unwrap();
 

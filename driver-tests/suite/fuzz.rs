@@ -175,7 +175,13 @@ fn no_table_crashes_its_reader() {
     for _ in 0..rounds() {
         sandbox.write("mutant", mutated(&mut random, &original));
         if let Ok(Some(table)) = Table::open(&sandbox.path("mutant")) {
-            table.scan().unwrap().positions.iter().for_each(|&(_, key)| drop(table.slot(key).map(Vec::from)));
+            table
+                .scan()
+                .unwrap()
+                .counts
+                .slots
+                .into_keys()
+                .for_each(|key| drop(table.slot(key).map(Vec::from)));
             opened += 1;
         }
     }

@@ -97,23 +97,6 @@ fn compiles_keep_the_limit_by_themselves() {
 }
 
 #[test]
-fn gc_frees_an_old_releases_crowded_table_of_code_that_is_no_longer_built() {
-    let sandbox = Sandbox::profiled();
-    let (store, mut counts) = (sandbox.store(), Counts::default());
-    let built = store.units().next().unwrap().functions[0].identity.ir_hash;
-    store.write_table(&store.counts_path(), &counts, 1, 4).unwrap();
-    let mut table = sandbox.read("store/counts.paa");
-    for (slot, function) in (1..=20).map(FunctionId).chain([built]).enumerate() {
-        let words = [SlotKey::of_site(function, 0).0, 1, 1].map(|word| (word * 251).to_le_bytes());
-        table[64 * (slot + 1)..][..24].copy_from_slice(words.as_flattened());
-    }
-    sandbox.write("store/counts.paa", table);
-    assert_eq!(sandbox.sh("paa gc --json").json()["freed_slots"], 13);
-    counts = store.table().unwrap().unwrap().scan().unwrap().counts;
-    assert!(counts.slots.contains_key(&SlotKey::of_site(built, 0)));
-}
-
-#[test]
 fn copies_of_one_store_merge_without_loss() {
     let sandbox = Sandbox::profiled();
     let shared = sandbox.observations();
@@ -142,7 +125,7 @@ fn an_import_that_cannot_be_indexed_or_has_no_room_changes_nothing() {
             slots: keys.into_iter().map(|key| (SlotKey(key), [1; 7])).collect(),
             ..Counts::default()
         };
-        export.origins.0.push(Origin::of_table(1, counts));
+        export.origins.0.push(Origin { runs: vec![(1, counts.observations)], counts });
         sandbox.write(name, export.encode());
     };
     // Multiples of the inverse of the table's multiplier all hash to its first slot.

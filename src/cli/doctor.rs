@@ -68,7 +68,7 @@ pub fn run(context: &Context) -> Result<()> {
         let read = Feedback::frozen(export).map(|_| export.display().to_string());
         findings.check("feedback", read.map_err(Into::into), "write it again with `paa export`");
     }
-    match settings.store.as_ref().map(Store::at) {
+    match settings.store.as_ref().map(Store::open) {
         Some(store) => examine_store(&store, &mut findings),
         None => findings.add("store", Level::Failed, "there is no home folder", "set HOME or PAA_STORE"),
     }
@@ -113,14 +113,6 @@ fn examine_store(store: &Store, findings: &mut Findings) {
     }
     if let Some(more @ 1..) = damaged.len().checked_sub(DAMAGED_FILES_SHOWN) {
         findings.add("store", Level::Failed, format!("{more} more files are damaged"), "run `paa gc`");
-    }
-    if let Some(table) = store.table().ok().flatten().filter(|table| table.dropped > 0) {
-        findings.add(
-            "store",
-            Level::Note,
-            format!("{} found the table full", output::counted(table.dropped, "count")),
-            "run `paa gc` to free the oldest slots",
-        );
     }
     if let Ok(Failure { source, message }) = Failure::read(&store.failure_path()) {
         findings.add(

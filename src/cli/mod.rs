@@ -117,7 +117,7 @@ impl Context {
         self.settings()?
             .store
             .as_ref()
-            .map(Store::at)
+            .map(Store::open)
             .context("there is no home folder for the store; set PAA_STORE")
     }
 }

@@ -46,7 +46,7 @@ pub fn run(context: &Context, options: &Options) -> Result<()> {
 
 pub fn predict(settings: &Settings, file: &Path, flags: &[OsString]) -> Result<Vec<Prediction>> {
     ensure!(file.is_file(), "{} is not a file", file.display());
-    let store = settings.store.as_ref().map(Store::at);
+    let store = settings.store.as_ref().map(Store::open);
     // A compile would quietly fall back on the shipped model; a question deserves the truth.
     match (&settings.feedback, &store) {
         (Some(export), _) => drop(Feedback::frozen(export).map_err(outside_store)?),

@@ -7,7 +7,7 @@ use crate::driver::installation::sibling;
 use crate::report::project::{self, Summary};
 use crate::report::text::percent;
 use crate::store::activity::Reason;
-use crate::store::{Store, feedback::Feedback, origins::Origins, scope::Scope, table::Table};
+use crate::store::{Store, feedback::Feedback, origins::Origins, scope::Scope};
 use anyhow::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -58,7 +58,7 @@ pub fn run(context: &Context) -> Result<()> {
         pgo: settings.pgo,
         feedback: settings.feedback.as_ref().map(|export| export.display().to_string()),
         observations: own.observations().saturating_add(live.shared_observations()),
-        runs: runs.saturating_add(store.table().ok().flatten().map_or(0, |table| table.runs)),
+        runs,
         model_generation: live.model().map_or(0, |model| model.generation),
         trainer_installed: sibling("paa-train").is_some(),
         compiled: activity.compiled,
@@ -73,17 +73,9 @@ pub fn run(context: &Context) -> Result<()> {
 
 /// What can be found without reading the whole store.
 fn quick_problems(store: &Store) -> Vec<String> {
-    let damaged =
-        [store.table().err(), store.imported_table().err(), store.model().err(), store.activity().err()];
+    let damaged = [store.imported_table().err(), store.model().err(), store.activity().err()];
     let mut problems: Vec<String> =
         damaged.into_iter().flatten().map(|damaged| damaged.to_string()).collect();
-    let is_full = |table: &Table| {
-        table.dropped > 0 && table.scan().is_ok_and(|scan| table.is_crowded(scan.positions.len()))
-    };
-    if store.table().is_ok_and(|table| table.is_some_and(|table| is_full(&table))) {
-        problems
-            .push("the table of programs built by release 0.3 is full; rebuild them, or run `paa gc`".into());
-    }
     problems.extend(store.why_unwritable().map(|error| format!("the store cannot be written: {error}")));
     problems
 }

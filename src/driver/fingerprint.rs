@@ -21,7 +21,7 @@ pub fn flags_of_cached_command() -> Vec<OsString> {
 
 pub fn of(configuration: &Configuration, clang: &Clang) -> String {
     let settings = &configuration.settings;
-    let feedback = match (&settings.feedback, settings.store.as_ref().map(Store::at)) {
+    let feedback = match (&settings.feedback, settings.store.as_ref().map(Store::open)) {
         _ if settings.mode == Mode::Off => String::new(),
         (Some(export), _) => format!("{:?}", std::fs::read(export).map(|bytes| xxh3_64(&bytes)).ok()),
         (None, store) => of_store(settings, store.as_ref()),
@@ -44,10 +44,7 @@ fn of_store(settings: &Settings, store: Option<&Store>) -> String {
     let counts = (settings.mode.records()
         || settings.pgo
         || matches!(settings.policy, Policy::Both | Policy::Profile))
-    .then(|| {
-        let old_runs = store.and_then(|store| store.table().ok().flatten()).map_or(0, |table| table.runs);
-        (xxh3_64(&Encoding::Positional.encode(live.own())), live.shared_observations(), old_runs)
-    });
+    .then(|| (xxh3_64(&Encoding::Positional.encode(live.own())), live.shared_observations()));
     let model = store.and_then(|store| store.model().ok()).map(|model| xxh3_64(&model.encode()));
     format!("{identity:?} {counts:?} {model:?}")
 }

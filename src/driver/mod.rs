@@ -232,7 +232,7 @@ fn engage(
     if !configuration.is_usable() {
         return Err(Reason::BadSetting);
     }
-    let store = settings.store.as_ref().map(Store::at);
+    let store = settings.store.as_ref().map(Store::open);
     let plugin = clang.plugin(store.as_ref())?;
     let mut request = Request::new(settings);
     request.pgo = settings.pgo && !compile.has_own_pgo;

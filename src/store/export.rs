@@ -1,6 +1,6 @@
 //! Frozen exports, and counts imported from other stores.
 
-use super::origins::{Origin, Origins};
+use super::origins::Origins;
 use super::table::{self, Table};
 use super::{Store, v1, v2, v3};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
@@ -57,30 +57,10 @@ impl Store {
         Origins::read_if_present(&self.imports_path()).map(Option::unwrap_or_default)
     }
 
-    /// What programs built by releases up to 0.3 have counted.
-    fn table_origin(&self) -> Result<Option<Origin>, DamagedFile> {
-        let Some(table) = self.table()? else { return Ok(None) };
-        let counts = table.scan()?.counts;
-        Ok((!counts.slots.is_empty()).then(|| Origin::of_table(table.origin, counts)))
-    }
-
-    fn own_origins(&self) -> Result<Origins, DamagedFile> {
-        let mut origins = self.projects().origins()?;
-        origins.0.extend(self.table_origin()?);
-        Ok(origins)
-    }
-
-    /// The counts that belong to no project of this store.
-    pub fn shared_origins(&self) -> Result<Origins, DamagedFile> {
-        let mut origins = self.imports()?;
-        origins.merge(Origins(Vec::from_iter(self.table_origin()?)));
-        Ok(origins)
-    }
-
     /// This store's own counts and all that it has imported.
     pub fn origins(&self) -> Result<Origins, DamagedFile> {
         let mut origins = self.imports()?;
-        origins.merge(self.own_origins()?);
+        origins.merge(self.projects().origins()?);
         Ok(origins)
     }
 
@@ -94,13 +74,13 @@ impl Store {
             self.lock_file("upkeep").with_context(|| format!("cannot write to {}", self.root.display()))?;
         lock.lock()?;
         Table::check_replaceable(&self.imported_table_path())?;
-        let (mut imports, mut all) = (self.imports()?, self.own_origins()?);
+        let (mut imports, mut all) = (self.imports()?, self.projects().origins()?);
         incoming.0.retain(|origin| !all.0.iter().any(|own| own.covers(origin)));
         all.merge(imports.clone());
         let before = all.observations();
         imports.merge(incoming);
 
-        let index = table::image_of(&imports.total(), 0, 1).context("these counts do not fit a table")?;
+        let index = table::image_of(&imports.total()).context("these counts do not fit a table")?;
         let listed = imports.encode();
         // Upkeep never removes imports, so larger ones would push out the store's own records.
         let bytes = (index.len() + listed.len()) as u64;
@@ -121,6 +101,6 @@ impl Store {
 
     /// Makes the imported table again from the imports.
     pub(super) fn index_imports(&self) -> anyhow::Result<()> {
-        Ok(self.write_table(&self.imported_table_path(), &self.imports()?.total(), 0, 1)?)
+        Ok(self.write_table(&self.imported_table_path(), &self.imports()?.total())?)
     }
 }

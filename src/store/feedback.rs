@@ -43,8 +43,7 @@ pub struct ModuleFeedback<'f> {
 impl Feedback {
     /// Whatever is missing or damaged is left out, and the shipped model stands in.
     pub fn live(store: Option<&Store>, project: u64) -> Self {
-        let tables =
-            store.into_iter().flat_map(|store| [store.table(), store.imported_table()]).flatten().flatten();
+        let tables = store.and_then(|store| store.imported_table().ok().flatten()).into_iter();
         let shared =
             tables.map(|table| (table.observations, table)).map(|(seen, table)| (Box::new(table) as _, seen));
         Feedback { store: store.cloned(), project, shared: shared.collect(), ..Feedback::default() }

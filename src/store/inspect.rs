@@ -19,7 +19,7 @@ fn damage_in<D: Document>(path: &Path) -> Option<DamagedFile> {
 
 fn damage_in_table(path: &Path) -> Option<DamagedFile> {
     match Table::open(path).transpose()?.and_then(|table| table.scan()) {
-        Ok(scan) => (!scan.damaged.is_empty()).then(|| Damage::Checksum.at(path)),
+        Ok(scan) => scan.is_damaged.then(|| Damage::Checksum.at(path)),
         Err(damaged) => Some(damaged),
     }
 }
@@ -27,7 +27,7 @@ fn damage_in_table(path: &Path) -> Option<DamagedFile> {
 impl Store {
     pub fn damaged_files(&self) -> Vec<DamagedFile> {
         let single = [
-            damage_in_table(&self.counts_path()),
+            damage_in_table(&self.live_table_path()),
             damage_in_table(&self.imported_table_path()),
             self.activity().err(),
             self.history().err(),

@@ -108,11 +108,6 @@ impl Store {
         check().err()
     }
 
-    /// The table in which programs built by releases up to 0.3 count.
-    pub fn counts_path(&self) -> PathBuf {
-        self.root.join("counts.paa")
-    }
-
     fn scratch_folder(&self) -> PathBuf {
         self.root.join("partial")
     }
@@ -178,13 +173,11 @@ impl Store {
         File::options().write(true).create(true).truncate(false).open(&path).map(|_| path)
     }
 
-    /// Tells make that there is new feedback. Depfiles from releases up to 0.3 name the table.
+    /// Tells make that there is new feedback.
     pub fn touch_stamp(&self) {
-        for stamp in [self.root.join("stamp"), self.counts_path()] {
-            // Without it make only rebuilds later.
-            let _ =
-                File::options().write(true).open(stamp).and_then(|file| file.set_modified(SystemTime::now()));
-        }
+        let stamp = File::options().write(true).open(self.root.join("stamp"));
+        // Without it make only rebuilds later.
+        let _ = stamp.and_then(|file| file.set_modified(SystemTime::now()));
     }
 }
 

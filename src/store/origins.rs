@@ -70,11 +70,6 @@ impl From<v3::Origin> for Origin {
 }
 
 impl Origin {
-    /// The table of a release up to 0.3 is one run that never ends, named by its store's random number.
-    pub fn of_table(store: u64, counts: Counts) -> Self {
-        Origin { runs: vec![(store, counts.observations)], counts }
-    }
-
     pub fn check(&self) -> Result<(), Damage> {
         let fits = |(key, slot): (&SlotKey, &Slot)| {
             key.0 != 0 && slot.iter().chain([&key.0]).all(|word| word >> 56 == 0)

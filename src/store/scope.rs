@@ -68,7 +68,7 @@ impl Store {
     pub fn origins_of(&self, scope: &Scope) -> Result<Origins, DamagedFile> {
         let ((units, projects), counts) = (self.part(scope), self.projects());
         let ids: FxHashSet<FunctionId> = units.iter().flat_map(|own| ids_in(&own.1)).collect();
-        let mut origins = self.shared_origins()?;
+        let mut origins = self.imports()?;
         origins.0.push(counts.get(crate::config::NO_PROJECT)?.origin);
         let sources: FxHashSet<u64> =
             units.iter().map(|own| SourceId::name_of(own.1.source.as_ref())).collect();
@@ -92,11 +92,6 @@ impl Store {
         let (units, projects) = self.part(scope);
         for project in projects {
             forgotten.observations += self.forget_project(project)?;
-        }
-        if let Some(table) = self.table()? {
-            let ids: FxHashSet<FunctionId> = units.iter().flat_map(|own| ids_in(&own.1)).collect();
-            let own = table.scan()?.positions.into_iter().filter(|(_, key)| ids.contains(&key.function()));
-            table.clear(own.map(|(position, _)| position))?;
         }
         for (path, _) in &units {
             self.remove_unit(path)?;

@@ -1,12 +1,8 @@
-//! A hash table of counts in a file. It indexes the imports, and programs built by releases up to 0.3
-//! count in one through a shared mapping.
+//! A hash table of counts in a file, so that a compile can look into the imports without reading them all.
 //!
 //! The file is a row of 64-byte slots, each eight little-endian words. The first is the header. Any
 //! other holds a `SlotKey` and its counters, within `WINDOW` slots of where the key hashes to.
-//! Every key and counter is stored multiplied by `UNIT`: adding stays one atomic instruction, and
-//! no flipped bit leaves a multiple.
-//!
-//! The file never changes size, so a mapping of it never faults.
+//! Every key and counter is stored multiplied by `UNIT`, so that no flipped bit leaves a multiple.
 
 use super::Store;
 use crate::format::{Damage, DamagedFile, absent_is_none};
@@ -18,14 +14,11 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"PAACOUNT");
-/// Those programs count only in a table of this version.
 const VERSION: u32 = 1;
 const UNIT: u64 = 251;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 const WINDOW: usize = 16;
 const SLOT_BYTES: usize = 64;
-/// 262,144 slots, in 16 MB.
-pub const DEFAULT_SLOT_BITS: u32 = 18;
 const MAX_SLOT_BITS: u32 = 24;
 
 type Words = [u64; 8];
@@ -34,21 +27,18 @@ pub struct Table {
     file: File,
     path: PathBuf,
     slot_bits: u32,
-    /// Tells this store's counts from another's.
-    pub origin: u64,
     pub observations: u64,
-    /// Counts that found no free slot.
-    pub dropped: u64,
-    /// How often an instrumented program or library has started.
-    pub runs: u64,
+    /// The store's random number and its programs' starts, which only `migrations::live_table` finds set.
+    pub(super) origin: u64,
+    pub(super) runs: u64,
 }
 
 /// Everything in a table.
 #[derive(Default)]
 pub struct Scan {
     pub counts: Counts,
-    pub positions: Vec<(u64, SlotKey)>,
-    pub damaged: Vec<u64>,
+    /// Whether some slots are left out.
+    pub is_damaged: bool,
 }
 
 fn words(bytes: &[u8; SLOT_BYTES]) -> Words {
@@ -59,9 +49,9 @@ fn bytes(words: Words) -> Vec<u8> {
     words.into_iter().flat_map(u64::to_le_bytes).collect()
 }
 
-fn header(slot_bits: u32, origin: u64, observations: u64) -> Words {
+fn header(slot_bits: u32, observations: u64) -> Words {
     let mut header =
-        [MAGIC, VERSION.into(), slot_bits.into(), origin, 0, observations.min(u64::MAX / UNIT) * UNIT, 0, 0];
+        [MAGIC, VERSION.into(), slot_bits.into(), 0, 0, observations.min(u64::MAX / UNIT) * UNIT, 0, 0];
     header[4] = xxh3_64(&bytes(header)[..32]);
     header
 }
@@ -103,8 +93,8 @@ impl Table {
         } else if !(1..=MAX_SLOT_BITS).contains(&slot_bits) || length != file_bytes(slot_bits) {
             Err(Damage::Length)
         } else {
-            let [observations, dropped, runs] = totals.map(|total| total / UNIT);
-            Ok(Table { file, path: path.to_owned(), slot_bits, origin, observations, dropped, runs })
+            let [observations, _, runs] = totals.map(|total| total / UNIT);
+            Ok(Table { file, path: path.to_owned(), slot_bits, origin, observations, runs })
         }
     }
 
@@ -116,16 +106,6 @@ impl Table {
         }
     }
 
-    pub fn capacity(&self) -> usize {
-        1 << self.slot_bits
-    }
-
-    /// Past this load, new counts start to find their window full.
-    pub fn is_crowded(&self, used: usize) -> bool {
-        const FULL_PERCENT: usize = 70;
-        used * 100 > self.capacity() * FULL_PERCENT
-    }
-
     pub fn scan(&self) -> Result<Scan, DamagedFile> {
         const CHUNK_SLOTS: u64 = 1 << 14;
         let mut scan = Scan::default();
@@ -135,16 +115,11 @@ impl Table {
             let slots = self
                 .read_slots(first, CHUNK_SLOTS.min(end - first) as usize)
                 .map_err(|error| Damage::from(error).at(&self.path))?;
-            for (position, words) in (first..).zip(slots).filter(|(_, words)| *words != Words::default()) {
-                // A word that a program is adding to can be copied half old and half new.
-                let read_again = || decode(*self.read_slots(position, 1).ok()?.first()?);
-                match decode(words).or_else(read_again) {
+            for words in slots {
+                match decode(words) {
                     Some((SlotKey(0), _)) => {}
-                    Some((key, slot)) => {
-                        scan.counts.add(key, &slot);
-                        scan.positions.push((position, key));
-                    }
-                    None => scan.damaged.push(position),
+                    Some((key, slot)) => scan.counts.add(key, &slot),
+                    None => scan.is_damaged = true,
                 }
             }
         }
@@ -156,54 +131,35 @@ impl Table {
         self.file.read_exact_at(&mut buffer, first * SLOT_BYTES as u64)?;
         Ok(buffer.as_chunks().0.iter().map(words).collect())
     }
-
-    /// Empties slots in place, so that programs that are running go on counting in the others.
-    pub fn clear(&self, positions: impl IntoIterator<Item = u64>) -> io::Result<()> {
-        let file = File::options().write(true).open(&self.path)?;
-        positions
-            .into_iter()
-            .try_for_each(|position| file.write_all_at(&[0; SLOT_BYTES], position * SLOT_BYTES as u64))
-    }
 }
 
 impl Profile for Table {
     fn slot(&self, key: SlotKey) -> Option<Slot> {
         let window = self.read_slots(home(key, self.slot_bits), WINDOW).ok()?;
-        // Programs that claim a slot while one nearby is being cleared may each get their own.
-        key.total(window.into_iter().filter_map(decode).filter(|found| found.0 == key).map(|found| found.1))
+        window.into_iter().filter_map(decode).find(|found| found.0 == key).map(|found| found.1)
     }
 }
 
 impl Store {
-    pub fn table(&self) -> Result<Option<Table>, DamagedFile> {
-        Table::open(&self.counts_path())
-    }
-
-    /// Replaces the table at `path` with one that holds `counts`. No program may have it mapped.
-    pub fn write_table(
-        &self,
-        path: &Path,
-        counts: &Counts,
-        origin: u64,
-        least_slot_bits: u32,
-    ) -> io::Result<()> {
+    /// Replaces the table at `path` with one that holds `counts`.
+    pub(super) fn write_table(&self, path: &Path, counts: &Counts) -> io::Result<()> {
         Table::check_replaceable(path).map_err(io::Error::other)?;
-        let image = image_of(counts, origin, least_slot_bits).ok_or(io::ErrorKind::FileTooLarge)?;
-        self.staged(&image, false)?.persist(path)?;
+        let image = image_of(counts).ok_or(io::ErrorKind::FileTooLarge)?;
+        self.staged(&image, true)?.persist(path)?;
         Ok(())
     }
 }
 
 /// The bytes of a table. `None` if the keys crowd one place, which real ones do not.
-pub fn image_of(counts: &Counts, origin: u64, least_slot_bits: u32) -> Option<Vec<u8>> {
+pub fn image_of(counts: &Counts) -> Option<Vec<u8>> {
     const DOUBLINGS: u32 = 3;
-    let roomy = (2 * counts.slots.len()).max(2).next_power_of_two().ilog2().max(least_slot_bits);
-    (roomy..=MAX_SLOT_BITS.min(roomy + DOUBLINGS)).find_map(|slot_bits| lay_out(counts, origin, slot_bits))
+    let roomy = (2 * counts.slots.len()).max(2).next_power_of_two().ilog2();
+    (roomy..=MAX_SLOT_BITS.min(roomy + DOUBLINGS)).find_map(|slot_bits| lay_out(counts, slot_bits))
 }
 
-fn lay_out(counts: &Counts, origin: u64, slot_bits: u32) -> Option<Vec<u8>> {
+fn lay_out(counts: &Counts, slot_bits: u32) -> Option<Vec<u8>> {
     let mut slots = vec![Words::default(); file_bytes(slot_bits) as usize / SLOT_BYTES];
-    slots[0] = header(slot_bits, origin, counts.observations);
+    slots[0] = header(slot_bits, counts.observations);
     for (&key, lanes) in &counts.slots {
         let free = slots[home(key, slot_bits) as usize..][..WINDOW].iter_mut().find(|slot| slot[0] == 0)?;
         *free = std::array::from_fn(|index| {
@@ -224,8 +180,8 @@ mod tests {
         let mut counts = Counts { observations: 7, ..Counts::default() };
         (1..=functions)
             .for_each(|id| counts.add(SlotKey::of_site(FunctionId(id), 3), &[id, 2, 3, 4, 5, 6, 7]));
-        store.write_table(&store.counts_path(), &counts, 9, 1).unwrap();
-        (folder, store.counts_path(), counts)
+        store.write_table(&store.imported_table_path(), &counts).unwrap();
+        (folder, store.imported_table_path(), counts)
     }
 
     #[test]
@@ -246,7 +202,7 @@ mod tests {
             flipped[bit / 8] ^= 1 << (bit % 8);
             std::fs::write(&path, flipped).unwrap();
             assert!(
-                Table::open(&path).map_or(true, |table| !table.unwrap().scan().unwrap().damaged.is_empty()),
+                Table::open(&path).map_or(true, |table| table.unwrap().scan().unwrap().is_damaged),
                 "bit {bit}"
             );
         }

@@ -1,27 +1,24 @@
-//! Keeps the store under its size limit, frees slots in the table of old programs, and removes damaged files.
+//! Keeps the store under its size limit, and removes damaged files.
 
 use super::folding::Patience;
-use super::generations::Ledger;
 use super::origins::Origins;
 use super::projects::ProjectCounts;
 use super::records::GraphRecord;
 use super::runs::RunFile;
-use super::table::{DEFAULT_SLOT_BITS, Table};
+use super::table::Table;
 use super::units::Unit;
 use super::{MIN_FREE_BYTES, Store, files_in, free_bytes, is_abandoned};
 use crate::format::{Damage, DamagedFile, Document};
 use crate::ir::FunctionId;
 use crate::model::Model;
-use crate::profile::Counts;
 use anyhow::Context;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-const TABLE_CLEARED_PERCENT: usize = 50;
 /// Removing a little extra keeps the next compile from starting it all again.
 const SIZE_CLEARED_PERCENT: u64 = 90;
 
@@ -30,7 +27,6 @@ pub struct Collected {
     pub bytes_before: u64,
     pub bytes_after: u64,
     pub removed_files: usize,
-    pub freed_slots: usize,
     pub repaired: Vec<String>,
 }
 
@@ -99,9 +95,6 @@ impl Store {
             done.removed_files += self.remove_run_files(|_| true, Patience::NONE);
             done.removed_files += self.remove_counts(limit_bytes);
         }
-        if let Ok(Some(table)) = self.table() {
-            done.freed_slots = self.free_slots(&table, &last_built)?;
-        }
         // A damaged record of activity is left for `repair`.
         let _ = self.update_activity(|activity| activity.bytes_since_upkeep = 0);
         done.bytes_after = disk_bytes(&self.root);
@@ -135,16 +128,9 @@ impl Store {
             damaged.partition(|file| file.path.starts_with(self.runs_folder()));
         let mut repaired = Vec::new();
         for damaged in others {
-            match Table::open(&damaged.path) {
-                Ok(Some(table)) if damaged.path == self.counts_path() => {
-                    table.clear(table.scan()?.damaged)?
-                }
-                _ => fs::remove_file(&damaged.path)
-                    .with_context(|| format!("cannot remove {}", damaged.path.display()))?,
-            }
-            if damaged.path == self.counts_path() && !damaged.path.exists() {
-                self.write_table(&damaged.path, &Counts::default(), fastrand::u64(..), DEFAULT_SLOT_BITS)?;
-            } else if damaged.path == self.current_model_path()
+            fs::remove_file(&damaged.path)
+                .with_context(|| format!("cannot remove {}", damaged.path.display()))?;
+            if damaged.path == self.current_model_path()
                 && let Some(newest) = self
                     .kept_generations()
                     .into_iter()
@@ -211,25 +197,5 @@ impl Store {
         let mut paths = self.project_paths();
         paths.sort_by_cached_key(|path| modified(path));
         remove_first(lasting.saturating_sub(limit_bytes), paths, |path| self.remove::<ProjectCounts>(path))
-    }
-
-    fn free_slots(&self, table: &Table, last_built: &FxHashMap<FunctionId, i64>) -> anyhow::Result<usize> {
-        let mut used = table.scan()?.positions;
-        if !table.is_crowded(used.len()) {
-            return Ok(0);
-        }
-        // A module goes before its functions, or they would look as if they had never run.
-        used.sort_unstable_by_key(|&(_, key)| {
-            (last_built.get(&key.function()).copied(), !key.is_module(), key)
-        });
-        let excess = used.len() - table.capacity() * TABLE_CLEARED_PERCENT / 100;
-        let dropped: FxHashSet<FunctionId> = used[..excess].iter().map(|(_, key)| key.function()).collect();
-        used.retain(|(_, key)| dropped.contains(&key.function()));
-        table.clear(used.iter().map(|&(position, _)| position))?;
-        if let Ok(Some(mut ledger)) = Ledger::read_if_present(&self.ledger_path()) {
-            ledger.0.retain(|(function, _), _| !dropped.contains(function));
-            self.write(&self.ledger_path(), &ledger)?;
-        }
-        Ok(used.len())
     }
 }
