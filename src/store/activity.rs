@@ -1,6 +1,6 @@
 //! Running totals of what the wrapper and the plugin did, and why they stood aside.
 
-use super::{Store, check_size_limit, lock_within, v1};
+use super::{Store, check_size_limit, lock_within};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use serde::de::value::{self, StrDeserializer};
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ pub struct Activity {
     /// Source files that the plugin has seen.
     pub compiled: u64,
     /// By the reason's name, so that those of a later release are carried along.
-    stood_aside: BTreeMap<String, u64>,
+    pub(super) stood_aside: BTreeMap<String, u64>,
     pub bytes_since_upkeep: u64,
     /// Folded into projects since training last started.
     pub untrained_observations: u64,
@@ -66,21 +66,7 @@ impl Document for Activity {
     const ENCODING: Encoding = Encoding::Named;
 
     fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let old: v1::Activity = Encoding::Positional.decode(payload)?;
-        let named = |(position, count): (usize, u64)| Some((v1::REASONS.get(position)?.to_string(), count));
-        Ok(Activity {
-            compiled: old.compiled,
-            stood_aside: old
-                .stood_aside
-                .into_iter()
-                .map(named)
-                .collect::<Option<_>>()
-                .ok_or(Damage::Contents)?,
-            bytes_since_upkeep: old.bytes_since_upkeep,
-            untrained_observations: 0,
-            observations_at_training: old.observations_at_training,
-            time_of_training: old.time_of_training,
-        })
+        Self::from_version_1(payload)
     }
 }
 
@@ -90,8 +76,7 @@ impl Document for Failure {
     const ENCODING: Encoding = Encoding::Named;
 
     fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let v1::Failure { source, message } = Encoding::Positional.decode(payload)?;
-        Ok(Failure { source, message })
+        Self::from_version_1(payload)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Remembers which compilers can load the plugin, since finding out takes a trial compile.
 
-use super::{Store, v1};
+use super::Store;
 use crate::format::{Damage, Document, Encoding, Kind};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -10,14 +10,14 @@ const REMEMBERED: usize = 32;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Compilers {
     /// The latest first.
-    trials: Vec<Trial>,
+    pub(super) trials: Vec<Trial>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Trial {
+pub(super) struct Trial {
     /// A hash of a compiler's and a plugin's paths, sizes and times.
-    pair: u64,
-    works: bool,
+    pub pair: u64,
+    pub works: bool,
 }
 
 impl Document for Compilers {
@@ -26,8 +26,7 @@ impl Document for Compilers {
     const ENCODING: Encoding = Encoding::Named;
 
     fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let old: v1::Compilers = Encoding::Positional.decode(payload)?;
-        Ok(Compilers { trials: old.into_iter().map(|(pair, works)| Trial { pair, works }).collect() })
+        Self::from_version_1(payload)
     }
 }
 

@@ -1,12 +1,11 @@
 //! Frozen exports, and counts imported from other stores.
 
+use super::Store;
 use super::origins::Origins;
 use super::table::{self, Table};
-use super::{Store, v1, v2, v3};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::model::Model;
 use anyhow::{Context, ensure};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -23,15 +22,7 @@ impl Document for Export {
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        fn read<Old: DeserializeOwned + Into<Origins>>(payload: &[u8]) -> Result<Export, Damage> {
-            let (model, origins): (Model, Old) = Encoding::Positional.decode(payload)?;
-            Ok(Export { model, origins: origins.into() })
-        }
-        match version {
-            1 => read::<v1::Origins>(payload),
-            2 => read::<Vec<v2::Origin>>(payload),
-            _ => read::<Vec<v3::Origin>>(payload),
-        }
+        Self::from_version(version, payload)
     }
 
     fn check(&self) -> Result<(), Damage> {

@@ -1,6 +1,6 @@
 //! The models that training has promoted, and what it remembers between runs.
 
-use super::{Store, files_in, v1};
+use super::{Store, files_in};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::graph::QueryKind;
 use crate::ir::FunctionId;
@@ -59,24 +59,7 @@ impl Document for History {
     const ENCODING: Encoding = Encoding::Named;
 
     fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let old: v1::History = Encoding::Positional.decode(payload)?;
-        Ok(History { generations: old.into_iter().map(Generation::from).collect() })
-    }
-}
-
-impl From<v1::Generation> for Generation {
-    fn from(old: v1::Generation) -> Self {
-        let scores = |(before, after)| Scores { before, after };
-        Generation {
-            generation: old.generation,
-            parent: old.parent,
-            time: old.time,
-            new_functions: old.new_functions,
-            on_new: scores(old.on_new),
-            on_held_out: old.on_held_out.map(scores),
-            on_reference: scores(old.on_reference),
-            on_overlaps: None,
-        }
+        Self::from_version_1(payload)
     }
 }
 

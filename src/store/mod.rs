@@ -24,9 +24,6 @@ pub(crate) mod strict;
 pub mod table;
 pub mod units;
 pub mod upkeep;
-mod v1;
-mod v2;
-mod v3;
 
 pub use replace::{outside_store, replace_file};
 

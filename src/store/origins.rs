@@ -4,7 +4,6 @@
 //! in another adds nothing, so merging gives the same in any order and any number of times. Copies of
 //! one store share only the runs from before they were copied, and are both kept.
 
-use super::{v1, v2, v3};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::profile::{Counts, Slot, SlotKey};
 use rustc_hash::FxHashMap;
@@ -29,43 +28,11 @@ impl Document for Origins {
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        match version {
-            1 => Encoding::Positional.decode::<v1::Origins>(payload).map(Origins::from),
-            2 => Encoding::Positional.decode::<Vec<v2::Origin>>(payload).map(Origins::from),
-            _ => Encoding::Positional.decode::<Vec<v3::Origin>>(payload).map(Origins::from),
-        }
+        Self::from_version(version, payload)
     }
 
     fn check(&self) -> Result<(), Damage> {
         self.0.iter().try_for_each(Origin::check)
-    }
-}
-
-impl From<v1::Origins> for Origins {
-    fn from(old: v1::Origins) -> Self {
-        let origin = |(store, counts): (u64, v1::Counts)| (vec![(store, counts.0)], counts);
-        old.into_iter().map(origin).collect::<Vec<v2::Origin>>().into()
-    }
-}
-
-impl<Old: Into<Origin>> From<Vec<Old>> for Origins {
-    fn from(old: Vec<Old>) -> Self {
-        Origins(old.into_iter().map(Old::into).collect())
-    }
-}
-
-impl From<v2::Origin> for Origin {
-    fn from((runs, (observations, slots)): v2::Origin) -> Self {
-        let slots = slots.into_iter().map(|(key, slot)| (SlotKey(key), slot)).collect();
-        Origin { runs, counts: Counts { observations, slots, ..Counts::default() } }
-    }
-}
-
-impl From<v3::Origin> for Origin {
-    fn from((runs, (observations, slots, functions)): v3::Origin) -> Self {
-        let mut origin = Origin::from((runs, (observations, slots)));
-        origin.counts.branches = v3::branches(functions);
-        origin
     }
 }
 

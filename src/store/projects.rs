@@ -1,7 +1,7 @@
 //! The counts of each project, and how much of each run file they include.
 
 use super::origins::{Origin, Origins};
-use super::{Store, files_in, v2, v3};
+use super::{Store, files_in};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::profile::{Run, Snapshot};
 use serde::{Deserialize, Serialize};
@@ -40,14 +40,7 @@ impl Document for ProjectCounts {
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let (starts, origin) = if version == 1 {
-            let (starts, origin): (u64, v2::Origin) = Encoding::Positional.decode(payload)?;
-            (starts, origin.into())
-        } else {
-            let (starts, origin): (u64, v3::Origin) = Encoding::Positional.decode(payload)?;
-            (starts, origin.into())
-        };
-        Ok(ProjectCounts { starts, origin, snapshots: BTreeMap::new() })
+        Self::from_version(version, payload)
     }
 
     fn check(&self) -> Result<(), Damage> {

@@ -1,7 +1,16 @@
-//! Brings what earlier releases stored up to date.
+//! Brings what earlier releases stored up to date. The rest of the store sees only today's types.
+//!
+//! A document is converted as it is read: its `Document::migrate` calls a constructor that is defined here.
+//! The files that are named for a version hold the old types.
 
+mod counts;
 mod live_table;
+mod named;
 pub(super) mod run_files;
+mod units;
+mod v1;
+mod v2;
+mod v3;
 
 use super::Store;
 use std::path::PathBuf;

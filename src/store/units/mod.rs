@@ -1,7 +1,6 @@
 //! The record of one compile: its decisions, with the names and places that a report needs.
 
 mod stored;
-mod v1;
 
 use super::{Store, files_in};
 use crate::analysis::Obstacle;
@@ -133,7 +132,7 @@ impl Document for Unit {
     const ENCODING: Encoding = Encoding::Named;
 
     fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        Encoding::Positional.decode::<v1::Unit>(payload).map(Unit::from)
+        Self::from_version_1(payload)
     }
 }
 

@@ -1,0 +1,75 @@
+//! The documents that hold counts: a project's, the imports, and an export.
+
+use super::{v1, v2, v3};
+use crate::format::{Damage, Encoding};
+use crate::model::Model;
+use crate::profile::{Counts, SlotKey};
+use crate::store::export::Export;
+use crate::store::origins::{Origin, Origins};
+use crate::store::projects::ProjectCounts;
+use serde::de::DeserializeOwned;
+
+impl ProjectCounts {
+    pub(in crate::store) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let (starts, origin) = if version == 1 {
+            let (starts, origin): (u64, v2::Origin) = Encoding::Positional.decode(payload)?;
+            (starts, origin.into())
+        } else {
+            let (starts, origin): (u64, v3::Origin) = Encoding::Positional.decode(payload)?;
+            (starts, origin.into())
+        };
+        Ok(ProjectCounts { starts, origin, ..ProjectCounts::default() })
+    }
+}
+
+impl Origins {
+    pub(in crate::store) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        match version {
+            1 => Encoding::Positional.decode::<v1::Origins>(payload).map(Origins::from),
+            2 => Encoding::Positional.decode::<Vec<v2::Origin>>(payload).map(Origins::from),
+            _ => Encoding::Positional.decode::<Vec<v3::Origin>>(payload).map(Origins::from),
+        }
+    }
+}
+
+impl Export {
+    pub(in crate::store) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        fn read<Old: DeserializeOwned + Into<Origins>>(payload: &[u8]) -> Result<Export, Damage> {
+            let (model, origins): (Model, Old) = Encoding::Positional.decode(payload)?;
+            Ok(Export { model, origins: origins.into() })
+        }
+        match version {
+            1 => read::<v1::Origins>(payload),
+            2 => read::<Vec<v2::Origin>>(payload),
+            _ => read::<Vec<v3::Origin>>(payload),
+        }
+    }
+}
+
+impl From<v1::Origins> for Origins {
+    fn from(old: v1::Origins) -> Self {
+        let origin = |(store, counts): (u64, v1::Counts)| (vec![(store, counts.0)], counts);
+        old.into_iter().map(origin).collect::<Vec<v2::Origin>>().into()
+    }
+}
+
+impl<Old: Into<Origin>> From<Vec<Old>> for Origins {
+    fn from(old: Vec<Old>) -> Self {
+        Origins(old.into_iter().map(Old::into).collect())
+    }
+}
+
+impl From<v2::Origin> for Origin {
+    fn from((runs, (observations, slots)): v2::Origin) -> Self {
+        let slots = slots.into_iter().map(|(key, slot)| (SlotKey(key), slot)).collect();
+        Origin { runs, counts: Counts { observations, slots, ..Counts::default() } }
+    }
+}
+
+impl From<v3::Origin> for Origin {
+    fn from((runs, (observations, slots, functions)): v3::Origin) -> Self {
+        let mut origin = Origin::from((runs, (observations, slots)));
+        origin.counts.branches = v3::branches(functions);
+        origin
+    }
+}
