@@ -51,7 +51,7 @@ pub fn main(language: Language) -> ExitCode {
         name.as_encoded_bytes()
             .rsplit(|&byte| byte == b'/')
             .next()
-            .is_some_and(|name| name.windows(2).any(|pair| pair == b"++"))
+            .is_some_and(|name| memchr::memmem::find(name, b"++").is_some())
     });
     installation::make_links();
     let (mut ours, theirs) = split_flags(arguments.flat_map(opened_if_ours));

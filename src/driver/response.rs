@@ -79,7 +79,7 @@ impl Expansion {
 
     fn fill_in_folder(&mut self, mut rest: &[u8], folder: &Path) -> Option<Argument> {
         let (folder, mut filled) = (folder.as_os_str().as_bytes(), Vec::new());
-        while let Some(at) = rest.windows(CONFIG_FOLDER.len()).position(|bytes| bytes == CONFIG_FOLDER) {
+        while let Some(at) = memchr::memmem::find(rest, CONFIG_FOLDER) {
             self.bytes_left = self.bytes_left.checked_sub(folder.len())?;
             filled.extend([&rest[..at], folder].concat());
             rest = &rest[at + CONFIG_FOLDER.len()..];

@@ -58,8 +58,7 @@ impl Sources {
         let line = self.lines(&place.file).get((place.line as usize).wrapping_sub(1));
         match line.and_then(|line| expression_at(line, (place.column as usize).checked_sub(1)?)) {
             Some(text) => {
-                let row_ends =
-                    text.windows(2).rposition(|pair| pair == b"][").filter(|_| place.loads_pointer);
+                let row_ends = memchr::memmem::rfind(text, b"][").filter(|_| place.loads_pointer);
                 format!("`{}`", String::from_utf8_lossy(&text[..row_ends.map_or(text.len(), |at| at + 1)]))
             }
             None => format!("{otherwise} (line {})", place.line),
