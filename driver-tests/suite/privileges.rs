@@ -7,7 +7,7 @@ use std::process::Command;
 /// The test harness hides what `eprintln!` prints in a test that passes.
 pub fn report_skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "test {test} ... SKIPPED: {reason}").unwrap();
+    std::io::stderr().write_all(format!("test {test} ... SKIPPED: {reason}\n").as_bytes()).unwrap();
 }
 
 /// For a test that CI must be able to run.
