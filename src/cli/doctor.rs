@@ -154,7 +154,7 @@ fn try_chain(chosen: Option<&Path>, findings: &mut Findings) -> Result<()> {
         && findings.check(
             "record",
             trial.recorded(),
-            "make room in TMPDIR, raise any `ulimit -f`, and run it outside any seccomp sandbox",
+            "make room in TMPDIR, raise any `ulimit -f`, and let any sandbox allow the calls in docs/store.md",
         )
         && findings.check("speculate", trial.speculate(), REINSTALL)
         && findings.check("branches", trial.branches(), REINSTALL)

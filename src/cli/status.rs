@@ -73,7 +73,7 @@ pub fn run(context: &Context) -> Result<()> {
 
 /// What can be found without reading the whole store.
 fn quick_problems(store: &Store) -> Vec<String> {
-    let damaged = [store.imported_table().err(), store.model().err(), store.activity().err()];
+    let damaged = [store.damaged_table(), store.model().err(), store.activity().err()];
     let mut problems: Vec<String> =
         damaged.into_iter().flatten().map(|damaged| damaged.to_string()).collect();
     problems.extend(store.why_unwritable().map(|error| format!("the store cannot be written: {error}")));

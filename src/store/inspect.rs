@@ -25,6 +25,11 @@ fn damage_in_table(path: &Path) -> Option<DamagedFile> {
 }
 
 impl Store {
+    /// The first table whose header is damaged. One that awaits migration is here only if that failed.
+    pub fn damaged_table(&self) -> Option<DamagedFile> {
+        [self.live_table_path(), self.imported_table_path()].iter().find_map(|path| Table::open(path).err())
+    }
+
     pub fn damaged_files(&self) -> Vec<DamagedFile> {
         let single = [
             damage_in_table(&self.live_table_path()),

@@ -87,6 +87,6 @@ impl Store {
 
     pub fn damaged_counts(&self, project: u64) -> Option<DamagedFile> {
         let counts = ProjectCounts::read_if_present(&self.project_path(project)).err();
-        self.imported_table().err().or(counts)
+        self.damaged_table().or(counts)
     }
 }
