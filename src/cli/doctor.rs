@@ -5,7 +5,7 @@ use super::trial::Trial;
 use super::{Context, output};
 use crate::driver::installation::{Clang, LLVM_MAJOR, make_links, sibling};
 use crate::format::{Damage, Document};
-pub use crate::runtime::markers::holds_probes;
+use crate::runtime::markers::holds_probes;
 use crate::store::activity::Failure;
 use crate::store::{Store, feedback::Feedback};
 use anyhow::{Context as _, Result, anyhow, ensure};
