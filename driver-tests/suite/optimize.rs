@@ -74,7 +74,16 @@ fn a_spent_budget_ends_the_timing_and_the_verdict_admits_drift() {
     let command = "paa optimize --budget 0 --build 'make -B' --run './main 100000; echo >> store/turns'";
     let said = sandbox.sh(command).stdout_text();
     assert!(said.contains("too few turns to rule out drift") && said.contains("The same input"), "{said}");
-    assert_eq!(sandbox.read("store/turns").len(), 4);
+    // One more run if the machine made the release seem slower.
+    assert!((4..=5).contains(&sandbox.read("store/turns").len()));
+}
+
+#[test]
+fn a_loss_that_comes_from_a_busier_machine_is_not_believed() {
+    let run = "./main 100000; test $PAA_MODE != auto || touch store/busy; test ! -e store/busy || sleep 3; test $PAA_MODE != off -o ! -e store/busy || sleep 3";
+    let command = format!("paa optimize --budget 0 --build 'make -B' --run '{run}'");
+    let said = project().sh(&format!("{command} 2>&1")).stdout_text();
+    assert!(said.contains("seems slower") && said.contains("The release is in place"), "{said}");
 }
 
 #[test]

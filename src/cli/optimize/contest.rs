@@ -84,7 +84,23 @@ impl Contest {
                 self.run_block(workshop, workload, variant, runs)?;
             }
         }
-        Ok(())
+        if schedule.budget_seconds.is_some() {
+            self.confirm_loss(workshop, workload, schedule.blocks[0])
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A loss after so few passes may be another job's doing. Clang's build would have to be made again
+    /// anyway, so its last block is repeated, and the loss must hold against that too.
+    fn confirm_loss(&mut self, workshop: &mut Workshop, workload: &mut Workload, runs: u32) -> Result<()> {
+        let whole = self.best().and_then(|best| self.compare(Variant::Clang, best));
+        if !whole.is_some_and(|own| own.finding == Finding::Slower && !own.drift_ruled_out) {
+            return Ok(());
+        }
+        output::say("The release seems slower; timing clang's build again");
+        self.blocks.entry(Variant::Clang).or_default().pop();
+        self.run_block(workshop, workload, Variant::Clang, runs)
     }
 
     pub fn blocks_of(&self, variant: Variant) -> Option<&[Block]> {

@@ -138,8 +138,8 @@ impl<'a> Session<'a> {
         let ours = self.builds_to_try(terms);
         let schedule = terms.schedule(1 + ours.len());
         let runs = schedule.blocks[0];
-        let times = output::counted(runs.max(1).into(), "more time");
-        output::say(&format!("It took {}; running it {times}", contest::span(first.seconds)));
+        let [once, in_all] = [first.seconds, terms.seconds_for(&schedule, 1 + ours.len())].map(contest::span);
+        output::say(&format!("It took {once}; apart from profiling, the rest should take up to {in_all}"));
 
         let (mut contest, start) = (Contest::default(), Instant::now());
         contest.run_block(&mut self.workshop, &mut workload, Variant::Clang, runs)?;

@@ -36,6 +36,14 @@ impl Terms {
         (LEAST_PAIRS * builds) as f64 * (self.build_seconds + self.run_seconds) <= self.limit()
     }
 
+    /// The most that timing is expected to take.
+    pub fn seconds_for(self, schedule: &Schedule, builds: usize) -> f64 {
+        let pass =
+            |&runs: &u32| builds as f64 * (self.build_seconds + f64::from(runs.max(1)) * self.run_seconds);
+        let all: f64 = schedule.blocks.iter().map(pass).sum();
+        all.min(schedule.budget_seconds.unwrap_or(all)).max(pass(&schedule.blocks[0]))
+    }
+
     pub fn schedule(self, builds: usize) -> Schedule {
         let seconds_for_each = self.limit() / builds as f64;
         if let Some(rounds) = self.rounds {
