@@ -10,6 +10,7 @@ import cases
 import colouring
 import controls
 import corpus
+import generated_loops
 import packages
 import pillow
 import retraining
@@ -23,6 +24,7 @@ def main() -> None:
         "pillow": lambda given: pillow.benchmark(given.rounds, not given.no_peers),
         "corpus": lambda given: corpus.benchmark(given.program, set(given.skip), given.rounds, given.jobs),
         "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
+        "generated-loops": lambda given: generated_loops.benchmark(range(*given.seeds), given.jobs),
         "policies": lambda given: cases.policies(given.rounds),
         "controls": lambda given: controls.benchmark(given.rounds * 2, given.compile_rounds, given.control),
         "controls-pgo": lambda given: controls.branch_counts(given.control),
@@ -56,6 +58,7 @@ def main() -> None:
     parser.add_argument(
         "--jobs", type=int, default=2, help="how many programs of the corpus are built at once"
     )
+    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 140], metavar=("FIRST", "END"), help="of `generated-loops`")
     parser.add_argument("--no-peers", action="store_true", help="leave out GCC, PGO, Polly and Pillow 12.3.0")
     parser.add_argument("--graphs", type=Path, help="a folder of .col files for `colouring`")
     given = parser.parse_args()

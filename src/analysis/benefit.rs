@@ -123,6 +123,7 @@ pub fn of_loop(
         saved_per_iteration: saved,
         saved_in_long_runs: saved_by_vectors.max(saved + stall),
         guard_cost,
+        cost_to_function: 0.0,
         added_code: guard_cost + nest.instructions().count() as f32 * copies,
         fixed_iterations: trips
             .as_ref()

@@ -9,7 +9,7 @@ use super::iteration::outside;
 use super::rows::{Access, access, stores_in, widest_row};
 use super::site::*;
 use super::term::{Term, TermId, Terms};
-use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS, order};
+use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
 use crate::ir::{AliasFacts, BlockId, Effect, Function, Instructions, Op, Predicate, ValueId};
 
 /// The loop vectoriser handles up to this many interleaved stores, and a branch would stop it.
@@ -92,11 +92,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         counted: true,
         ..Benefit::default()
     };
-    let rewrite = Rewrite {
-        sunk: vec![sunk.iter().map(|store| store.id).collect()],
-        untyped: order::untyped_stores(function, facts, Instructions::through(first, last), budget),
-        ..Rewrite::default()
-    };
+    let rewrite = Rewrite { sunk: vec![sunk.iter().map(|store| store.id).collect()], ..Rewrite::default() };
     Some(Site {
         number: None,
         region: Region::Run { first, last },

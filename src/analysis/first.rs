@@ -11,7 +11,7 @@ use super::range::Ranges;
 use super::rare;
 use super::staging::Avoided;
 use super::term::{BOOL, Term, TermId};
-use crate::ir::{Edge, Effect, Op, ValueId};
+use crate::ir::{AliasFacts, Edge, Effect, Op, ValueId};
 
 /// The guard repeats at most this many instructions of the header.
 const MAX_REPEATED: usize = 24;
@@ -54,7 +54,7 @@ fn holds_at_first(first: &mut Ranges, condition: TermId, wanted: bool) -> Option
 
 /// The way out of the header that it is best to wait until the loop avoids: the one without which
 /// the most accesses to cells are certain.
-pub fn awaited(ranges: &mut Ranges) -> Option<Avoided> {
+pub fn awaited(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<Avoided> {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let certain_without = |&edge: &Edge| {
         let avoided: Vec<Edge> = nest.rare_exits().chain([edge]).collect();
@@ -64,20 +64,20 @@ pub fn awaited(ranges: &mut Ranges) -> Option<Avoided> {
     let edges = function.blocks[nest.header()].successors.iter().map(|&to| Edge { from: nest.header(), to });
     let edge = edges.max_by_key(certain_without)?;
     let (condition, taken_when) =
-        function.condition_of(edge).filter(|found| can_be_repeated(nest, found.0))?;
+        function.condition_of(edge).filter(|found| can_be_repeated(nest, facts, found.0))?;
     let first = ranges.terms.intern(Term::First(condition), BOOL);
     Some(Avoided { edge, condition: ranges.terms.is(first, !taken_when) })
 }
 
 /// Whether computing `value` just before the header gives what the header will.
-fn can_be_repeated(nest: &Nest, value: ValueId) -> bool {
+fn can_be_repeated(nest: &Nest, facts: &dyn AliasFacts, value: ValueId) -> bool {
     let function = nest.function;
     let only_reads = |id: ValueId| matches!(function.values[id].effect, Effect::None | Effect::Load { .. });
     let first_write = function.blocks[nest.header()].instructions.clone().find(|&id| !only_reads(id));
     let (mut repeated, mut pending) = (Vec::new(), vec![value]);
     while let Some(id) = pending.pop() {
         let value = &function.values[id];
-        if matches!(value.op, Op::Undefined) {
+        if matches!(value.op, Op::Undefined) || facts.may_be_skipped(id) {
             return false;
         }
         if !nest.defines(id) || matches!(value.op, Op::Phi(_)) || repeated.contains(&id) {

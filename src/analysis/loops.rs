@@ -15,7 +15,7 @@ use super::staging::Staged;
 use super::term::{TermId, Terms};
 use super::trips::Trips;
 use super::{MAX_ACCESSES, MAX_DEPTH, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
-use super::{benefit, first, fork, in_place, order, rare, rows, runs, sinking, staging};
+use super::{benefit, first, fork, in_place, rare, rows, runs, sinking, staging};
 use crate::ir::{AliasFacts, Binary, BlockId, Effect, Function, LoopId, Pragma, ValueId};
 use rustc_hash::FxHashSet;
 
@@ -186,9 +186,6 @@ fn search(nest: &Nest, facts: &dyn AliasFacts, terms: &mut Terms, patience: Pati
         break;
     }
     let lost_a_load = refusals.iter().any(|refusal| refusal.obstacle == Obstacle::UncertainLoad);
-    if let Ok(found) = &mut result {
-        found.rewrite.exposes_loads = lost_a_load || nest.rare_exits().next().is_some();
-    }
     Search { result, lost_a_load }
 }
 
@@ -242,7 +239,7 @@ fn attempt(
     if !rejections.is_empty() {
         return Attempt::Retry(rejections);
     }
-    let awaited = (patience == Patience::Foresees).then(|| first::awaited(ranges)).flatten();
+    let awaited = (patience == Patience::Foresees).then(|| first::awaited(ranges, facts)).flatten();
     let foreseen = first::rare_paths(ranges).into_iter().chain(awaited).collect();
     let staged = staging::stage_loads(ranges, facts, &candidates, foreseen, patience == Patience::Remembers);
     let Staged { stages, agreements, remembered } = match staged {
@@ -290,13 +287,12 @@ fn attempt(
         reentry.awaited = have_run.into_iter().reduce(|all, one| ranges.terms.binary(Binary::And, all, one));
         reentry.remembered = remembered;
     }
-    Attempt::Done(Box::new(complete(ranges, facts, candidates, guard, rewrite)))
+    Attempt::Done(Box::new(complete(ranges, candidates, guard, rewrite)))
 }
 
 /// Adds what the guard does not depend on.
 fn complete(
     ranges: &mut Ranges,
-    facts: &dyn AliasFacts,
     candidates: Vec<Candidate>,
     mut guard: Guard,
     mut rewrite: Rewrite,
@@ -307,11 +303,6 @@ fn complete(
     guard.length = benefit::length(ranges, &guard, &rewrite);
     let mut benefit = benefit::of_loop(ranges, &candidates, &guard, &rewrite, &vector_loops);
     rewrite.cells = candidates.into_iter().map(|found| found.cell).collect();
-    let is_promoted = |id: &ValueId| {
-        rewrite.cells.iter().any(|cell| cell.keeping == Keeping::Promoted && cell.accesses.contains(id))
-    };
-    let in_memory = nest.instructions().filter(|id| nest.is_reentered || !is_promoted(id));
-    rewrite.untyped = order::untyped_stores(function, facts, in_memory, &nest.budget);
     let unrolled = nest.blocks.iter().filter(|&&block| {
         function
             .loop_headed_by(block)

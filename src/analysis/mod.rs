@@ -54,8 +54,7 @@ pub use text::describe;
 use crate::ir::{AliasFacts, BlockId, EntityRef, Function, LoopId};
 use budget::Budget;
 
-/// Counts are kept under this. Raise it when a release changes which loops are guarded, or which pairs
-/// their guards test.
+/// Counts are kept under this, so raising it discards every profile. Do so only if counts would mislead.
 pub const VERSION: u64 = 2;
 /// Loops and blocks with more instructions are skipped.
 const MAX_REGION_INSTRUCTIONS: usize = 2000;
@@ -68,7 +67,9 @@ pub const MAX_PAIRS: usize = 21;
 /// Later loops of a function are skipped.
 pub const MAX_LOOPS: usize = 224;
 /// Later straight-line runs of a function are skipped.
-pub const MAX_RUNS: usize = 32;
+pub const MAX_RUNS: usize = 31;
+/// The number under which a function's calls are counted, as if they were a site's entries.
+pub const CALLS: u8 = (MAX_LOOPS + MAX_RUNS) as u8;
 
 /// The function's loops and vectorisable blocks. A loop inside a guarded nest is part of that site.
 ///

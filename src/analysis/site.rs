@@ -106,12 +106,6 @@ pub struct Rewrite {
     pub reentry: Option<Reentry>,
     /// Whether the guard shows that no iteration touches what another writes.
     pub is_in_place: bool,
-    /// Writes that lose their type, so that LLVM does not reorder them on the strength of it. With
-    /// re-entry they do in the original too, which no longer holds its calls.
-    pub untyped: Vec<ValueId>,
-    /// Whether LLVM gains a chance to make a load early that the guard could not. It takes what was
-    /// `dereferenceable` once to stay so, even after a call that frees it.
-    pub exposes_loads: bool,
 }
 
 /// The copy has only the `common` blocks. The original finishes any iteration that leaves them, and
@@ -195,6 +189,8 @@ pub struct Benefit {
     /// Saved instead when the run is long enough to fill vectors, or to wait on its own stores.
     pub saved_in_long_runs: f32,
     pub guard_cost: f32,
+    /// For each try of the guard, what it costs the calls of its function that never reach it.
+    pub cost_to_function: f32,
     pub added_code: f32,
     /// The number of iterations, where it is a constant.
     pub fixed_iterations: Option<f32>,
@@ -241,6 +237,7 @@ pub enum Obstacle {
     TooDeep,
     OverBudget,
     Unsettled,
+    Rounding,
 }
 
 impl Obstacle {
@@ -269,6 +266,7 @@ impl Obstacle {
             Self::TooDeep => format!("it exceeds the limit of {MAX_DEPTH} nested loops"),
             Self::OverBudget => "its function has spent its budget of analysis".into(),
             Self::Unsettled => "too many of its values depend on one another to follow".into(),
+            Self::Rounding => "with these flags, a faster copy might round differently".into(),
         }
     }
 }

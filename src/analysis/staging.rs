@@ -8,7 +8,7 @@
 use super::cells::{Candidate, Rejection};
 use super::checks::{Checks, Span};
 use super::iteration::CellId;
-use super::loadable::known_readable;
+use super::loadable::{known_readable, shares_a_page};
 use super::nest::Nest;
 use super::range::Ranges;
 use super::site::{Obstacle, Stage};
@@ -23,8 +23,8 @@ pub struct Avoided {
 }
 
 /// The first iteration reaches one of these accesses, if it avoids those edges.
-struct Certainty<'c> {
-    accesses: &'c [ValueId],
+struct Certainty {
+    accesses: Vec<ValueId>,
     avoided: Vec<Avoided>,
 }
 
@@ -35,6 +35,8 @@ enum Phase {
     Filling,
     /// Nothing more fits there, so the next load may open a stage with new tests.
     Opening,
+    /// The loop is not certain to read the rest, so the next load must share a page with what it does read.
+    Adjoining,
     /// No test will do, so the next load relies on the iteration before.
     Remembering,
 }
@@ -74,8 +76,10 @@ pub fn stage_loads(
         certain: Vec::new(),
         remembered: Vec::new(),
     };
-    let mut waiting: Vec<(&Candidate, Option<Certainty>)> =
-        candidates.iter().map(|found| (found, certainty(nest, &found.cell.accesses, &tests))).collect();
+    let mut waiting: Vec<(&Candidate, Option<Certainty>)> = candidates
+        .iter()
+        .map(|found| (found, certainty(nest, facts, &found.cell.accesses, &tests)))
+        .collect();
     let mut phase = Phase::Filling;
     while !waiting.is_empty() {
         let before = waiting.len();
@@ -89,8 +93,9 @@ pub fn stage_loads(
         match phase {
             _ if waiting.len() < before => {}
             Phase::Filling => phase = Phase::Opening,
-            Phase::Opening if may_remember => phase = Phase::Remembering,
-            Phase::Opening | Phase::Remembering => {
+            Phase::Opening => phase = Phase::Adjoining,
+            Phase::Adjoining if may_remember => phase = Phase::Remembering,
+            Phase::Adjoining | Phase::Remembering => {
                 let uncertain =
                     |found: &Candidate| found.rejected(Obstacle::UncertainLoad, Some(found.cell.accesses[0]));
                 return Err(waiting.iter().map(|&(found, _)| uncertain(found)).collect());
@@ -121,7 +126,13 @@ fn always_avoided(ranges: &mut Ranges, edge: Edge) -> Option<Avoided> {
     ranges.terms.is_invariant(condition).then_some(Avoided { edge, condition })
 }
 
-fn certainty<'c>(nest: &Nest, accesses: &'c [ValueId], tests: &[Avoided]) -> Option<Certainty<'c>> {
+fn certainty(
+    nest: &Nest,
+    facts: &dyn AliasFacts,
+    accesses: &[ValueId],
+    tests: &[Avoided],
+) -> Option<Certainty> {
+    let accesses: Vec<ValueId> = accesses.iter().copied().filter(|&id| !facts.may_be_skipped(id)).collect();
     let blocks: Vec<BlockId> = accesses.iter().map(|&access| nest.function.block_of(access)).collect();
     [&[], tests].into_iter().find_map(|tests| {
         let edges: Vec<Edge> = tests.iter().map(|test| test.edge).collect();
@@ -129,18 +140,18 @@ fn certainty<'c>(nest: &Nest, accesses: &'c [ValueId], tests: &[Avoided]) -> Opt
         let last = nest.position(accesses[count - 1]);
         let earlier = |test: &&Avoided| nest.position(nest.function.last_instruction(test.edge.from)) < last;
         Some(Certainty {
-            accesses: &accesses[..count],
+            accesses: accesses[..count].to_vec(),
             avoided: tests.iter().filter(earlier).copied().collect(),
         })
     })
 }
 
 /// Whether the first iteration is certain to make one of the accesses, at an address known on entry.
-pub fn is_read_at_once(nest: &Nest, accesses: &[ValueId]) -> bool {
-    certainty(nest, accesses, &[]).is_some_and(|certainty| certainty.needs_no_test(nest))
+pub fn is_read_at_once(nest: &Nest, facts: &dyn AliasFacts, accesses: &[ValueId]) -> bool {
+    certainty(nest, facts, accesses, &[]).is_some_and(|certainty| certainty.needs_no_test(nest))
 }
 
-impl Certainty<'_> {
+impl Certainty {
     fn needs_no_test(&self, nest: &Nest) -> bool {
         self.avoided.is_empty() && !self.accesses.iter().any(|&access| follows_a_load(nest, access))
     }
@@ -190,7 +201,12 @@ impl Stager<'_, '_> {
         } else if !known_readable(self.ranges, facts, candidate.id, &self.certain) {
             let (conditions, access) = match (phase, conditions) {
                 (Phase::Opening, Some(conditions)) => (conditions, certainty.and_then(only_access)),
-                (Phase::Remembering, _) => match self.remember(candidate) {
+                (Phase::Adjoining, _) => match shares_a_page(self.ranges, facts, candidate.id, &self.certain)
+                {
+                    Some(condition) => (vec![condition], None),
+                    None => return false,
+                },
+                (Phase::Remembering, _) => match self.remember(facts, candidate) {
                     Some((conditions, access)) => (conditions, Some(access)),
                     None => return false,
                 },
@@ -206,9 +222,9 @@ impl Stager<'_, '_> {
 
     /// An access of every iteration, and the test that it used the address that the guard computes. The
     /// caller makes the guard wait until it has run.
-    fn remember(&mut self, candidate: &Candidate) -> Option<(Vec<TermId>, ValueId)> {
+    fn remember(&mut self, facts: &dyn AliasFacts, candidate: &Candidate) -> Option<(Vec<TermId>, ValueId)> {
         let (nest, terms) = (self.ranges.nest, &mut *self.ranges.terms);
-        let mut accesses = candidate.cell.accesses.iter().copied();
+        let mut accesses = candidate.cell.accesses.iter().copied().filter(|&id| !facts.may_be_skipped(id));
         let access = accesses.find(|&id| nest.runs_every_iteration(nest.root, nest.function.block_of(id)))?;
         self.remembered.push(access);
         let may_move = |&part: &TermId| matches!(terms.get(part), Term::Cell(_) | Term::Entering(_));
@@ -235,7 +251,8 @@ impl Stager<'_, '_> {
             .collect();
         let mut conditions: Vec<TermId> = certainty.avoided.iter().map(|test| test.condition).collect();
         let mut hazards = Vec::new();
-        for earlier in self.candidates.iter().filter(|found| found.cell.accesses[0] != certainty.accesses[0])
+        for earlier in
+            self.candidates.iter().filter(|found| !found.cell.accesses.contains(&certainty.accesses[0]))
         {
             let loads = earlier
                 .cell

@@ -78,7 +78,7 @@ fn measurable_spans(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Vec<Span> {
 fn is_readable(ranges: &mut Ranges, facts: &dyn AliasFacts, cell: CellId) -> bool {
     let of_cell = ranges.iteration.cell_accesses.iter().filter(|access| access.1 == cell);
     let accesses: Vec<ValueId> = of_cell.map(|access| access.0).collect();
-    staging::is_read_at_once(ranges.nest, &accesses) || known_readable(ranges, facts, cell, &[])
+    staging::is_read_at_once(ranges.nest, facts, &accesses) || known_readable(ranges, facts, cell, &[])
 }
 
 /// Pairs with a store that neither LLVM nor the ranges alone can decide. Neighbours share one.

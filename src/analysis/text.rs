@@ -111,7 +111,6 @@ impl Printer<'_> {
             self.line("assume", "that iterations are independent".into());
         }
         self.blocks("vectorise", &rewrite.tight_latches);
-        rewrite.untyped.iter().for_each(|&store| self.line("untype", self.instruction(store)));
     }
 
     fn blocks(&mut self, label: &str, blocks: &[BlockId]) {

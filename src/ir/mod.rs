@@ -204,8 +204,10 @@ pub trait AliasFacts {
     fn may_overwrite(&self, instruction: ValueId, store: ValueId) -> bool;
     /// Whether `store` may write what `load`, later in the same block, reads.
     fn may_feed(&self, store: ValueId, load: ValueId) -> bool;
-    /// How many bytes at `pointer` can be read where it is defined.
+    /// How many bytes the object at `pointer` is declared to have. They may since be freed or protected.
     fn readable_bytes(&self, pointer: ValueId) -> u64;
+    /// Whether the program may never make the access, although its block runs.
+    fn may_be_skipped(&self, access: ValueId) -> bool;
     /// The nearest writes that `instruction` may depend on.
     fn memory_dependences(&self, instruction: ValueId) -> Vec<ValueId>;
 }

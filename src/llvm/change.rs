@@ -1,11 +1,11 @@
 //! Carries out one function's plan.
 
 use super::emit::{Entrance, Writer};
-use super::host::Host;
+use super::host::{self, Block, Host};
 use super::probes::{FunctionProbes, Probes};
 use super::snapshot::Snapshot;
 use super::study::Study;
-use super::{fault, reentry, version};
+use super::{fault, frames, reentry, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
 use crate::ir::{Function, FunctionId};
 use crate::plan::{Hedge, Plan, SitePlan};
@@ -31,21 +31,29 @@ pub fn carry_out(
     let speculates = plan.sites.iter().any(|site| site.speculated().is_some());
     let counts = plan.sites.iter().flat_map(|site| &site.loops).any(|own| own.is_counted);
     let has_probes = counts || !study.surveys.is_empty() || !study.pointers.is_empty();
-    let mut own = probes.of_function(study, name);
+    let (mut own, function, mut outlined) =
+        (probes.of_function(study, name), study.snapshot.handle, Vec::new());
     if speculates || has_probes {
-        host.transact(study.snapshot.handle, || {
+        host.transact(function, || {
+            plan.counted_calls.map(|name| own.count_calls(name)).transpose()?;
             let change = Change::open_entrances(study, plan)?;
-            change.survey(&mut own)?;
+            let mut additions = change.survey(&mut own)?;
             own.follow_pointers()?;
-            change.probe_and_guard(&Writer::new(host), &mut own)?;
+            additions.extend(change.probe_and_guard(&Writer::new(host), &mut own)?);
+            for blocks in additions.iter().filter(|_| study.may_recurse) {
+                outlined.push(frames::outline(blocks)?);
+            }
             // Last, so that the copies are counted too.
-            own.count_loops()?;
-            fault::in_function(study.snapshot.handle)
-        })?;
+            outlined.iter().chain([&function]).try_for_each(|&part| own.count_loops(part))?;
+            outlined.iter().copied().try_for_each(host::verify)?;
+            fault::in_function(function)
+        })
+        .inspect_err(|_| outlined.drain(..).for_each(frames::discard))?;
+        frames::lift_limit(function);
     }
     own.finish(plan);
     if speculates {
-        clean_up(host, &study.snapshot);
+        outlined.into_iter().chain([function]).for_each(|part| clean_up(host, &study.snapshot, part));
     }
     Ok(speculates || has_probes)
 }
@@ -72,58 +80,62 @@ impl<'a> Change<'a> {
         Ok(Change { study, sites })
     }
 
-    fn survey(&self, probes: &mut FunctionProbes) -> Result<()> {
-        let snapshot = &self.study.snapshot;
+    /// Returns the blocks of each probe.
+    fn survey(&self, probes: &mut FunctionProbes) -> Result<Vec<Vec<Block>>> {
+        let (snapshot, mut additions) = (&self.study.snapshot, Vec::new());
         for survey in
             self.study.surveys.iter().filter(|survey| snapshot.can_enter(Region::Loop(survey.owner)))
         {
             let region = Region::Loop(survey.owner);
             let opened = self.sites.iter().find(|own| own.0.region == region).and_then(|own| own.2.clone());
-            probes.survey(survey, &opened.map_or_else(|| Entrance::open(snapshot, region), Ok)?)?;
+            let entrance = opened.map_or_else(|| Entrance::open(snapshot, region), Ok)?;
+            additions.push(probes.survey(survey, &entrance)?);
         }
-        Ok(())
+        Ok(additions)
     }
 
-    fn probe_and_guard(self, writer: &Writer, probes: &mut FunctionProbes) -> Result<()> {
-        let snapshot = &self.study.snapshot;
+    /// Returns the blocks of each guard with its copies, and of each probe of a guard.
+    fn probe_and_guard(self, writer: &Writer, probes: &mut FunctionProbes) -> Result<Vec<Vec<Block>>> {
+        let (snapshot, mut additions) = (&self.study.snapshot, Vec::new());
         for (site, planned, entrance) in self.sites {
-            let (Some(mut entrance), Ok(speculation)) = (entrance.clone(), &site.speculation) else {
-                ensure!(planned.speculated().is_none(), "a guard has no place");
-                probes.watch_site(site, planned, entrance.as_ref())?;
+            probes.count_site(site, planned, entrance.as_ref())?;
+            let (guarded, is_sampled) = (planned.speculated(), planned.samples_guard);
+            let (Some(mut entrance), Ok(speculation)) = (entrance, &site.speculation) else {
+                ensure!(guarded.is_none(), "a guard has no place");
                 continue;
             };
-            let hedge = planned.speculated().map_or(Hedge::None, |candidate| {
-                fault::hedge(speculation).unwrap_or(candidate.verdict.hedge)
-            });
-            let opens_for_probe = planned.samples_after_waiting(site);
-            if opens_for_probe {
-                reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
+            if guarded.is_none() && !is_sampled {
+                continue;
             }
-            probes.watch_site(site, planned, Some(&entrance))?;
-            if let Some(candidate) = planned.speculated() {
-                if !opens_for_probe {
-                    reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
-                }
-                version::apply(
+            let hedge =
+                guarded.map_or(Hedge::None, |own| fault::hedge(speculation).unwrap_or(own.verdict.hedge));
+            reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
+            if is_sampled {
+                additions.push(probes.sample_guard(site, speculation, &entrance)?);
+            }
+            if let Some(candidate) = guarded {
+                let pass_chance = candidate.verdict.pass_chance;
+                additions.push(version::apply(
                     writer,
                     snapshot,
                     site,
                     speculation,
                     &entrance,
-                    candidate.verdict.pass_chance,
+                    pass_chance,
                     hedge,
-                )?;
+                )?);
             }
+            reentry::seal_original(snapshot, site, speculation)?;
         }
-        Ok(())
+        Ok(additions)
     }
 }
 
 /// LLVM's whole pipeline is slow on deep nests too, and may copy a loop with its pragma.
-pub fn clean_up(host: &Host, snapshot: &Snapshot) {
+pub fn clean_up(host: &Host, snapshot: &Snapshot, part: host::Function) {
     let function = &snapshot.function;
     let is_thorough = function.instructions().len() <= THOROUGH_CLEAN_UP_INSTRUCTIONS
         && function.loops.values().all(|own| function.loops_around(own.header).count() <= MAX_DEPTH)
         && !function.has_pragma();
-    host.clean_up(snapshot.handle, is_thorough);
+    host.clean_up(part, is_thorough);
 }

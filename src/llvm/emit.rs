@@ -38,6 +38,8 @@ pub struct Entrance {
     pub jump: Instruction,
     /// The variable that holds the last address of each remembered access.
     pub remembered: Vec<(ValueId, PointerValue<'static>)>,
+    /// An instruction that runs for each iteration that the guard lets go by.
+    pub waiting: Option<Instruction>,
 }
 
 impl Entrance {
@@ -60,7 +62,7 @@ impl Entrance {
             }
             Region::Run { first, .. } => split_before(snapshot.instruction(first))?.0,
         };
-        Ok(Entrance { jump: terminator(before)?, remembered: Vec::new() })
+        Ok(Entrance { jump: terminator(before)?, remembered: Vec::new(), waiting: None })
     }
 }
 

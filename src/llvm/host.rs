@@ -68,6 +68,11 @@ impl Host {
         unsafe { shim::paa_function_traits(function.as_value_ref()) }
     }
 
+    pub fn rounding_may_vary(&self, function: Function) -> bool {
+        // SAFETY: a live function.
+        unsafe { shim::paa_rounding_may_vary(self.raw, function.as_value_ref()) }
+    }
+
     /// Makes a change that either completes and verifies, or leaves the function as it was.
     pub fn transact(
         &self,
@@ -77,17 +82,7 @@ impl Host {
         let raw = function.as_value_ref();
         // SAFETY: a live function. The backup is used once, below.
         let backup = unsafe { shim::paa_back_up(raw) };
-        let result = guarded(change).and_then(|()| {
-            let mut complaint = [b' '; 200];
-            // SAFETY: a live function, and a buffer with its length.
-            let valid = unsafe { shim::paa_verify(raw, complaint.as_mut_ptr(), complaint.len()) };
-            ensure!(
-                valid,
-                "LLVM's verifier rejected the result: {}",
-                String::from_utf8_lossy(&complaint).trim_end()
-            );
-            Ok(())
-        });
+        let result = guarded(change).and_then(|()| verify(function));
         // SAFETY: the cached analyses go before the blocks that they point into.
         unsafe {
             shim::paa_invalidate(self.raw, raw);
@@ -105,6 +100,14 @@ impl Host {
         // SAFETY: a live module.
         unsafe { shim::paa_strip_locations(self.module.as_mut_ptr()) }
     }
+}
+
+pub fn verify(function: Function) -> anyhow::Result<()> {
+    let mut complaint = [b' '; 200];
+    // SAFETY: a live function, and a buffer with its length.
+    let valid = unsafe { shim::paa_verify(function.as_value_ref(), complaint.as_mut_ptr(), complaint.len()) };
+    ensure!(valid, "LLVM's verifier rejected the result: {}", String::from_utf8_lossy(&complaint).trim_end());
+    Ok(())
 }
 
 /// A new block on the edges from `sources` to `target`.
@@ -149,17 +152,6 @@ pub fn drop_unroll_pragma(latch: Instruction) {
 pub fn mark_independent(body: Block) {
     // SAFETY: a live block.
     unsafe { shim::paa_mark_independent(body.as_mut_ptr()) }
-}
-
-/// Makes LLVM assume that the access may alias any type.
-pub fn drop_type(access: Instruction) {
-    // SAFETY: a live instruction.
-    unsafe { shim::paa_drop_type(access.as_value_ref()) }
-}
-
-pub fn drop_dereferenceable(function: Function) {
-    // SAFETY: a live function.
-    unsafe { shim::paa_drop_dereferenceable(function.as_value_ref()) }
 }
 
 pub fn terminator(block: Block) -> anyhow::Result<Instruction> {

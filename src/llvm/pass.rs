@@ -1,6 +1,7 @@
 //! The pass: study the whole module, plan each function, carry out the plans, and record what was done.
 
 use super::callers::Callers;
+use super::frames::{self, Recursive};
 use super::host::{self, Host, guarded};
 use super::probes::Probes;
 use super::questions::Questions;
@@ -8,9 +9,10 @@ use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::trial::Bench;
 use super::{change, estimates, explain, extract, record, shim, tags};
+use crate::analysis::Obstacle;
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
-use crate::ir::FunctionId;
+use crate::ir::{Barrier, FunctionId};
 use crate::plan::{Answers, Findings, Plan, Probing, counted_outside_loops};
 use crate::profile::Identity;
 use crate::request::{Request, names_file, names_function};
@@ -29,6 +31,7 @@ struct Pass<'h> {
     level: u8,
     feedback: &'h Feedback,
     recorder: Recorder,
+    recursive: Recursive,
     /// The hash of each function that was looked at.
     hashes: Vec<FunctionId>,
 }
@@ -78,7 +81,9 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
     };
     let recorder =
         Recorder::new(store.filter(|_| request.predictions.is_none()), &host.source(), request, level);
-    let mut pass = Pass { host, request, level, feedback: &feedback, recorder, hashes: Vec::new() };
+    let recursive = Recursive::of(host);
+    let mut pass =
+        Pass { host, request, level, feedback: &feedback, recorder, recursive, hashes: Vec::new() };
     if let Some(file) = &request.predictions {
         return pass.write_predictions(file.as_ref()).map(|()| false);
     }
@@ -86,6 +91,10 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
     let module =
         (!studies.is_empty()).then(|| Identity::of(FunctionId::of_module(pass.hashes.iter().copied())));
     let changed = module.map_or(Ok(false), |module| pass.plan_and_change(&studies, module))?;
+    if request.pgo {
+        // Counters and counts change what is inlined, and so every frame.
+        host.module.get_functions().for_each(frames::lift_limit);
+    }
     if request.pgo && request.mode.records() {
         pass.recorder.expect_runs();
     }
@@ -148,8 +157,11 @@ impl<'h> Pass<'h> {
         result.map_err(|error| self.recorder.note_failure(&format!("{name}: {error:#}"))).ok()
     }
 
-    fn probing(&self, function: host::Function) -> Probing {
-        match self.request.mode.records() && !self.host.traits(function).no_probes() {
+    fn probing(&self, study: &Study) -> Probing {
+        // Even a counter may change how LLVM vectorises a loop.
+        let is_barred =
+            study.obstacle == Some(Obstacle::Rounding) || self.host.traits(study.snapshot.handle).no_probes();
+        match self.request.mode.records() && !is_barred {
             false => Probing::None,
             true if self.request.survey => Probing::All,
             true => Probing::Chosen,
@@ -157,10 +169,12 @@ impl<'h> Pass<'h> {
     }
 
     fn study(&mut self, function: host::Function) -> Option<Study<'h>> {
-        let traits = self.host.traits(function);
+        let (traits, may_recurse) = (self.host.traits(function), self.recursive.contains(function));
         let pointers = match self.request.mode {
             _ if self.request.predictions.is_some() => SAMPLED_POINTERS,
             _ if traits.no_probes() => 0,
+            // In optimised code, each pointer that is followed takes a place in the frame.
+            _ if self.level > 0 && may_recurse && self.request.extraction.is_none() => 0,
             Mode::Collect => ALL_POINTERS,
             Mode::Auto if self.level == 0 => SAMPLED_POINTERS,
             _ if self.level == 0 => return None,
@@ -183,7 +197,12 @@ impl<'h> Pass<'h> {
             let work = counted_outside_loops(&snapshot.function, &counts).instructions;
             self.recorder.note_work_outside_loops(&snapshot.function.name, work);
         }
-        Study::of(snapshot, hash, &scope, traits.unusual_control())
+        let obstacle = if self.level > 0 && self.host.rounding_may_vary(function) {
+            Some(Obstacle::Rounding)
+        } else {
+            traits.unusual_control().then_some(Obstacle::Barrier(Barrier::Unusual))
+        };
+        Study::of(snapshot, hash, &scope, obstacle, may_recurse)
     }
 
     fn write_predictions(&mut self, file: &Path) -> Result<()> {
@@ -222,7 +241,7 @@ impl<'h> Pass<'h> {
 
     /// Also keeps the graphs, for training on what the probes will count.
     fn ask_model(&mut self, study: &Study<'h>, callers: &mut Callers<'h>) -> Result<Vec<Answers>> {
-        let (id, probing) = (study.identity.id, self.probing(study.snapshot.handle));
+        let (id, probing) = (study.identity.id, self.probing(study));
         if probing != Probing::None {
             self.recorder.keep_graph(id, QueryKind::Pointer, || {
                 Some(Questions::of(study, QueryKind::Pointer, callers)?.graph())
@@ -249,9 +268,10 @@ impl<'h> Pass<'h> {
             tags,
             answers,
             branches: branches.as_ref(),
+            may_recurse: study.may_recurse,
         };
         let bench = Bench { host: self.host, function: snapshot.handle, sites };
-        let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(snapshot.handle));
+        let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(study));
         let source = self.host.source();
         let record = record::of(study, &plan, source.rsplit('/').next().unwrap_or_default());
         (plan, record)

@@ -12,9 +12,9 @@
 //! A guard that waits, or warms up, sends iterations through the step until then.
 
 use super::emit::{Entrance, Evaluator, Int, Value, Writer};
-use super::host::{Block, Instruction, drop_dereferenceable, drop_type, split_before, successors};
-use super::shim;
+use super::host::{Block, Instruction, split_before, split_edges, successors, terminator};
 use super::snapshot::Snapshot;
+use super::{seal, shim};
 use crate::analysis::{Reentry, Region, Site, Speculation};
 use crate::ir::{BlockId, LoopId};
 use crate::plan::Hedge;
@@ -32,14 +32,9 @@ pub fn open(
     entrance: &mut Entrance,
     hedge: Hedge,
 ) -> Result<()> {
-    let rewrite = &speculation.rewrite;
-    if rewrite.exposes_loads {
-        drop_dereferenceable(snapshot.handle);
-    }
-    let (Region::Loop(owner), Some(reentry)) = (site.region, &rewrite.reentry) else { return Ok(()) };
-    // SAFETY: a live function.
-    unsafe { shim::paa_fence_synchronising_calls(snapshot.handle.as_value_ref()) };
-    rewrite.untyped.iter().for_each(|&store| drop_type(snapshot.instruction(store)));
+    let (Region::Loop(owner), Some(reentry)) = (site.region, &speculation.rewrite.reentry) else {
+        return Ok(());
+    };
     remember_addresses(writer, snapshot, owner, reentry, entrance)?;
     let countdown = match hedge {
         Hedge::WarmUp(first) => Some(variable_of_run(
@@ -58,8 +53,30 @@ pub fn open(
     }
     if let Some(awaited) = reentry.awaited {
         let (mut evaluator, preheader) = Evaluator::at(writer, snapshot, &site.terms, entrance)?;
-        writer.branch(evaluator.int(awaited)?, [preheader, step], [1, 1])?;
+        let waiting = writer.new_block()?;
+        writer.branch(evaluator.int(awaited)?, [preheader, waiting], [1, 1])?;
+        writer.builder.position_at_end(waiting);
+        entrance.waiting = Some(writer.builder.build_unconditional_branch(step)?);
     }
+    Ok(())
+}
+
+/// Without its rare paths, the original is as easy to optimise as a copy. So once nothing more is to be
+/// copied from it, it is sealed like one.
+pub fn seal_original(snapshot: &Snapshot, site: &Site, speculation: &Speculation) -> Result<()> {
+    let (Region::Loop(owner), Some(reentry)) = (site.region, &speculation.rewrite.reentry) else {
+        return Ok(());
+    };
+    if rare_blocks(snapshot, owner, reentry).next().is_none() {
+        return Ok(());
+    }
+    let mut region: Vec<Block> = reentry.common.iter().map(|&block| snapshot.block(block)).collect();
+    let enters = |block: &Block| {
+        !region.contains(block) && successors(*block).is_ok_and(|next| next.contains(&region[0]))
+    };
+    let entries: Vec<Block> = snapshot.handle.get_basic_block_iter().filter(enters).collect();
+    region.insert(0, split_edges(region[0], &entries)?);
+    seal::seal(&region, &seal::split_exits(&region)?);
     Ok(())
 }
 
@@ -136,7 +153,8 @@ fn remember_addresses(
 fn build_step(snapshot: &Snapshot, owner: LoopId, reentry: &Reentry, entrance: &Entrance) -> Result<Block> {
     // SAFETY: a live jump to the header.
     let guard = unsafe { shim::paa_mirror_header(entrance.jump.as_value_ref()) };
-    let preheader = split_before(entrance.jump)?.1;
+    let (head, preheader) = split_before(entrance.jump)?;
+    seal::barrier_before(terminator(head)?);
     let common = reentry.common.iter().map(|&block| snapshot.block(block));
     let mut step: Vec<_> = [preheader].into_iter().chain(common).map(|block| block.as_mut_ptr()).collect();
     let (header, rare) = (step[1], rare_blocks(snapshot, owner, reentry));

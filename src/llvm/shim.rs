@@ -78,6 +78,7 @@ unsafe extern "C" {
     pub fn paa_analysis_remark(block: Block, location: Location, text: *const c_char);
 
     pub fn paa_function_traits(function: Value) -> Traits;
+    pub fn paa_rounding_may_vary(host: HostRef, function: Value) -> bool;
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
     pub fn paa_call_kind(host: HostRef, call: Value) -> CallKind;
     pub fn paa_unlikely_successor(block: Block) -> Block;
@@ -125,9 +126,6 @@ unsafe extern "C" {
     pub fn paa_move_before(instruction: Value, point: Value);
     pub fn paa_align_loop(latch: Value, bytes: u32);
     pub fn paa_drop_unroll_pragma(latch: Value);
-    pub fn paa_drop_type(access: Value);
-    pub fn paa_fence_synchronising_calls(function: Value);
-    pub fn paa_drop_dereferenceable(function: Value);
     pub fn paa_point_after(definition: Value) -> Value;
     pub fn paa_clone_region(region: *const Block, size: usize, values: *mut Value, count: usize);
     pub fn paa_mark_independent(body: Block);
@@ -143,10 +141,29 @@ unsafe extern "C" {
     pub fn paa_strip_locations(module: Module) -> bool;
     pub fn paa_add_constructor(module: Module, name: *const c_char, priority: c_int) -> Value;
 
+    pub fn paa_may_be_skipped(load: Value) -> bool;
+    pub fn paa_add_barrier(point: Value) -> Value;
+    pub fn paa_withdraw_facts(region: *const Block, size: usize, has_branches: bool);
+
+    pub fn paa_each_callee(
+        host: HostRef,
+        function: Value,
+        context: *mut c_void,
+        visit: unsafe extern "C" fn(*mut c_void, Value),
+    ) -> bool;
+    pub fn paa_outline(blocks: *const Block, count: usize) -> Value;
+    pub fn paa_lift_frame_limit(function: Value);
+
     pub fn paa_tag_loops(function: Value, excluded: bool);
     pub fn paa_loop_tag(latch: Value) -> u64;
     pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool);
-    pub fn paa_count_loops(host: HostRef, function: Value, context: *mut c_void, add: CountVisitor);
+    pub fn paa_count_loops(
+        host: HostRef,
+        function: Value,
+        may_recurse: bool,
+        context: *mut c_void,
+        add: CountVisitor,
+    );
     pub fn paa_first_point(block: Block) -> Value;
     pub fn paa_keep_unprotected(function: Value);
 
@@ -172,6 +189,7 @@ unsafe extern "C" {
 
     pub fn paa_with_scratch_copy(host: HostRef, function: Value, context: *mut c_void, work: ScratchWork);
     pub fn paa_mark_for_trial(latches: *const Value, count: usize, mark: c_int);
+    pub fn paa_mark_run_for_trial(barrier: Value, mark: c_int);
     pub fn paa_make_unlikely(block: Block, rare: *const Block, count: usize);
     pub fn paa_measure_loops(
         host: HostRef,

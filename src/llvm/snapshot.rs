@@ -5,6 +5,7 @@ use super::opcodes::{plain, predicate};
 use super::shim::{self, CallKind};
 use crate::analysis::Region;
 use crate::ir::*;
+use anyhow::Context as _;
 use cranelift_entity::PrimaryMap;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::*;
@@ -84,6 +85,12 @@ impl<'h> Snapshot<'h> {
         assert!(self.function.values[id].block.is_some(), "not an instruction");
         // SAFETY: checked above.
         unsafe { host::Instruction::new(self.values[id]) }
+    }
+
+    /// What the function does first, after setting up its variables.
+    pub fn first_code(&self) -> anyhow::Result<host::Instruction> {
+        let is_code = |&id: &ValueId| !matches!(self.function.values[id].op, Op::Alloca { .. });
+        Ok(self.instruction(self.function.instructions().find(is_code).context("the function is empty")?))
     }
 
     pub fn raw(&self, id: ValueId) -> LLVMValueRef {
@@ -432,6 +439,12 @@ impl AliasFacts for Snapshot<'_> {
     fn readable_bytes(&self, pointer: ValueId) -> u64 {
         // SAFETY: a live value.
         unsafe { shim::paa_readable_bytes(self.host.module.as_mut_ptr(), self.values[pointer]) }
+    }
+
+    fn may_be_skipped(&self, access: ValueId) -> bool {
+        // SAFETY: a live load.
+        self.function.values[access].effect.is_load()
+            && unsafe { shim::paa_may_be_skipped(self.values[access]) }
     }
 
     fn memory_dependences(&self, instruction: ValueId) -> Vec<ValueId> {

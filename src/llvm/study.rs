@@ -4,7 +4,7 @@ use super::snapshot::Snapshot;
 use super::{estimates, tags};
 use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, TrackedPointer};
-use crate::ir::{Barrier, EntityRef, Frequencies, FunctionId, LoopId};
+use crate::ir::{EntityRef, Frequencies, FunctionId, LoopId};
 use crate::profile::Identity;
 
 pub struct Study<'h> {
@@ -18,6 +18,8 @@ pub struct Study<'h> {
     /// Whether every loop is measured, to be learnt from.
     pub is_surveyed: bool,
     pub pointers: Vec<TrackedPointer>,
+    pub obstacle: Option<Obstacle>,
+    pub may_recurse: bool,
 }
 
 /// What to look for in a function.
@@ -29,24 +31,25 @@ pub struct Scope {
 }
 
 impl<'h> Study<'h> {
-    /// `None` if there is nothing to say about the function.
+    /// `None` if there is nothing to say about the function. An `obstacle` stands in the way of all its sites.
     pub fn of(
         snapshot: Snapshot<'h>,
         ir_hash: FunctionId,
         scope: &Scope,
-        unusual_control: bool,
+        obstacle: Option<Obstacle>,
+        may_recurse: bool,
     ) -> Option<Self> {
         let (function, tags) = (&snapshot.function, tags::read(&snapshot));
-        let refused = |id: LoopId| Site {
+        let refused = |id: LoopId, obstacle| Site {
             number: (id.index() < MAX_LOOPS).then_some(id.index() as u8),
-            ..Site::refused(Region::Loop(id), Refusal::new(Obstacle::Barrier(Barrier::Unusual)))
+            ..Site::refused(Region::Loop(id), Refusal::new(obstacle))
         };
-        let mut sites = match (scope.sites, unusual_control) {
+        let mut sites = match (scope.sites, obstacle) {
             (false, _) => Vec::new(),
-            (true, false) => analysis::find_sites(function, &snapshot),
-            (true, true) => function.loops.keys().map(refused).collect(),
+            (true, None) => analysis::find_sites(function, &snapshot),
+            (true, Some(obstacle)) => function.loops.keys().map(|id| refused(id, obstacle)).collect(),
         };
-        let surveyed = scope.sites && scope.surveys && !unusual_control;
+        let surveyed = scope.sites && scope.surveys && obstacle.is_none();
         let mut surveys = if surveyed { analysis::surveys(function, &snapshot) } else { Vec::new() };
         for excluded in function.loops.keys().filter(|id| tags[id.index()] == Some(tags::EXCLUDED)) {
             let around: Vec<LoopId> = function.loops_around(function.loops[excluded].header).collect();
@@ -57,7 +60,7 @@ impl<'h> Study<'h> {
             surveys.retain(|survey| survey.owner != excluded);
         }
         // A probed pointer escapes, which can keep LLVM from honouring a pragma.
-        let mut pointers = if scope.pointers == 0 || unusual_control || function.has_pragma() {
+        let mut pointers = if scope.pointers == 0 || obstacle.is_some() || function.has_pragma() {
             Vec::new()
         } else {
             graph::tracked_pointers(function, scope.pointers)
@@ -78,6 +81,8 @@ impl<'h> Study<'h> {
             surveys,
             is_surveyed: surveyed,
             pointers,
+            obstacle,
+            may_recurse,
         })
     }
 }

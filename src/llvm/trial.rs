@@ -4,8 +4,8 @@ use super::change::{clean_up, in_order_of_change};
 use super::emit::{Entrance, Writer};
 use super::host::{self, Host, guarded};
 use super::snapshot::Snapshot;
-use super::{reentry, shim, tags, version};
-use crate::analysis::{Region, Rewrite, Site};
+use super::{reentry, seal, shim, tags, version};
+use crate::analysis::{MAX_LOOPS, Region, Rewrite, Site};
 use crate::ir::{EntityRef, LoopId};
 use crate::plan::{Costs, Hedge, LoopCost, Trial};
 use anyhow::{Context as _, Result};
@@ -14,7 +14,7 @@ use inkwell::values::AsValueRef;
 use rustc_hash::FxHashMap;
 use std::ffi::{c_int, c_void};
 
-type Measured = FxHashMap<LoopId, LoopCost>;
+type Measured = FxHashMap<u8, LoopCost>;
 
 pub struct Bench<'a> {
     pub host: &'a Host,
@@ -66,7 +66,7 @@ impl Bench<'_> {
                 .loops_around(function.loops[id].header)
                 .any(|around| sites.iter().any(|site| site.region == Region::Loop(around)))
         };
-        let loops: Vec<LoopId> = function.loops.keys().filter(is_tried).collect();
+        let loops: Vec<LoopId> = function.loops.keys().take(MAX_LOOPS).filter(is_tried).collect();
         let mark = |id: LoopId, mark: c_int| {
             let latches: Vec<LLVMValueRef> =
                 tags::latches(&snapshot, id).iter().map(AsValueRef::as_value_ref).collect();
@@ -74,6 +74,8 @@ impl Bench<'_> {
             unsafe { shim::paa_mark_for_trial(latches.as_ptr(), latches.len(), mark) }
         };
         loops.iter().for_each(|&id| mark(id, id.index() as c_int));
+        let run_marks: Vec<host::Instruction> =
+            sites.iter().filter_map(|site| mark_run(&snapshot, site)).collect();
         if with_guards {
             self.host.transact(scratch, || {
                 let (writer, sites) =
@@ -87,9 +89,10 @@ impl Bench<'_> {
                 }
                 // The marks stay with the copies.
                 loops.iter().for_each(|&id| mark(id, -1));
+                run_marks.iter().for_each(|mark| mark.erase_from_basic_block());
                 Ok(())
             })?;
-            clean_up(self.host, &snapshot);
+            clean_up(self.host, &snapshot, scratch);
         } else {
             sites
                 .iter()
@@ -113,6 +116,16 @@ impl Bench<'_> {
     }
 }
 
+/// Marks the end of a straight-line run, and puts a barrier at its start. Returns the mark.
+fn mark_run(snapshot: &Snapshot, site: &Site) -> Option<host::Instruction> {
+    let (Region::Run { first, last }, number) = (site.region, site.number?) else { return None };
+    seal::barrier_before(snapshot.instruction(first));
+    let mark = seal::barrier_before(snapshot.instruction(last.following()));
+    // SAFETY: a live instruction.
+    unsafe { shim::paa_mark_run_for_trial(mark.as_value_ref(), number.into()) };
+    Some(mark)
+}
+
 /// The copy leaves them out, so they must not count against the original.
 fn discount_rare_paths(snapshot: &Snapshot, rewrite: &Rewrite) {
     let rare: Vec<_> = rewrite.rare_blocks.iter().map(|&block| snapshot.block(block).as_mut_ptr()).collect();
@@ -127,11 +140,7 @@ unsafe extern "C" fn keep_best(context: *mut c_void, mark: c_int, instructions: 
     // SAFETY: `measure` passes its map.
     let measured = unsafe { &mut *context.cast::<Measured>() };
     let each = instructions / lanes;
-    let best = measured.entry(LoopId::new(mark as usize)).or_insert(LoopCost {
-        scalar: each,
-        wide: f32::MAX,
-        lanes: 1.0,
-    });
+    let best = measured.entry(mark as u8).or_insert(LoopCost { scalar: each, wide: f32::MAX, lanes: 1.0 });
     if lanes <= 1.0 {
         best.scalar = best.scalar.min(each);
     } else if each < best.wide {

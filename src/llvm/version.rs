@@ -4,12 +4,13 @@
 //! would outlive the guard once an outer loop is unrolled or the function is inlined.
 
 use super::emit::{Entrance, Evaluator, Int, Value, Writer};
+use super::frames::Addition;
 use super::host::{
-    Block, Instruction, align_loop, clone_region, drop_type, drop_unroll_pragma, mark_independent,
-    move_before, split_before, split_edges, successors, terminator,
+    Block, Instruction, align_loop, clone_region, drop_unroll_pragma, mark_independent, move_before,
+    split_before, successors, terminator,
 };
-use super::reentry;
 use super::snapshot::Snapshot;
+use super::{reentry, seal};
 use crate::analysis::term::TermId;
 use crate::analysis::{Cell, Keeping, Region, Rewrite, Site, Speculation};
 use crate::ir::{BlockId, ValueId};
@@ -29,7 +30,8 @@ struct Shadow {
     address: PointerValue<'static>,
     ty: BasicTypeEnum<'static>,
     contents: PointerValue<'static>,
-    /// Not zero once it has been stored to, so that no store is invented. Only for promoted cells.
+    keeping: Keeping,
+    /// Not zero once it has been stored to, so that no store is invented. Only for promoted cells that may not be.
     dirty: Option<(PointerValue<'static>, IntType<'static>)>,
 }
 
@@ -46,7 +48,7 @@ pub fn cell_types(
     speculation.rewrite.cells.iter().map(|cell| (cell.contents, moved(cell))).collect()
 }
 
-/// The entrance has been through `reentry::open`.
+/// The entrance has been through `reentry::open`. Returns the blocks of the guard and its copies.
 pub fn apply(
     writer: &Writer,
     snapshot: &Snapshot,
@@ -55,7 +57,7 @@ pub fn apply(
     entrance: &Entrance,
     pass_chance: f32,
     hedge: Hedge,
-) -> Result<()> {
+) -> Result<Vec<Block>> {
     let rewrite = &speculation.rewrite;
     let blocks = |ids: &[BlockId]| ids.iter().map(|&block| snapshot.block(block)).collect();
     let mut region: Vec<Block> = match (site.region, &rewrite.reentry) {
@@ -63,7 +65,13 @@ pub fn apply(
         (Region::Loop(_), Some(found)) => blocks(&found.common),
         (Region::Run { last, .. }, _) => vec![split_before(snapshot.instruction(last.following()))?.0],
     };
+    // One that is re-entered has had its barrier since `reentry::open`.
+    if rewrite.reentry.is_none() {
+        seal::barrier_before(entrance.jump);
+    }
+    split_before(entrance.jump)?;
     let (mut evaluator, original) = Evaluator::at(writer, snapshot, &site.terms, entrance)?;
+    let addition = Addition::starting_at(writer.current_block()?)?;
     region.insert(0, original);
     // Never so sure that LLVM would treat the original as dead and compile it badly.
     let odds = (pass_chance.clamp(0.5, 0.97) * 100.0) as u64;
@@ -124,7 +132,7 @@ pub fn apply(
         builder.position_at_end(otherwise);
         jump = builder.build_unconditional_branch(original)?;
     }
-    Ok(())
+    Ok(addition.blocks())
 }
 
 struct Copier<'a> {
@@ -148,10 +156,7 @@ impl Copier<'_> {
     /// Returns the entry of a rewritten copy.
     fn copy(&self, fork_holds: bool) -> Result<Block> {
         let Copier { writer, snapshot, rewrite, .. } = *self;
-        let changed = || {
-            let masks = rewrite.unmasked().iter().map(|mask| mask.and);
-            rewrite.moved_accesses().chain(masks).chain(rewrite.untyped.iter().copied())
-        };
+        let changed = || rewrite.moved_accesses().chain(rewrite.unmasked().iter().map(|mask| mask.and));
         let originals: Vec<Instruction> = changed().map(|id| snapshot.instruction(id)).collect();
         let (mut blocks, copies) = clone_region(&self.region, &originals);
         let copy_of: FxHashMap<ValueId, Instruction> = changed().zip(copies).collect();
@@ -162,12 +167,12 @@ impl Copier<'_> {
         for (last, earlier) in rewrite.sunk.iter().filter_map(|group| group.split_last()) {
             earlier.iter().for_each(|store| move_before(copy_of[store], copy_of[last]));
         }
-        rewrite.untyped.iter().for_each(|store| drop_type(copy_of[store]));
         for &latch in &rewrite.unrolled_latches {
             drop_unroll_pragma(terminator(copy_of_block(latch)?)?);
         }
         if self.is_run {
-            keep_apart(writer, blocks[1])?;
+            // Or LLVM would merge the first lane back with the original's, which looks the same.
+            seal::barrier_before(terminator(blocks[0])?);
         }
         for &block in rewrite.fork.iter().flat_map(|fork| &fork.blocks) {
             terminator(copy_of_block(block)?)?
@@ -205,48 +210,23 @@ impl Copier<'_> {
         // A flag suits vectors. In scalar code LLVM would thread the exit's test of it into the loop,
         // and so split the loop in two. It cannot do that with a count of the stores.
         let is_scalar = rewrite.tight_latches.is_empty();
-        let (count, flag) = (writer.context.i64_type(), writer.context.bool_type());
+        let dirty_type = if is_scalar { writer.context.i64_type() } else { writer.context.bool_type() };
         let mut promoted = Vec::new();
         for (cell, &(address, initial)) in rewrite.cells.iter().zip(&self.starts) {
             let mut accesses = cell.accesses.iter().map(|access| copy_of[access]);
             if cell.keeping == Keeping::Hoisted {
                 accesses.for_each(|load| replace(load, initial));
             } else {
-                let dirty_type = if is_scalar && !cell.is_surely_stored { count } else { flag };
-                let dirty_type = (cell.keeping == Keeping::Promoted).then_some(dirty_type);
                 let shadow = Shadow::new(writer, snapshot, blocks[0], (address, initial), dirty_type, cell)?;
                 accesses.try_for_each(|access| shadow.redirect(writer, access))?;
-                promoted.extend(shadow.dirty.is_some().then_some(shadow));
+                promoted.extend((cell.keeping == Keeping::Promoted).then_some(shadow));
             }
         }
-        if !promoted.is_empty() {
-            write_back(writer, &blocks, &promoted)?;
-        }
+        let exits = seal::split_exits(&blocks)?;
+        exits.iter().try_for_each(|&exit| write_back(writer, exit, &promoted))?;
+        seal::seal(&blocks, &exits);
         Ok(blocks[0])
     }
-}
-
-/// Stops LLVM from merging the block's first and last lanes back with the original's, which look
-/// the same. The marks cost no instruction.
-fn keep_apart(writer: &Writer, block: Block) -> Result<()> {
-    let signature = writer.context.void_type().fn_type(&[], false);
-    let mark = writer.context.create_inline_asm(
-        signature,
-        String::new(),
-        "~{memory}".into(),
-        true,
-        false,
-        None,
-        false,
-    );
-    for point in [block.get_first_instruction().context("a block is empty")?, terminator(block)?] {
-        writer.builder.position_before(&point);
-        writer.promise(
-            writer.builder.build_indirect_call(signature, mark, &[], "")?,
-            &["nounwind", "willreturn"],
-        );
-    }
-    Ok(())
 }
 
 /// Makes the loop of the blocks `inside`, header first, leave at `exit` by a counter of its own.
@@ -288,19 +268,20 @@ impl Shadow {
         snapshot: &Snapshot,
         preheader: Block,
         (address, initial): (PointerValue<'static>, Value),
-        dirty_type: Option<IntType<'static>>,
+        dirty_type: IntType<'static>,
         cell: &Cell,
     ) -> Result<Self> {
         let ty = initial.get_type();
         let contents = writer.variable(snapshot, ty)?;
+        let dirty_type = (cell.keeping == Keeping::Promoted && !cell.is_surely_stored).then_some(dirty_type);
         let dirty =
             dirty_type.map(|flag| writer.variable(snapshot, flag.into())).transpose()?.zip(dirty_type);
         writer.builder.position_before(&terminator(preheader)?);
         writer.builder.build_store(contents, initial)?;
         if let Some((variable, flag)) = dirty {
-            writer.builder.build_store(variable, flag.const_int(cell.is_surely_stored.into(), false))?;
+            writer.builder.build_store(variable, flag.const_zero())?;
         }
-        Ok(Shadow { address, ty, contents, dirty })
+        Ok(Shadow { address, ty, contents, keeping: cell.keeping, dirty })
     }
 
     fn redirect(&self, writer: &Writer, access: Instruction) -> Result<()> {
@@ -323,38 +304,29 @@ impl Shadow {
                 )?;
             }
             builder.build_store(variable, dirty)?;
+        }
+        if self.keeping == Keeping::Promoted {
             access.erase_from_basic_block();
         }
         Ok(())
     }
 }
 
-/// Stores the promoted cells on every way out of the copy.
-fn write_back(writer: &Writer, copy: &[Block], shadows: &[Shadow]) -> Result<()> {
-    let mut exits: Vec<(Block, Vec<Block>)> = Vec::new();
-    for &block in copy {
-        for target in successors(block)?.into_iter().filter(|target| !copy.contains(target)) {
-            match exits.iter_mut().find(|exit| exit.0 == target) {
-                Some(exit) => exit.1.push(block),
-                None => exits.push((target, vec![block])),
-            }
+/// Stores the promoted cells on one way out of the copy.
+fn write_back(writer: &Writer, exit: Instruction, shadows: &[Shadow]) -> Result<()> {
+    let builder = &writer.builder;
+    for shadow in shadows {
+        let done = writer.open_before(exit)?;
+        if let Some((variable, ty)) = shadow.dirty {
+            let (dirty, store) =
+                (builder.build_load(ty, variable, "")?.into_int_value(), writer.new_block()?);
+            let dirty = builder.build_int_compare(IntPredicate::NE, dirty, ty.const_zero(), "")?;
+            builder.build_conditional_branch(dirty, store, done)?;
+            builder.position_at_end(store);
         }
-    }
-    for (target, mut sources) in exits {
-        sources.dedup();
-        let leave = terminator(split_edges(target, &sources)?)?;
-        for (shadow, (variable, ty)) in shadows.iter().filter_map(|shadow| Some((shadow, shadow.dirty?))) {
-            let (done, store) = (writer.open_before(leave)?, writer.new_block()?);
-            let dirty = writer.builder.build_load(ty, variable, "")?.into_int_value();
-            let dirty = writer.builder.build_int_compare(IntPredicate::NE, dirty, ty.const_zero(), "")?;
-            writer.builder.build_conditional_branch(dirty, store, done)?;
-            writer.builder.position_at_end(store);
-            writer
-                .builder
-                .build_store(shadow.address, writer.builder.build_load(shadow.ty, shadow.contents, "")?)?
-                .set_alignment(1)?;
-            writer.builder.build_unconditional_branch(done)?;
-        }
+        let contents = builder.build_load(shadow.ty, shadow.contents, "")?;
+        builder.build_store(shadow.address, contents)?.set_alignment(1)?;
+        builder.build_unconditional_branch(done)?;
     }
     Ok(())
 }

@@ -23,6 +23,11 @@ pub fn refine(
         Region::Loop(id) => branches.entries(function, id),
     };
     let recent = Recent { entries, iterations, rare: branches.of_blocks(rare), ..probed.recent };
+    // The probes may have seen other copies of the loop, so only their share of the iterations carries over.
+    let stretch = recent.mean_run() / probed.recent.mean_run().max(1.0);
+    let [covered, waited] =
+        [recent.covered, recent.waited].map(|count| (count as f32 * stretch).ceil() as u64);
+    let recent = Recent { covered, waited, ..recent };
     let counts = LoopCounts { entries, iterations, recent, work_seen: ENOUGH_WORK, ..probed };
     Some(Measured { counts, provenance: Provenance::Branches })
 }

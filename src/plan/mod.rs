@@ -3,6 +3,7 @@
 //! A wrong plan costs time or space. It cannot change a result, because every copy is guarded.
 
 mod branches;
+mod calls;
 mod forecast;
 mod gamble;
 mod saving;
@@ -17,10 +18,11 @@ pub use size::{counted_outside_loops, outside_loops};
 pub use trial::{Costs, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
-use crate::analysis::{MAX_LOOPS, Region, Site};
+use crate::analysis::{Benefit, MAX_LOOPS, Region, Site};
 use crate::config::Policy;
 use crate::ir::{EntityRef, Frequencies, Function, LoopId};
 use crate::profile::{Identity, Knowledge, LoopName, Measured};
+use calls::Calls;
 
 /// What is known of a function before it is planned.
 pub struct Findings<'a> {
@@ -32,6 +34,8 @@ pub struct Findings<'a> {
     /// For each site.
     pub answers: &'a [Answers],
     pub branches: Option<&'a Frequencies>,
+    /// If so, its guards go into functions of their own.
+    pub may_recurse: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,9 +47,11 @@ pub enum Probing {
     All,
 }
 
-/// For each site, in order.
 pub struct Plan {
+    /// For each site, in order.
     pub sites: Vec<SitePlan>,
+    /// What the function's calls are counted under, if they are.
+    pub counted_calls: Option<LoopName>,
 }
 
 pub struct SitePlan {
@@ -73,11 +79,6 @@ impl SitePlan {
         self.candidate.as_ref().filter(|candidate| candidate.is_speculated())
     }
 
-    /// A guard that waits can be sampled only where it would run.
-    pub fn samples_after_waiting(&self, site: &Site) -> bool {
-        self.samples_guard && site.speculation.as_ref().is_ok_and(|own| own.rewrite.waits())
-    }
-
     fn measured(&self) -> Option<Measured> {
         self.loops.first()?.measured
     }
@@ -91,7 +92,7 @@ impl Plan {
         policy: Policy,
         probing: Probing,
     ) -> Self {
-        let mut sites = Vec::new();
+        let (mut sites, calls) = (Vec::new(), Calls::of(findings, knowledge));
         for (site, answers) in findings.sites.iter().zip(findings.answers) {
             let mut plan = SitePlan {
                 candidate: None,
@@ -99,7 +100,12 @@ impl Plan {
                 samples_guard: false,
             };
             plan.candidate = site.speculation.as_ref().ok().map(|speculation| {
-                Candidate::new(speculation.benefit, answers.clone(), plan.measured(), policy)
+                let benefit = Benefit {
+                    // A probe lies where its guard does, so a warm-up would hide every short run from it.
+                    can_wait: speculation.benefit.can_wait && probing == Probing::None,
+                    ..calls.charge(findings, site, speculation.benefit, plan.measured())
+                };
+                Candidate::new(benefit, answers.clone(), plan.measured(), policy)
             });
             sites.push(plan);
         }
@@ -110,10 +116,8 @@ impl Plan {
             trial::check_against_llvm(findings, &mut sites, trial, policy);
         }
         watch::choose(findings.function, &mut sites, probing);
-        for (site, plan) in findings.sites.iter().zip(&mut sites) {
-            watch::expose_short_runs(site, plan);
-        }
-        Plan { sites }
+        let counts_calls = sites.iter().any(|site| site.samples_guard) && !watch::is_costly(calls.measured);
+        Plan { sites, counted_calls: counts_calls.then_some(calls.name) }
     }
 }
 

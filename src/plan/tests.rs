@@ -8,6 +8,7 @@ const GAINFUL: Benefit = Benefit {
     saved_per_iteration: 3.0,
     saved_in_long_runs: 6.0,
     guard_cost: 15.0,
+    cost_to_function: 0.0,
     added_code: 30.0,
     fixed_iterations: None,
     stride: 1.0,
@@ -28,8 +29,13 @@ struct Ran(Option<(u64, u64)>);
 impl Knowledge for Ran {
     fn about(&self, _: &LoopName, _: bool) -> Option<Measured> {
         let (entries, trips) = self.0?;
-        let recent =
-            Recent { entries, iterations: entries * trips, rare: 0, tested: entries, passes: entries };
+        let recent = Recent {
+            entries,
+            iterations: entries * trips,
+            tested: entries,
+            passes: entries,
+            ..Recent::default()
+        };
         let counts = LoopCounts {
             samples: 100,
             entries,
@@ -45,7 +51,7 @@ impl Knowledge for Ran {
 
 impl Trial for Option<[LoopCost; 2]> {
     fn costs(&self, sites: &[usize]) -> Costs {
-        sites.iter().filter_map(|&site| Some((LoopId::new(site), (*self)?))).collect()
+        sites.iter().filter_map(|&site| Some((site as u8, (*self)?))).collect()
     }
 }
 
@@ -97,6 +103,7 @@ fn plan(
         tags: &tags,
         answers: &vec![Answers::default(); sites.len()],
         branches: None,
+        may_recurse: false,
     };
     Plan::make(&findings, &Ran(ran), &costs, Policy::Both, probing).sites
 }

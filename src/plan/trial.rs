@@ -34,8 +34,8 @@ pub struct LoopCost {
     pub lanes: f32,
 }
 
-/// For each loop that LLVM kept: the original, and the copy.
-pub type Costs = FxHashMap<LoopId, [LoopCost; 2]>;
+/// For each loop that LLVM kept, and each straight-line run, by its number: the original, and the copy.
+pub type Costs = FxHashMap<u8, [LoopCost; 2]>;
 
 pub trait Trial {
     /// What the loops of these sites would cost. It leaves the function as it is.
@@ -69,7 +69,7 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
         let measured = sites[index].measured();
         let SitePlan { candidate: Some(candidate), loops, .. } = &mut sites[index] else { continue };
         let Ok(Speculation { rewrite, .. }) = &findings.sites[index].speculation else { continue };
-        if let Some([original, copy]) = loops[0].id.and_then(|id| costs.get_mut(&id)) {
+        if let Some([original, copy]) = costs.get_mut(&loops[0].name.number) {
             if rewrite.is_in_place {
                 // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
                 original.lanes = 1.0;
@@ -92,9 +92,7 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
 }
 
 fn is_worth_trying(site: &SitePlan, policy: Policy) -> bool {
-    let (Some(candidate), Some(LoopPlan { id: Some(_), measured, .. })) =
-        (&site.candidate, site.loops.first())
-    else {
+    let (Some(candidate), Some(LoopPlan { measured, .. })) = (&site.candidate, site.loops.first()) else {
         return false;
     };
     let hoped = HOPED_SHARE * candidate.benefit.work_per_iteration;
@@ -118,7 +116,7 @@ fn revised(
         |own: &LoopPlan| own.measured.map(|found| found.counts.recent).filter(|recent| recent.iterations > 0);
     let depth = |id: LoopId| function.loops_around(function.loops[id].header).count() as i32;
     let (root, inner) = loops.split_first()?;
-    let [original, copy] = *costs.get(&root.id?)?;
+    let [original, copy] = *costs.get(&root.name.number)?;
     let (mut inner_work, mut inner_saved) = (0.0, 0.0);
     for own in inner {
         let (weight, trips) = match (recent(root), recent(own)) {
@@ -129,7 +127,7 @@ fn revised(
             (Some(_), None) if own.measured.is_some_and(|found| found.counts.runs > 0) => continue,
             _ => (INNER_TRIPS.powi(depth(own.id?) - depth(root.id?)), INNER_TRIPS * LONG_RUN),
         };
-        let [original, copy] = costs.get(&own.id?)?.map(|cost| cost.at(trips));
+        let [original, copy] = costs.get(&own.name.number)?.map(|cost| cost.at(trips));
         inner_work += weight * original;
         inner_saved += weight * (original - copy);
     }

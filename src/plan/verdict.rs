@@ -5,7 +5,7 @@ use super::saving::{self, LONG_RUN};
 use super::{Answers, Forecast};
 use crate::analysis::Benefit;
 use crate::config::Policy;
-use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance};
+use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance, Recent};
 
 /// The model's prediction counts as this many samples.
 const PRIOR_SAMPLES: f32 = 2.0;
@@ -19,6 +19,11 @@ const MIN_SHARE_SAVED: f32 = 0.08;
 const PAYBACK: f32 = 20.0;
 /// So many entries show how long a loop runs, however little else ran.
 const ENOUGH_ENTRIES: f32 = 1000.0;
+/// What an iteration pays while the guard waits: a second test, a jump, and the unrolling that it loses.
+const WAITING: f32 = 4.0;
+/// Where the long runs are few, shorter ones than this are spared the guard.
+const SHORTEST_TRIED_RUN: u8 = 8;
+const MOST_SHARE_SAVED: f32 = 0.98;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -35,6 +40,8 @@ pub enum Decision {
     NoBetter,
     /// The policy is `never`.
     Forbidden,
+    /// It would cost the calls that never reach it, or the iterations that wait for it, too much.
+    SlowsTheRest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +50,8 @@ pub struct Verdict {
     pub pass_chance: f32,
     pub iterations: f32,
     pub hedge: Hedge,
+    /// Of the site's instructions, if it is guarded.
+    pub saved_share: f32,
 }
 
 /// A site that can be guarded, and what was decided for it.
@@ -98,11 +107,17 @@ pub(super) fn decide(
     let gamble = asked.and_then(|forecast| chance_of_long_run(benefit, forecast, ran));
     let gamble =
         gamble.filter(|_| policy != Policy::Always).map(|long| Gamble::best(benefit, pass_chance, long));
-    let expected = expected_iterations(benefit, forecast, ran);
+    let recent = ran.map(|found| found.counts.recent).unwrap_or_default();
+    let has_unseen_runs = has_unseen_long_runs(benefit, &recent);
+    let expected =
+        if has_unseen_runs { recent.mean_run() } else { expected_iterations(benefit, forecast, ran) };
+    let hedge = if has_unseen_runs { Hedge::Length(SHORTEST_TRIED_RUN) } else { Hedge::None };
     let (iterations, net, hedge) = match gamble {
         Some(Gamble { hedge, saving }) => (Gamble::ITERATIONS, saving * Gamble::ITERATIONS, hedge),
-        None => (expected, saving::per_entry(benefit, pass_chance, expected), Hedge::None),
+        None => (expected, saving::per_entry(benefit, pass_chance, expected), hedge),
     };
+    let burden = benefit.cost_to_function + WAITING * recent.waited as f32 / recent.tested.max(1) as f32;
+    let covered_share = recent.covered as f32 / recent.iterations.max(1) as f32;
 
     let saved = saving::per_iteration(benefit, iterations);
     let most_saved =
@@ -110,45 +125,58 @@ pub(super) fn decide(
     let assumed_entries = forecast.entries(iterations);
     // What a brief run did not reach, a real one may.
     let entries = measured.map_or(assumed_entries, |found| {
-        found.counts.entries as f32 + (1.0 - trust(&found.counts)) * assumed_entries
+        found.counts.entries.max(found.counts.tested) as f32 + (1.0 - trust(&found.counts)) * assumed_entries
     });
     let is_doubtful = benefit.needs_profile
         && ran.is_none_or(|found| found.counts.recent.tested == 0)
         && asked.is_none_or(|forecast| forecast.suits_the_copy() < LIKELY);
     let least_saving = MIN_SHARE_SAVED * benefit.work_per_iteration;
-    let repays_its_guard = saved >= least_saving && net >= least_saving * iterations / 2.0;
+    let least_net = least_saving * iterations / 2.0;
+    let repays_its_guard = saved >= least_saving && net >= least_net;
     let decision = match measured {
         _ if policy == Policy::Always => Decision::Speculate,
         _ if policy == Policy::Never => Decision::Forbidden,
         Some(_) if ran.is_none() => Decision::NeverRan,
         None if policy == Policy::Profile => Decision::Unmeasured,
         _ if is_doubtful => Decision::Unmeasured,
-        _ if pass_chance < MIN_PASS_CHANCE => Decision::Overlaps,
+        _ if pass_chance.max(covered_share) < MIN_PASS_CHANCE => Decision::Overlaps,
         _ if most_saved < least_saving => Decision::SmallGain,
         // It would seem long enough, but the risk of short runs is too high.
         None if !repays_its_guard && gamble.is_some() && expected >= LONG_RUN => Decision::Unmeasured,
         _ if !repays_its_guard => Decision::Short,
-        _ if net * entries >= PAYBACK * benefit.added_code => Decision::Speculate,
+        _ if net - burden < least_net => Decision::SlowsTheRest,
+        _ if (net - burden) * entries >= PAYBACK * benefit.added_code => Decision::Speculate,
         Some(_) => Decision::Cold,
         None => Decision::SmallGain,
     };
     let iterations = if decision == Decision::Short { expected } else { iterations };
-    Verdict { decision, pass_chance, iterations, hedge }
+    let run = if ran.is_some() && recent.covered > 0 { recent.mean_run() } else { iterations };
+    let saved_share =
+        ((net - burden) / (benefit.work_per_iteration * run).max(1.0)).clamp(0.0, MOST_SHARE_SAVED);
+    Verdict { decision, pass_chance, iterations, hedge, saved_share }
+}
+
+/// Whether most iterations lie in long runs that the samples missed, and a guard for them alone would be cheap.
+/// One that needs a profile cannot be presumed to pass there.
+fn has_unseen_long_runs(benefit: &Benefit, recent: &Recent) -> bool {
+    let never_failed = recent.covered > 0 && recent.passes == recent.tested;
+    let is_cheap = benefit.length_cost.is_some() && !benefit.needs_profile;
+    never_failed && is_cheap && recent.waited == 0 && 2 * recent.covered < recent.iterations
 }
 
 /// `None` where the length is known well enough, or matters little, as that of a nest does.
 fn chance_of_long_run(benefit: &Benefit, forecast: Forecast, ran: Option<Measured>) -> Option<f32> {
     let doubt = match ran.filter(|found| found.counts.recent.iterations > 0) {
         None => 1.0,
-        Some(found) if found.provenance == Provenance::Bounds || mean_run(&found.counts) >= LONG_RUN => 0.0,
+        Some(found)
+            if found.provenance == Provenance::Bounds || found.counts.recent.mean_run() >= LONG_RUN =>
+        {
+            0.0
+        }
         Some(found) => 1.0 - trust_in_length(&found.counts),
     };
     (doubt > 0.0 && !benefit.nested && benefit.fixed_iterations.is_none())
         .then_some(doubt * forecast.long * forecast.rare)
-}
-
-fn mean_run(counts: &LoopCounts) -> f32 {
-    counts.recent.iterations as f32 / (counts.recent.entries as f32 + counts.recent.rare as f32)
 }
 
 /// A few short entries in a brief run do not show that the loop is short.
@@ -183,7 +211,7 @@ fn expected_iterations(benefit: &Benefit, forecast: Forecast, ran: Option<Measur
     let Some(Measured { counts, provenance }) = ran.filter(|found| found.counts.recent.iterations > 0) else {
         return from_bound(None);
     };
-    let mean = mean_run(&counts);
+    let mean = counts.recent.mean_passing_run();
     if provenance == Provenance::Bounds {
         return from_bound(Some(mean));
     }
@@ -192,13 +220,6 @@ fn expected_iterations(benefit: &Benefit, forecast: Forecast, ran: Option<Measur
 }
 
 impl Verdict {
-    /// Of the site's instructions.
-    pub fn saved_share(&self, benefit: &Benefit) -> f32 {
-        const MOST: f32 = 0.98;
-        let net = saving::per_entry(benefit, self.pass_chance, self.iterations);
-        (net / (benefit.work_per_iteration * self.iterations).max(1.0)).clamp(0.0, MOST)
-    }
-
     pub fn describe(&self) -> String {
         let (percent, iterations) = (self.pass_chance * 100.0, self.iterations);
         match self.decision {
@@ -221,6 +242,7 @@ impl Verdict {
             Decision::SmallGain => "the gain is too small for the added code".into(),
             Decision::Cold => "it is cold: it ran too little to repay the added code".into(),
             Decision::NoBetter => "LLVM makes it as fast without a guard".into(),
+            Decision::SlowsTheRest => "a guard would slow the code around it by more than it saves".into(),
             Decision::Forbidden => "the policy is `never`".into(),
             Decision::Collecting => "the mode is `collect`, or `survey` is on".into(),
         }
@@ -230,13 +252,13 @@ impl Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::Recent;
 
     const BYTE_LOOP: Benefit = Benefit {
         work_per_iteration: 9.0,
         saved_per_iteration: 3.0,
         saved_in_long_runs: 5.0,
         guard_cost: 20.0,
+        cost_to_function: 0.0,
         added_code: 35.0,
         fixed_iterations: None,
         stride: 1.0,
@@ -250,7 +272,7 @@ mod tests {
 
     fn counted(entries: u64, passes: u64, trips: u64, work_seen: u64) -> Option<Measured> {
         let iterations = entries * trips;
-        let recent = Recent { entries, iterations, rare: 0, tested: entries, passes };
+        let recent = Recent { entries, iterations, tested: entries, passes, ..Recent::default() };
         let counts = LoopCounts {
             samples: entries.min(500),
             entries,

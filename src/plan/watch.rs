@@ -7,8 +7,8 @@
 //! loop. So it is done where a guard could repay itself, and at a few other sites.
 
 use super::verdict::decide;
-use super::{Candidate, Decision, Hedge, LoopPlan, Probing, SitePlan};
-use crate::analysis::{Benefit, Site};
+use super::{Decision, Probing, SitePlan};
+use crate::analysis::Benefit;
 use crate::config::Policy;
 use crate::ir::Function;
 use crate::profile::{Measured, Provenance, Recent};
@@ -33,7 +33,7 @@ pub fn choose(function: &Function, sites: &mut [SitePlan], probing: Probing) {
     for site in largest_first {
         let may_gain = site.speculated().is_some() || gains_if_it_passes(site);
         let is_candidate = site.candidate.is_some();
-        let takes_room = is_candidate && !may_gain && room > 0 && !is_costly(&site.loops[0]);
+        let takes_room = is_candidate && !may_gain && room > 0 && !is_costly(site.measured());
         room -= usize::from(takes_room);
         site.samples_guard = is_candidate && (probing == Probing::All || may_gain || takes_room);
         for (index, own) in site.loops.iter_mut().enumerate() {
@@ -44,26 +44,15 @@ pub fn choose(function: &Function, sites: &mut [SitePlan], probing: Probing) {
                 .id
                 .and_then(|id| function.loops[id].parent)
                 .is_some_and(|parent| function.is_under_vector_pragma(function.loops[parent].header));
-            own.is_counted = (must_stay || !is_costly(own)) && !is_inside_pragma;
+            own.is_counted = (must_stay || !is_costly(own.measured)) && !is_inside_pragma;
         }
-    }
-}
-
-/// The probe of a guard that waits lies where the guard does, so a warm-up would hide every short run from it.
-pub fn expose_short_runs(site: &Site, plan: &mut SitePlan) {
-    let is_hidden = plan.samples_after_waiting(site);
-    if let Some(Candidate { verdict, .. }) = &mut plan.candidate
-        && is_hidden
-        && matches!(verdict.hedge, Hedge::WarmUp(_))
-    {
-        verdict.hedge = Hedge::None;
     }
 }
 
 fn gains_if_it_passes(site: &SitePlan) -> bool {
     // One that never ran may run next time.
     let ran = site.measured().filter(|found| found.counts.entries > 0).map(|mut found| {
-        found.counts.recent = Recent { tested: 0, ..found.counts.recent };
+        found.counts.recent = Recent { tested: 0, covered: 0, waited: 0, ..found.counts.recent };
         found
     });
     site.candidate.as_ref().is_some_and(|own| {
@@ -73,8 +62,8 @@ fn gains_if_it_passes(site: &SitePlan) -> bool {
 }
 
 /// Only this very code's counts tell, so an edit of the function brings the probe back.
-fn is_costly(own: &LoopPlan) -> bool {
-    let Some(Measured { counts, provenance: Provenance::Own }) = own.measured else { return false };
+pub fn is_costly(measured: Option<Measured>) -> bool {
+    let Some(Measured { counts, provenance: Provenance::Own }) = measured else { return false };
     let cost = INSTRUCTIONS_PER_ENTRY * counts.entries as f32
         + INSTRUCTIONS_PER_ITERATION * counts.iterations as f32;
     counts.iterations >= BUSY_ITERATIONS

@@ -84,6 +84,34 @@ pub enum Entries {
         samples: Word,
         passes: Word,
     },
+    /// The same for a loop, with the lengths of its runs. If it is re-entered, the sampler counts each
+    /// try of the guard, and `entries` the first ones.
+    Measured {
+        sampler: Sampler,
+        samples: Word,
+        passes: Word,
+        lengths: Lengths,
+        entries: Option<Striped>,
+    },
+}
+
+/// Where the length of a sampled run is worked out and added up.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Lengths {
+    /// A `Pending`, and then the count of iterations at which its run began.
+    pub pending: Striped,
+    /// The iterations that the guard let go by, which belong to no run.
+    pub waited: Option<Striped>,
+    /// The three words of a `SampledRuns`.
+    pub seen: Word,
+}
+
+/// How the guard fared in a run whose length is still to be found.
+#[derive(Clone, Copy)]
+pub enum Pending {
+    None,
+    Failed,
+    Passed,
 }
 
 /// Two striped words. The low half of the first counts down to the next sample, and the second adds up
@@ -164,6 +192,20 @@ impl Sampler {
     }
 }
 
+impl Lengths {
+    pub fn start(self) -> Striped {
+        Striped(self.pending.0.saturating_add(1))
+    }
+
+    pub fn covered(self) -> Word {
+        Word(self.seen.0.saturating_add(1))
+    }
+
+    pub fn longest(self) -> Word {
+        Word(self.seen.0.saturating_add(2))
+    }
+}
+
 impl Tallies {
     pub fn word(self, index: usize) -> Word {
         Word(self.events.0.saturating_add(1 + index as u32))
@@ -194,6 +236,10 @@ impl Allocator {
 
     pub fn sampler(&mut self) -> Sampler {
         Sampler(self.striped(2))
+    }
+
+    pub fn lengths(&mut self, waits: bool) -> Lengths {
+        Lengths { pending: self.striped(2), waited: waits.then(|| self.striped(1)), seen: self.words(3) }
     }
 
     pub fn tallies(&mut self, first: TallyIndex, count: usize) -> Tallies {

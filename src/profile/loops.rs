@@ -51,6 +51,10 @@ pub struct Recent {
     pub rare: u64,
     pub tested: u64,
     pub passes: u64,
+    /// The iterations of the runs whose guard passed. Zero if they were not measured.
+    pub covered: u64,
+    /// The iterations that the guard let go by.
+    pub waited: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,6 +131,7 @@ impl LoopName {
             rare: 0,
             tested: if was_tested { recent_entries } else { 0 },
             passes: recent_passes,
+            ..Recent::default()
         };
         let counts = LoopCounts {
             samples,
@@ -139,6 +144,22 @@ impl LoopName {
             recent,
         };
         Some(Measured { counts, provenance: Provenance::Bounds })
+    }
+}
+
+impl Recent {
+    /// In one run, which a rare path ends.
+    pub fn mean_run(&self) -> f32 {
+        self.iterations as f32 / (self.entries as f32 + self.rare as f32).max(1.0)
+    }
+
+    /// In one run whose guard passes.
+    pub fn mean_passing_run(&self) -> f32 {
+        if self.covered > 0 && self.passes > 0 {
+            self.covered as f32 / self.passes as f32
+        } else {
+            self.mean_run()
+        }
     }
 }
 
@@ -155,13 +176,16 @@ impl LoopCounts {
 
     fn read(profile: &(impl Profile + ?Sized), [totals, recent]: [SlotKey; 2]) -> Option<Self> {
         let totals = Self::of_totals(&profile.slot(totals)?);
-        let recent = profile.slot(recent).map(|[entries, iterations, rare, tested, passes, ..]| Recent {
-            entries,
-            iterations,
-            rare,
-            tested,
-            passes,
-        });
+        let recent =
+            profile.slot(recent).map(|[entries, iterations, rare, tested, passes, covered, waited]| Recent {
+                entries,
+                iterations,
+                rare,
+                tested,
+                passes,
+                covered,
+                waited,
+            });
         Some(Self { recent: recent.unwrap_or_default(), ..totals })
     }
 
@@ -175,8 +199,8 @@ impl LoopCounts {
         for [totals_key, recent_key] in name.keys().into_iter().chain(name.tag_keys()) {
             counts.add(totals_key, &[samples, entries, iterations, tested, runs, work_seen, passes]);
             if entries > 0 {
-                let Recent { entries, iterations, rare, tested, passes } = recent;
-                counts.add(recent_key, &[entries, iterations, rare, tested, passes, 0, 0]);
+                let Recent { entries, iterations, rare, tested, passes, covered, waited } = recent;
+                counts.add(recent_key, &[entries, iterations, rare, tested, passes, covered, waited]);
             }
         }
     }
@@ -198,7 +222,8 @@ mod tests {
     }
 
     fn run(entries: u64, passes: u64) -> Counts {
-        let recent = Recent { entries, iterations: 50 * entries, rare: 0, tested: entries, passes };
+        let recent =
+            Recent { entries, iterations: 50 * entries, tested: entries, passes, ..Recent::default() };
         let mut counts = Counts::default();
         LoopCounts { entries, passes, recent, ..LoopCounts::default() }.add_to(&mut counts, &name(1));
         counts

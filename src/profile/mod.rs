@@ -5,6 +5,7 @@
 
 mod branches;
 pub mod layout;
+mod lengths;
 mod loops;
 mod matching;
 mod run;
@@ -273,11 +274,11 @@ impl Profile for Counts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::{MAX_LOOPS, MAX_PAIRS, MAX_RUNS, SURVEYED_PAIRS};
+    use crate::analysis::{CALLS, MAX_LOOPS, MAX_PAIRS, SURVEYED_PAIRS};
 
     #[test]
     fn the_limits_keep_every_count_in_its_own_slots() {
-        let last_site = u8::try_from(MAX_LOOPS + MAX_RUNS - 1).unwrap();
+        let last_site = CALLS;
         assert!(TallyIndex::of_range(0, MAX_PAIRS - 1).slot < SLOTS_PER_SITE);
         assert!(TallyIndex::of_range(last_site, MAX_PAIRS - 1).slot < FIRST_POINTER_SLOT);
         assert_eq!(TallyIndex::of_survey(LoopId::from_u32(0), SURVEYED_PAIRS - 1).slot, FIRST_SURVEY_SLOT);

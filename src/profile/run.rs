@@ -5,9 +5,11 @@
 
 use super::branches::{Histogram, OTHER_VALUE};
 use super::layout::*;
+use super::lengths::SampledRuns;
 use super::{
     BranchKey, Counts, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, SlotKey, TALLY_BITS, Tally,
 };
+use crate::analysis::CALLS;
 use crate::format::{Damage, Document};
 use crate::ir::FunctionId;
 use rustc_hash::FxHashSet;
@@ -116,6 +118,21 @@ impl Words {
         let scheduled = stripes(sampler.scheduled()).map(|word| self.get(word)).fold(0, u64::saturating_add);
         let to_come: u64 = stripes(sampler.0).map(|word| (self.get(word) as i32).max(0) as u64).sum();
         scheduled.saturating_sub(to_come)
+    }
+
+    /// With the run that each stripe's last sample began.
+    fn sampled_runs(&self, lengths: Lengths, iterations: Striped) -> SampledRuns {
+        let [seen, covered, longest] = [lengths.seen, lengths.covered(), lengths.longest()].map(|word| self.get(word));
+        let mut runs = SampledRuns { seen, covered, longest };
+        for stripe in 0..STRIPES {
+            let read = |first: Striped| self.get(Word(first.0.saturating_add(stripe * STRIPE_WORDS)));
+            let now = read(iterations).saturating_sub(lengths.waited.map_or(0, read));
+            let (length, pending) = (now.saturating_sub(read(lengths.start())), read(lengths.pending));
+            if pending != Pending::None as u64 {
+                runs.add(length, pending == Pending::Passed as u64);
+            }
+        }
+        runs
     }
 
     /// The values of a `struct site`, with `other` for those that found no room.
@@ -252,29 +269,37 @@ impl Change<'_> {
 
     /// `None` if the loop has no probe.
     fn count(&self, own: &LoopLayout) -> Option<LoopCounts> {
-        let (entries, samples, passes) = match own.entries? {
-            Entries::Counted(entries) => (self.sum(entries), 0, 0),
-            Entries::Sampled { sampler, samples, passes } => {
-                let scheduled = self.sum(sampler.scheduled());
-                let entries =
-                    self.area.words.entries(sampler).saturating_sub(self.before.words.entries(sampler));
-                let rate = (self.word(passes) as f64 / scheduled.max(1) as f64).min(1.0);
-                (entries, self.word(samples), (rate * entries as f64).round() as u64)
+        let mut counts = match own.entries? {
+            Entries::Counted(entries) => LoopCounts { entries: self.sum(entries), ..LoopCounts::default() },
+            Entries::Sampled { sampler, samples, passes } => self.sampled(sampler, samples, passes),
+            Entries::Measured { sampler, samples, passes, lengths, entries } => {
+                let sampled = self.sampled(sampler, samples, passes);
+                let waited = lengths.waited.map_or(0, |word| self.sum(word));
+                let in_runs = self.sum(own.iterations?).saturating_sub(waited);
+                let iterations = own.iterations?;
+                let [now, before] = [&self.area.words, &self.before.words].map(|own| own.sampled_runs(lengths, iterations));
+                let covered = now.since(before).covered(in_runs, sampled.tested);
+                LoopCounts {
+                    entries: entries.map_or(sampled.entries, |word| self.sum(word)),
+                    // Each run has an iteration, even if no sample measured it.
+                    recent: Recent { covered: covered.max(sampled.passes), waited, ..Recent::default() },
+                    ..sampled
+                }
             }
         };
-        let iterations = own.iterations.map_or(entries, |word| self.sum(word));
+        counts.iterations = own.iterations.map_or(counts.entries, |word| self.sum(word));
+        let LoopCounts { entries, iterations, tested, passes, recent, .. } = counts;
         let rare = own.rare.map_or(0, |word| self.sum(word));
-        let recent =
-            Recent { entries, iterations, rare, tested: if samples > 0 { entries } else { 0 }, passes };
-        Some(LoopCounts {
-            samples,
-            entries,
-            iterations,
-            tested: recent.tested,
-            passes,
-            recent,
-            ..LoopCounts::default()
-        })
+        Some(LoopCounts { recent: Recent { entries, iterations, rare, tested, passes, ..recent }, ..counts })
+    }
+
+    fn sampled(&self, sampler: Sampler, samples: Word, passes: Word) -> LoopCounts {
+        let (scheduled, samples) = (self.sum(sampler.scheduled()), self.word(samples));
+        let entries = self.area.words.entries(sampler).saturating_sub(self.before.words.entries(sampler));
+        let rate = (self.word(passes) as f64 / scheduled.max(1) as f64).min(1.0);
+        let (tested, passes) =
+            (if samples > 0 { entries } else { 0 }, (rate * entries as f64).round() as u64);
+        LoopCounts { samples, entries, tested, passes, ..LoopCounts::default() }
     }
 
     fn work_of(&self, function: &FunctionLayout) -> u64 {
@@ -306,6 +331,7 @@ impl Change<'_> {
                 counted.add_to(counts, &own.name);
                 let observed =
                     if counted.samples > 0 { counted.samples } else { counted.entries.min(OBSERVED_ENTRIES) };
+                let observed = if own.name.number == CALLS { 0 } else { observed };
                 counts.observations = counts.observations.saturating_add(observed);
             }
             function.tallies.iter().for_each(|&tallies| self.add_tallies(function.id, tallies, counts));

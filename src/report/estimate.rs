@@ -69,7 +69,7 @@ impl Estimate {
                 None => site.outcome.is_speculated(),
             };
             if is_guarded {
-                estimate.saved = estimate.own * f64::from(verdict.saved_share(&candidate.benefit));
+                estimate.saved = estimate.own * f64::from(verdict.saved_share);
             }
         }
         estimate

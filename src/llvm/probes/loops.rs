@@ -1,11 +1,12 @@
 //! Counts entries, iterations and rare paths.
 
-use super::{FunctionProbes, Pointer};
-use crate::analysis::{Site, Speculation};
+use super::{FunctionProbes, Pointer, Probes};
+use crate::analysis::{Rewrite, Site};
 use crate::llvm::emit::{Entrance, Int};
-use crate::llvm::host::Instruction;
+use crate::llvm::host::{Function, Instruction};
 use crate::llvm::shim;
 use crate::plan::{LoopPlan, SitePlan};
+use crate::profile::LoopName;
 use crate::profile::layout::{Entries, LoopLayout};
 use anyhow::Result;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
@@ -16,7 +17,7 @@ use std::ffi::c_void;
 /// One place where the shim found something to count.
 struct Addition {
     counter: usize,
-    anchor: Instruction,
+    anchor: Option<Instruction>,
     point: Instruction,
     /// `None` for an entry.
     iterations: Option<Int>,
@@ -27,57 +28,66 @@ pub fn unwatched(own: &LoopPlan) -> LoopLayout {
     LoopLayout { name: own.name, size, entries: None, iterations: None, rare: None }
 }
 
+impl Probes<'_> {
+    fn allocate_sampler(&mut self, site: &LoopPlan, rewrite: &Rewrite) -> Entries {
+        let allocator = &mut self.allocator;
+        let (sampler, samples, passes) = (allocator.sampler(), allocator.words(1), allocator.words(1));
+        if site.id.is_none() {
+            return Entries::Sampled { sampler, samples, passes };
+        }
+        let entries = rewrite.reentry.is_some().then(|| allocator.striped(1));
+        Entries::Measured { sampler, samples, passes, lengths: allocator.lengths(rewrite.waits()), entries }
+    }
+}
+
 impl FunctionProbes<'_, '_> {
-    /// Puts in what goes before the site, and marks its loops for `count_loops`.
-    pub fn watch_site(&mut self, site: &Site, plan: &SitePlan, entrance: Option<&Entrance>) -> Result<()> {
+    pub fn count_calls(&mut self, name: LoopName) -> Result<()> {
+        let (snapshot, calls) = (&self.study.snapshot, self.probes.allocator.striped(1));
+        self.count_before(snapshot.first_code()?, calls)?;
+        let entries = Some(Entries::Counted(calls));
+        self.layout.loops.push(LoopLayout { name, size: 0, entries, iterations: None, rare: None });
+        Ok(())
+    }
+
+    /// Counts what can be before the site changes, and marks its loops for `count_loops`.
+    pub fn count_site(&mut self, site: &Site, plan: &SitePlan, entrance: Option<&Entrance>) -> Result<()> {
         let (snapshot, function) = (&self.study.snapshot, &self.study.snapshot.function);
         for (index, own) in plan.loops.iter().enumerate().filter(|(_, own)| own.is_counted) {
-            let speculation = site.speculation.as_ref().ok().filter(|_| index == 0);
-            let entries = match (speculation.filter(|_| plan.samples_guard), entrance) {
-                (Some(speculation), Some(entrance)) => {
-                    self.sample_guard(site, speculation, own.name.number, entrance)?
-                }
-                _ => Entries::Counted(self.probes.allocator.striped(1)),
+            let rewrite = site.speculation.as_ref().ok().filter(|_| index == 0).map(|own| &own.rewrite);
+            let entries = match rewrite.filter(|_| plan.samples_guard && entrance.is_some()) {
+                Some(rewrite) => self.probes.allocate_sampler(own, rewrite),
+                None => Entries::Counted(self.probes.allocator.striped(1)),
             };
-            // The sampler of a guard that waits counts each re-entry as an entry.
-            let counts_rare_paths = |own: &&Speculation| !(plan.samples_guard && own.rewrite.waits());
-            let rare_blocks =
-                speculation.filter(counts_rare_paths).map_or(&[][..], |own| &own.rewrite.rare_blocks);
+            let rare_blocks = rewrite.map_or(&[][..], |own| &own.rare_blocks);
             let [iterations, rare] = [own.id.is_some(), !rare_blocks.is_empty()]
                 .map(|has| has.then(|| self.probes.allocator.striped(1)));
-            // SAFETY: a live block, which is no `catchswitch` since it has a place for code.
-            let starts = rare_blocks.iter().map(|&block| unsafe {
-                Instruction::new(shim::paa_first_point(snapshot.block(block).as_mut_ptr()))
-            });
-            let mut events: Vec<_> =
-                rare.into_iter().flat_map(|word| starts.clone().map(move |point| (point, word))).collect();
-            match (own.id, entries, entrance) {
-                (Some(id), ..) => {
-                    let header = function.loops[id].header;
-                    let (branch, counter) =
-                        (snapshot.instruction(function.last_instruction(header)), self.layout.loops.len());
-                    // SAFETY: a live instruction.
-                    unsafe {
-                        shim::paa_mark_for_counting(
-                            branch.as_value_ref(),
-                            counter as u64,
-                            !function.is_under_vector_pragma(header),
-                        )
-                    }
-                }
-                (None, Entries::Counted(word), Some(entrance)) => events.push((entrance.jump, word)),
-                _ => {}
+            for (&block, word) in rare_blocks.iter().zip(rare.into_iter().cycle()) {
+                // SAFETY: a live block, which is no `catchswitch` since it has a place for code.
+                let start =
+                    unsafe { Instruction::new(shim::paa_first_point(snapshot.block(block).as_mut_ptr())) };
+                self.count_before(start, word)?;
             }
-            for (point, word) in events {
-                self.probes.writer.builder.position_before(&point);
-                self.probes.count(self.probes.stripe()?, word, self.probes.writer.word(1))?;
+            if let (
+                Some(entrance),
+                (None, Entries::Counted(word)) | (_, Entries::Measured { entries: Some(word), .. }),
+            ) = (entrance, (own.id, entries))
+            {
+                self.count_before(entrance.jump, word)?;
+            }
+            if let Some(header) = own.id.map(|id| function.loops[id].header) {
+                let branch = snapshot.instruction(function.last_instruction(header)).as_value_ref();
+                let (counter, may_change_body) =
+                    (self.layout.loops.len() as u64, !function.is_under_vector_pragma(header));
+                // SAFETY: a live instruction.
+                unsafe { shim::paa_mark_for_counting(branch, counter, may_change_body) }
             }
             self.layout.loops.push(LoopLayout { entries: Some(entries), iterations, rare, ..unwatched(own) });
         }
         Ok(())
     }
 
-    pub fn count_loops(&mut self) -> Result<()> {
+    /// Counts the marked loops in the function, or in a `part` that was moved out of it.
+    pub fn count_loops(&mut self, part: Function) -> Result<()> {
         if self.layout.loops.is_empty() {
             return Ok(());
         }
@@ -86,7 +96,8 @@ impl FunctionProbes<'_, '_> {
         unsafe {
             shim::paa_count_loops(
                 probes.host.raw,
-                self.study.snapshot.handle.as_value_ref(),
+                part.as_value_ref(),
+                self.study.may_recurse,
                 (&raw mut additions).cast(),
                 note,
             )
@@ -99,11 +110,12 @@ impl FunctionProbes<'_, '_> {
                 | (None, &LoopLayout { entries: Some(Entries::Counted(word)), .. }) => word,
                 _ => continue,
             };
+            let anchor = anchor.unwrap_or(point);
             let stripe = match stripes.get(&anchor) {
                 Some(&known) => known,
                 None => {
                     probes.writer.builder.position_before(&anchor);
-                    *stripes.entry(anchor).or_insert(probes.stripe()?)
+                    *stripes.entry(anchor).or_insert(self.stripe()?)
                 }
             };
             probes.writer.builder.position_before(&point);
@@ -124,7 +136,7 @@ unsafe extern "C" fn note(
     unsafe {
         (*context.cast::<Vec<Addition>>()).push(Addition {
             counter: counter as usize,
-            anchor: Instruction::new(anchor),
+            anchor: (!anchor.is_null()).then(|| Instruction::new(anchor)),
             point: Instruction::new(point),
             iterations: (!iterations.is_null()).then(|| Int::new(iterations)),
         });

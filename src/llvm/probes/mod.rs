@@ -10,7 +10,7 @@ mod loops;
 mod pointers;
 
 use super::emit::{Int, Value, Writer};
-use super::host::Host;
+use super::host::{Host, Instruction};
 use super::shim;
 use super::study::Study;
 use crate::ir::FunctionId;
@@ -19,6 +19,7 @@ use crate::profile::layout::*;
 use crate::runtime::Machine;
 use anyhow::{Context as _, Result};
 use inkwell::module::Linkage;
+use inkwell::types::IntType;
 use inkwell::values::{AsValueRef, BasicValue, GlobalValue, PointerValue};
 use inkwell::{AtomicOrdering, AtomicRMWBinOp};
 use std::cell::OnceCell;
@@ -96,15 +97,19 @@ impl<'h> Probes<'h> {
         unsafe { self.area().const_gep(byte, &[offset]) }
     }
 
-    /// Where the area would start if this thread's stripe were the first.
-    fn stripe(&self) -> Result<Pointer> {
+    /// Where the area would start if this thread's stripe were the first. LLVM may keep it in a register across
+    /// calls, unless it is to be found `afresh`.
+    fn stripe(&self, afresh: bool) -> Result<Pointer> {
         let (context, builder) = (self.writer.context, &self.writer.builder);
         let (half, (code, constraints)) = (context.i32_type(), self.machine()?.read_stack);
         let signature = half.fn_type(&[], false);
         let read_stack =
-            context.create_inline_asm(signature, code.into(), constraints.into(), false, false, None, false);
+            context.create_inline_asm(signature, code.into(), constraints.into(), afresh, false, None, false);
         let stack = builder.build_indirect_call(signature, read_stack, &[], "")?;
-        self.writer.promise(stack, &["memory", "nounwind", "willreturn"]);
+        self.writer.promise(stack, &["nounwind", "willreturn"]);
+        if !afresh {
+            self.writer.promise(stack, &["memory"]);
+        }
         let (stack, stripe_bytes) =
             (stack.try_as_basic_value().unwrap_basic().into_int_value(), 8 * STRIPE_WORDS);
         let [shift, mask] = [STACK_SHIFT - stripe_bytes.ilog2(), (STRIPES - 1) * stripe_bytes]
@@ -119,12 +124,23 @@ impl<'h> Probes<'h> {
 
     /// Threads may share a stripe. Volatile keeps that race harmless, and is still one instruction.
     fn add_loosely(&self, address: Pointer, amount: Int) -> Result<Int> {
-        let builder = &self.writer.builder;
-        let before = builder.build_load(amount.get_type(), address, "")?;
-        before.as_instruction_value().context("a load is an instruction")?.set_volatile(true)?;
-        let after = builder.build_int_add(before.into_int_value(), amount, "")?;
-        builder.build_store(address, after)?.set_volatile(true)?;
-        Ok(after)
+        let after =
+            self.writer.builder.build_int_add(self.load_loosely(address, amount.get_type())?, amount, "")?;
+        self.set(address, after).map(|()| after)
+    }
+
+    fn load_loosely(&self, address: Pointer, ty: IntType<'static>) -> Result<Int> {
+        let value = self.writer.builder.build_load(ty, address, "")?;
+        value.as_instruction_value().context("a load is an instruction")?.set_volatile(true)?;
+        Ok(value.into_int_value())
+    }
+
+    fn get(&self, address: Pointer) -> Result<Int> {
+        self.load_loosely(address, self.writer.context.i64_type())
+    }
+
+    fn set(&self, address: Pointer, value: Int) -> Result<()> {
+        Ok(self.writer.builder.build_store(address, value)?.set_volatile(true)?)
     }
 
     /// Returns what the word held before.
@@ -157,6 +173,16 @@ impl<'h> Probes<'h> {
 }
 
 impl FunctionProbes<'_, '_> {
+    /// A register that is kept across a recursive call takes a place in every frame.
+    fn stripe(&self) -> Result<Pointer> {
+        self.probes.stripe(self.study.may_recurse)
+    }
+
+    fn count_before(&self, point: Instruction, word: Striped) -> Result<()> {
+        self.probes.writer.builder.position_before(&point);
+        self.probes.count(self.stripe()?, word, self.probes.writer.word(1))
+    }
+
     /// Loops with no probe are listed too, which tells them from loops that are new.
     pub fn finish(mut self, plan: &Plan) {
         let has_probes = !self.layout.loops.is_empty() || !self.layout.tallies.is_empty();

@@ -1,7 +1,6 @@
 //! Hands each definition of a function's pointers to `runtime/pointers.c`.
 
 use super::{FunctionProbes, Pointer, Probes};
-use crate::ir::Op;
 use crate::llvm::emit::Value;
 use crate::llvm::host::{Instruction, point_after};
 use crate::llvm::shim;
@@ -60,7 +59,8 @@ impl Probes<'_> {
             .build_call(frame.context("LLVM cannot name a frame")?, &[], "")?
             .try_as_basic_value()
             .unwrap_basic();
-        let sampler = sampler.map_or(Ok(address.const_null()), |own| self.within(self.stripe()?, own.0))?;
+        let sampler =
+            sampler.map_or(Ok(address.const_null()), |own| self.within(self.stripe(false)?, own.0))?;
         let operands = [
             description.into(),
             pointer.map_or(address.get_undef().into(), |own| own.1),
@@ -106,9 +106,7 @@ impl FunctionProbes<'_, '_> {
             .enumerate()
             .collect();
         points.sort_by_key(|&(index, _)| pointers[index].value);
-        let is_code = |&id: &_| !matches!(snapshot.function.values[id].op, Op::Alloca { .. });
-        let first = snapshot.function.instructions().find(is_code).context("the function is empty")?;
-        probes.writer.builder.position_before(&snapshot.instruction(first));
+        probes.writer.builder.position_before(&snapshot.first_code()?);
         probes.probe(description, sampler, None)?;
         for (index, point) in points {
             probes.writer.builder.position_before(&point);

@@ -3,11 +3,8 @@
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -73,8 +70,8 @@ Value *firstValue(IRBuilder<> &builder, Value *value, BasicBlock *preheader, Val
   if (Value *copy = known.lookup(value)) return copy;
   Instruction *copy = instruction->clone();
   for (Use &operand : copy->operands()) operand = firstValue(builder, operand, preheader, known);
-  // Its scopes are declared inside the loop.
-  copy->dropUnknownNonDebugMetadata(LLVMContext::MD_tbaa);
+  // What is claimed of it holds only inside the loop.
+  copy->dropUnknownNonDebugMetadata();
   return known[value] = builder.Insert(copy);
 }
 
@@ -139,10 +136,6 @@ void paa_mark_independent(BasicBlock *body) {
 void paa_drop_unroll_pragma(Instruction *latch) {
   MDNode *hints = latch->getMetadata(LLVMContext::MD_loop);
   latch->setMetadata(LLVMContext::MD_loop, makePostTransformationMetadata(latch->getContext(), hints, {"llvm.loop.unroll."}, {}));
-}
-
-void paa_drop_type(Instruction *access) {
-  for (unsigned kind : {LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct}) access->setMetadata(kind, nullptr);
 }
 
 // Copies a region with one entry, and lets the code after it take values from either copy. Each of
@@ -269,32 +262,6 @@ void paa_finish_backup(Function *function, Function *backup, bool restore) {
     function->splice(function->end(), backup);
   }
   backup->eraseFromParent();
-}
-
-// Withdraws every claim that a pointer in the function can be read.
-void paa_drop_dereferenceable(Function *function) {
-  AttributeMask claims;
-  claims.addAttribute(Attribute::Dereferenceable).addAttribute(Attribute::DereferenceableOrNull);
-  for (Argument &argument : function->args()) argument.removeAttrs(claims);
-  for (Instruction &instruction : instructions(function)) {
-    if (auto *call = dyn_cast<CallBase>(&instruction)) call->removeRetAttrs(claims);
-    for (unsigned kind : {LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null}) instruction.setMetadata(kind, nullptr);
-  }
-}
-
-// LLVM infers that a callee which takes a lock touches only that lock, and may then carry any other value across
-// it. New control flow gives it new chances to, so each such call gets a barrier on both sides.
-void paa_fence_synchronising_calls(Function *function) {
-  auto *fence = InlineAsm::get(FunctionType::get(Type::getVoidTy(function->getContext()), false), "", "~{memory}", true);
-  auto isFence = [&](Instruction *own) { return isa_and_nonnull<CallInst>(own) && cast<CallInst>(own)->getCalledOperand() == fence; };
-  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
-    auto *call = dyn_cast<CallInst>(&instruction);
-    Function *callee = call ? call->getCalledFunction() : nullptr;
-    if (!callee || callee->isDeclaration() || call->hasFnAttr(Attribute::NoSync) || call->doesNotAccessMemory() ||
-        isModAndRefSet(call->getMemoryEffects().getModRef(IRMemLocation::Other)) || isFence(call->getNextNode()))
-      continue;
-    for (Instruction *point : {&instruction, call->getNextNode()}) IRBuilder<>(point).CreateCall(fence)->setDoesNotThrow();
-  }
 }
 
 // Withdraws what LLVM had inferred about a function that now holds probes.

@@ -15,6 +15,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/ProfDataUtils.h>
+#include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
@@ -91,6 +92,21 @@ unsigned paa_function_traits(Function *function) {
     if (block.hasAddressTaken() || isa<CallBrInst>(block.getTerminator()) || block.getTerminatingMustTailCall())
       traits |= UnusualControl;
   return traits;
+}
+
+// Whether a result depends on which loops LLVM vectorises or which values it keeps in registers, although the user
+// has not allowed reassociation. So it is with `-fveclib`, `-ffp-contract=fast` and `-freciprocal-math`.
+bool paa_rounding_may_vary(Host *host, Function *function) {
+  auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*function);
+  bool canFuse = !Triple(function->getParent()->getTargetTriple()).isX86() ||
+                 function->getFnAttribute("target-features").getValueAsString().contains("+fma");
+  return any_of(instructions(function), [&](Instruction &own) {
+    if (!isa<FPMathOperator>(own) || own.hasAllowReassoc()) return false;
+    if (auto *call = dyn_cast<CallInst>(&own))
+      return call->getCalledFunction() && (call->hasApproxFunc() || library.isFunctionVectorizable(call->getCalledFunction()->getName()));
+    return (own.getOpcode() == Instruction::FMul && own.hasAllowContract() && canFuse) ||
+           (own.getOpcode() == Instruction::FDiv && own.hasAllowReciprocal());
+  });
 }
 
 // Visits each loop after the one around it.

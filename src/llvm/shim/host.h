@@ -17,6 +17,8 @@ struct Host {
   llvm::FunctionAnalysisManager &analyses;
   // LLVM's own function simplification pipeline, at the user's level.
   std::function<llvm::FunctionPassManager()> simplification;
+  // Which vectorisers the user's flags turn on.
+  struct { bool LoopVectorization, SLPVectorization; } tuning{};
   // Ours alone: querying the cached one would change what later passes find in it.
   std::unique_ptr<llvm::MemorySSA> memory;
   // Remembers its answers, since each loop of a nest asks about the same accesses.

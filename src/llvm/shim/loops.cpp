@@ -67,6 +67,11 @@ bool mayLeaveUnseen(Loop *loop) {
   });
 }
 
+bool makesCalls(Loop *loop) {
+  auto isCall = [](Instruction &own) { return isa<CallBase>(own) && !isa<IntrinsicInst>(own) && !cast<CallBase>(own).isInlineAsm(); };
+  return any_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, isCall); });
+}
+
 // The iterations of the coming run, if they are cheap to work out before it.
 Value *countOnEntry(Host *host, Loop *loop, Instruction *point) {
   Function &function = *point->getFunction();
@@ -136,9 +141,9 @@ void paa_mark_for_counting(Instruction *branch, uint64_t counter, bool mayChange
 }
 
 // Calls `add` where each marked loop is entered, with no iterations, and where its iterations are known.
-// `anchor` comes before the whole nest. A count is worked out on entry if it can be, or else kept in a
+// `anchor` comes before the whole nest, or is null if nothing may be kept across the nest's calls. A count is worked out on entry if it can be, or else kept in a
 // register. A loop that may throw, exit or never end adds one in each iteration.
-void paa_count_loops(Host *host, Function *function, void *context, Add add) {
+void paa_count_loops(Host *host, Function *function, bool mayRecurse, void *context, Add add) {
   host->analyses.invalidate(*function, PreservedAnalyses::none());
   auto &dominators = host->analyses.getResult<DominatorTreeAnalysis>(*function);
   auto &loops = host->analyses.getResult<LoopAnalysis>(*function);
@@ -150,7 +155,9 @@ void paa_count_loops(Host *host, Function *function, void *context, Add add) {
       Loop *loop = loops.getLoopFor(&block);
       if (loop && marked.insert(loop).second) counters.push_back({loop, numberIn(mark, 0), numberIn(mark, 1) != 0});
     }
-  auto countsItself = [](Loop *loop) { return !loop->isInnermost() || !loop->getLoopPreheader() || mayLeaveUnseen(loop); };
+  auto countsItself = [&](Loop *loop) {
+    return !loop->isInnermost() || !loop->getLoopPreheader() || mayLeaveUnseen(loop) || (mayRecurse && makesCalls(loop));
+  };
   for (Counter &counter : counters) {
     Loop *loop = counter.loop;
     if (!loop->getLoopPreheader() && !loop->getHeader()->isEHPad()) InsertPreheaderForLoop(loop, &dominators, &loops, nullptr, false);
@@ -159,6 +166,7 @@ void paa_count_loops(Host *host, Function *function, void *context, Add add) {
   for (auto [loop, counter, mayChangeBody] : counters) {
     BasicBlock *header = loop->getHeader(), *preheader = loop->getLoopPreheader();
     Instruction *anchor = dominators.getNode(loop->getOutermostLoop()->getHeader())->getIDom()->getBlock()->getTerminator();
+    if (mayRecurse && makesCalls(loop->getOutermostLoop())) anchor = nullptr;
     if (preheader) add(context, counter, anchor, preheader->getTerminator(), nullptr);
     SmallVector<BasicBlock *> exits;
     loop->getUniqueExitBlocks(exits);

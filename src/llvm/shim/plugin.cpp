@@ -38,6 +38,17 @@ extern "C" void paa_remove_tags(Module *module);
 
 namespace {
 
+// An explicit instantiation may name a private member. Only clang's flags can set a builder's options for PGO, and
+// those need a file and a runtime, and show in macros and depfiles.
+std::optional<PGOOptions> &pgoOptionsOf(PassBuilder &builder);
+PipelineTuningOptions &tuningOf(PassBuilder &builder);
+template <auto pgo, auto tuning>
+struct Opener {
+  friend std::optional<PGOOptions> &pgoOptionsOf(PassBuilder &builder) { return builder.*pgo; }
+  friend PipelineTuningOptions &tuningOf(PassBuilder &builder) { return builder.*tuning; }
+};
+template struct Opener<&PassBuilder::PGOOpt, &PassBuilder::PTO>;
+
 struct Paa : PassInfoMixin<Paa> {
   PassBuilder &builder;
   OptimizationLevel level;
@@ -48,6 +59,7 @@ struct Paa : PassInfoMixin<Paa> {
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
     Host host(module, analyses);
     host.simplification = [&] { return builder.buildFunctionSimplificationPipeline(level, ThinOrFullLTOPhase::None); };
+    host.tuning = {tuningOf(builder).LoopVectorization, tuningOf(builder).SLPVectorization};
     bool changed = paa_run(&host, &module, level.getSpeedupLevel());
     paa_remove_tags(&module);
     return changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
@@ -76,15 +88,6 @@ void turnOff(StringRef name) {
   cl::Option *option = cl::getRegisteredOptions().lookup(name);
   if (option && !option->getNumOccurrences()) option->addOccurrence(0, name, "false");
 }
-
-// Only clang's flags can set a builder's options for PGO, and those need a file and a runtime, and show in
-// macros and depfiles. An explicit instantiation may name a private member.
-std::optional<PGOOptions> &pgoOptionsOf(PassBuilder &builder);
-template <auto member>
-struct Opener {
-  friend std::optional<PGOOptions> &pgoOptionsOf(PassBuilder &builder) { return builder.*member; }
-};
-template struct Opener<&PassBuilder::PGOOpt>;
 
 // Is asked before each pass whether to run it, and stands in for the one that would read a profile.
 class ProfileReader {

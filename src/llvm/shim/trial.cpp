@@ -44,7 +44,7 @@ bool isAddressUsedAsValue(Instruction &instruction, Loop *loop) {
   auto *address = dyn_cast<GetElementPtrInst>(&instruction);
   return address && !address->hasAllZeroIndices() && any_of(address->users(), [&](User *user) {
     auto *store = dyn_cast<StoreInst>(user);
-    return loop->contains(cast<Instruction>(user)) && (isa<ICmpInst>(user) || (store && store->getValueOperand() == address));
+    return loop && loop->contains(cast<Instruction>(user)) && (isa<ICmpInst>(user) || (store && store->getValueOperand() == address));
   });
 }
 
@@ -90,6 +90,15 @@ void measure(Host *host, Function &function, void *context, Visit visit) {
         for (Instruction &own : *block) instructions += instructionsOf(own, loop, target) * (frequencies.getBlockFreq(block).getFrequency() / repeats);
     visit(context, mark, instructions, lanesOf(loop));
   }
+  for (BasicBlock &block : function) {
+    float instructions = 0;
+    for (Instruction &own : block) {
+      if (MDNode *mark = own.getMetadata(MARK))
+        visit(context, mdconst::extract<ConstantInt>(mark->getOperand(0))->getZExtValue(), instructions, 1);
+      auto *call = dyn_cast<CallInst>(&own);
+      instructions = call && call->isInlineAsm() ? 0 : instructions + instructionsOf(own, nullptr, target);
+    }
+  }
 }
 
 }  // namespace
@@ -125,6 +134,12 @@ void paa_mark_for_trial(Instruction **latches, size_t count, int mark) {
   for (Instruction *latch : ArrayRef(latches, count)) latch->setMetadata(LLVMContext::MD_loop, hints);
 }
 
+// Marks the straight-line code from the barrier before this one.
+void paa_mark_run_for_trial(Instruction *barrier, int mark) {
+  LLVMContext &context = barrier->getContext();
+  barrier->setMetadata(MARK, MDNode::get(context, ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), mark))));
+}
+
 // Weights the branch that ends `block` against those of its successors that are `rare`.
 void paa_make_unlikely(BasicBlock *block, BasicBlock **rare, size_t count) {
   SmallVector<uint32_t> weights;
@@ -141,9 +156,9 @@ void paa_measure_loops(Host *host, Function *function, bool packLanes, void *con
     if (getIntLoopAttribute(loop, MARK, -1) < 0) addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
   FunctionPassManager passes;
   passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
-  passes.addPass(LoopVectorizePass(LoopVectorizeOptions().setInterleaveOnlyWhenForced(true)));
+  if (host->tuning.LoopVectorization) passes.addPass(LoopVectorizePass(LoopVectorizeOptions().setInterleaveOnlyWhenForced(true)));
   passes.addPass(SimplifyCFGPass());
-  if (packLanes) passes.addPass(SLPVectorizerPass());
+  if (packLanes && host->tuning.SLPVectorization) passes.addPass(SLPVectorizerPass());
   passes.addPass(InstCombinePass());
   passes.run(*function, host->analyses);
   measure(host, *function, context, visit);

@@ -57,6 +57,8 @@ struct Benefit {
     saved_per_iteration: f32,
     saved_in_long_runs: f32,
     guard_cost: f32,
+    #[serde(default)]
+    cost_to_function: f32,
     added_code: f32,
     fixed_iterations: Option<f32>,
     stride: f32,
@@ -80,6 +82,8 @@ struct Verdict {
     iterations: f32,
     #[serde(default, with = "Hedge")]
     hedge: plan::Hedge,
+    #[serde(default)]
+    saved_share: f32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,6 +107,7 @@ enum Decision {
     Collecting,
     NoBetter,
     Forbidden,
+    SlowsTheRest,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,6 +127,7 @@ pub enum Obstacle {
     TooDeep,
     OverBudget,
     Unsettled,
+    Rounding,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -161,7 +161,8 @@ impl From<Site> for super::SiteRecord {
             },
             outcome: match old.outcome {
                 Outcome::Candidate { benefit, predicted, decision, pass_chance, iterations } => {
-                    let verdict = Verdict { decision, pass_chance, iterations, hedge: Hedge::None };
+                    let verdict =
+                        Verdict { decision, pass_chance, iterations, hedge: Hedge::None, saved_share: 0.0 };
                     super::Outcome::Candidate(Candidate {
                         forecast: None,
                         benefit: benefit.into(),

@@ -1,0 +1,126 @@
+// Keeps what we add to a function out of its stack frame.
+#include "host.h"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/TargetParser/Triple.h>
+#include <llvm/Transforms/Utils/CodeExtractor.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+
+using namespace llvm;
+
+namespace {
+
+constexpr StringLiteral FRAME_LIMIT = "warn-stack-size";
+
+void promoteVariables(Function &function) {
+  SmallVector<AllocaInst *> variables;
+  for (Instruction &instruction : function.getEntryBlock())
+    if (auto *variable = dyn_cast<AllocaInst>(&instruction); variable && isAllocaPromotable(variable)) variables.push_back(variable);
+  DominatorTree dominators(function);
+  PromoteMemToReg(variables, dominators);
+}
+
+// LLVM's extractor hands results back through pointers, its last arguments. This puts them in registers.
+Function *returningResults(Function *old, ArrayRef<Type *> results) {
+  auto *call = cast<CallInst>(old->user_back());
+  size_t inputs = old->arg_size() - results.size();
+  bool namesExit = !old->getReturnType()->isVoidTy();
+  SmallVector<Type *> fields(results);
+  if (namesExit) fields.push_back(old->getReturnType());
+  Type *record = fields.empty() ? old->getReturnType() : StructType::get(old->getContext(), fields);
+  auto *signature = FunctionType::get(record, old->getFunctionType()->params().take_front(inputs), false);
+  Function *made = Function::Create(signature, GlobalValue::InternalLinkage, "", old->getParent());
+  made->takeName(old);
+  made->addFnAttrs(AttrBuilder(old->getContext(), old->getAttributes().getFnAttrs()));
+  made->copyMetadata(old, 0);
+#if LLVM_VERSION_MAJOR <= 20
+  made->setIsNewDbgInfoFormat(old->IsNewDbgInfoFormat);
+#endif
+  made->splice(made->end(), old);
+
+  IRBuilder<> builder(&made->front(), made->front().begin());
+  SmallVector<Value *> variables;
+  for (Type *type : results) variables.push_back(builder.CreateAlloca(type));
+  for (Argument &argument : old->args())
+    argument.replaceAllUsesWith(argument.getArgNo() < inputs ? made->getArg(argument.getArgNo()) : variables[argument.getArgNo() - inputs]);
+  for (BasicBlock &block : *made) {
+    auto *end = dyn_cast<ReturnInst>(block.getTerminator());
+    if (!end || fields.empty()) continue;
+    builder.SetInsertPoint(end);
+    SmallVector<Value *> values;
+    for (auto [type, variable] : zip(results, variables)) values.push_back(builder.CreateLoad(type, variable));
+    if (namesExit) values.push_back(end->getReturnValue());
+    builder.CreateAggregateRet(values.data(), values.size());
+    end->eraseFromParent();
+  }
+
+  builder.SetInsertPoint(call);
+  SmallVector<Value *> arguments(call->args());
+  CallInst *now = builder.CreateCall(made, ArrayRef(arguments).take_front(inputs));
+  for (unsigned index = 0; index < results.size(); index++) builder.CreateStore(builder.CreateExtractValue(now, index), arguments[inputs + index]);
+  if (namesExit) call->replaceAllUsesWith(builder.CreateExtractValue(now, results.size()));
+  call->eraseFromParent();
+  old->eraseFromParent();
+  return made;
+}
+
+}  // namespace
+
+extern "C" {
+
+// Visits each function that this one calls and that may call back, or null for code that is not in the module.
+// Returns whether such code can call this one.
+bool paa_each_callee(Host *host, Function *function, void *context, void (*visit)(void *, Function *)) {
+  auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*function);
+  for (Instruction &instruction : instructions(function)) {
+    auto *call = dyn_cast<CallBase>(&instruction);
+    if (!call || isa<IntrinsicInst>(call) || call->isInlineAsm() || call->hasFnAttr(COUNTING_CALL)) continue;
+    Function *callee = call->getCalledFunction();
+    LibFunc known;
+    if (callee && !callee->isDeclaration()) visit(context, callee);
+    else if (!callee || !(call->doesNotReturn() || (library.getLibFunc(*callee, known) && known != LibFunc_qsort))) visit(context, nullptr);
+  }
+  return !function->doesNotRecurse() && (!function->hasLocalLinkage() || function->hasAddressTaken());
+}
+
+// Moves blocks, of which the first is the only way in, to a function that needs no room in its caller's frame.
+// Returns null if they cannot be moved.
+Function *paa_outline(BasicBlock **blocks, size_t count) {
+  Function &parent = *blocks[0]->getParent();
+  promoteVariables(parent);
+  CodeExtractor extractor({blocks, count}, nullptr, false, nullptr, nullptr, nullptr, false, false, nullptr, "guarded");
+  SetVector<Value *> inputs, outputs;
+  Function *extracted = extractor.extractCodeRegion(CodeExtractorAnalysisCache(parent), inputs, outputs);
+  if (!extracted) return nullptr;
+  Function *made = returningResults(extracted, to_vector(map_range(outputs, std::mem_fn(&Value::getType))));
+  auto *call = cast<CallInst>(made->user_back());
+  for (auto kind : {Attribute::AlwaysInline, Attribute::InlineHint, Attribute::Memory, Attribute::NoSync, Attribute::StackProtect, Attribute::StackProtectStrong})
+    made->removeFnAttr(kind);
+  made->removeFnAttr(FRAME_LIMIT);
+  made->addFnAttr(Attribute::NoInline);
+  made->setDoesNotThrow();
+  made->setSection(parent.getSection());
+  Triple target(parent.getParent()->getTargetTriple());
+  if (target.isX86() || target.isAArch64()) made->setCallingConv(CallingConv::PreserveMost);
+  call->setCallingConv(made->getCallingConv());
+  promoteVariables(parent);
+  promoteVariables(*made);
+  return made;
+}
+
+// Withdraws `-Wframe-larger-than` from a function that we have changed, unless one of its variables breaks the limit
+// by itself. A few more saved registers must not fail a build.
+void paa_lift_frame_limit(Function *function) {
+  if (!function->hasFnAttribute(FRAME_LIMIT)) return;
+  auto isOverLimit = [&](Instruction &own) {
+    auto *variable = dyn_cast<AllocaInst>(&own);
+    auto bytes = variable ? variable->getAllocationSize(function->getParent()->getDataLayout()) : std::nullopt;
+    return bytes && bytes->getKnownMinValue() >= function->getFnAttributeAsParsedInteger(FRAME_LIMIT);
+  };
+  if (none_of(function->getEntryBlock(), isOverLimit)) function->removeFnAttr(FRAME_LIMIT);
+}
+}

@@ -1,0 +1,129 @@
+// Takes from a copy of a loop every fact that its guard did not prove. `../seal.rs` says why.
+#include "host.h"
+
+#include <llvm/Analysis/Loads.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/AttributeMask.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+using namespace llvm;
+
+namespace {
+
+constexpr uint64_t PAGE_BYTES = 4096;
+constexpr size_t MAX_ARM_INSTRUCTIONS = 6;
+
+// Constants and small variables in the frame are never freed or protected while the function runs.
+bool isAlwaysReadable(Value *pointer, const DataLayout &layout) {
+  Value *object = getUnderlyingObject(pointer);
+  if (auto *global = dyn_cast<GlobalVariable>(object)) return global->isConstant();
+  bool mayBeNull, mayBeFreed;
+  return isa<Constant>(object) || (isa<AllocaInst>(object) && object->getPointerDereferenceableBytes(layout, mayBeNull, mayBeFreed) < PAGE_BYTES);
+}
+
+// The instructions from a load that LLVM may have taken out of a branch up to the `select` that stands for the
+// branch. Empty for any other load. Code generation often brings the branch back, so the load may never run.
+SmallVector<Instruction *> armOfSelect(LoadInst *load) {
+  const DataLayout &layout = load->getModule()->getDataLayout();
+  // LLVM drops the type of a load that it moves.
+  if (!load->hasOneUse() || load->getMetadata(LLVMContext::MD_tbaa) || isAlwaysReadable(load->getPointerOperand(), layout)) return {};
+  SmallVector<Instruction *> arm{load};
+  for (bool isArm = false; !isArm;) {
+    if (!arm.back()->hasOneUse() || arm.size() > MAX_ARM_INSTRUCTIONS) return {};
+    Use &use = *arm.back()->use_begin();
+    auto *user = cast<Instruction>(use.getUser());
+    if (user->getParent() != load->getParent() || isa<PHINode>(user) || user->mayReadOrWriteMemory()) return {};
+    isArm = isa<SelectInst>(user) && use.getOperandNo() > 0 && !user->getOperand(0)->getType()->isVectorTy();
+    arm.push_back(user);
+  }
+  bool isOvertaken = any_of(make_range(load->getIterator(), arm.back()->getIterator()), std::mem_fn(&Instruction::mayWriteToMemory));
+  return !isOvertaken && isDereferenceablePointer(load->getPointerOperand(), load->getType(), layout) ? arm : SmallVector<Instruction *>();
+}
+
+// Makes the arm run only when the `select` chooses it.
+void restoreBranch(ArrayRef<Instruction *> arm, SmallVectorImpl<BasicBlock *> &blocks) {
+  Instruction *choice = arm.back(), *result = arm[arm.size() - 2];
+  BasicBlock *head = choice->getParent();
+  IRBuilder<> builder(choice);
+  Value *condition = builder.CreateFreeze(choice->getOperand(0));
+  choice->setOperand(0, condition);
+  Instruction *end = SplitBlockAndInsertIfThen(choice->getOperand(1) == result ? condition : builder.CreateNot(condition), choice, false);
+  for (Instruction *each : arm.drop_back()) each->moveBefore(*end->getParent(), end->getIterator());
+  PHINode *merged = IRBuilder<>(choice).CreatePHI(result->getType(), 2);
+  choice->replaceUsesOfWith(result, merged);
+  merged->addIncoming(result, end->getParent());
+  merged->addIncoming(PoisonValue::get(result->getType()), head);
+  blocks.append({end->getParent(), choice->getParent()});
+}
+
+Value *unknownZero(IRBuilder<> &builder) {
+  auto *identity = InlineAsm::get(FunctionType::get(builder.getInt64Ty(), builder.getInt64Ty(), false), "", "=r,0", false);
+  CallInst *zero = builder.CreateCall(identity, builder.getInt64(0));
+  zero->setDoesNotAccessMemory();
+  for (auto promise : {Attribute::NoUnwind, Attribute::WillReturn}) zero->addFnAttr(promise);
+  return zero;
+}
+
+// Moves each pointer that comes from outside by a zero that LLVM cannot see. It still knows which object the
+// pointer leads into, and how far apart two pointers are, but not that any byte there can be read.
+void hideExtents(ArrayRef<BasicBlock *> blocks) {
+  SmallPtrSet<BasicBlock *, 16> inside(blocks.begin(), blocks.end());
+  const DataLayout &layout = blocks[0]->getModule()->getDataLayout();
+  auto isEntering = [&](Instruction *own) { return isa<PHINode>(own) && own->getParent() == blocks[0]; };
+  SmallVector<Use *> uses;
+  for (BasicBlock *block : blocks)
+    for (Instruction &instruction : *block)
+      for (Use &use : instruction.operands()) {
+        auto *definition = dyn_cast<Instruction>(use.get());
+        bool isOutside = !definition || !inside.contains(definition->getParent()) || isEntering(definition);
+        bool isPointer = use->getType() == PointerType::getUnqual(block->getContext());
+        // A call may need the very variable, as `llvm.lifetime.start` does.
+        bool mayLeadToLoad = !isa<CallBase>(instruction) && !isEntering(&instruction);
+        if (isOutside && isPointer && mayLeadToLoad && !isAlwaysReadable(use, layout)) uses.push_back(&use);
+      }
+  IRBuilder<> builder(&*blocks[0]->getFirstInsertionPt());
+  Value *zero = unknownZero(builder);
+  DenseMap<Value *, Value *> moved;
+  for (Use *use : uses) {
+    Value *&pointer = moved[use->get()];
+    if (!pointer) pointer = builder.CreateGEP(builder.getInt8Ty(), use->get(), zero);
+    use->set(pointer);
+  }
+}
+
+void dropClaims(Instruction &instruction) {
+  for (unsigned kind : {LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct, LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null})
+    instruction.setMetadata(kind, nullptr);
+  if (auto *call = dyn_cast<CallBase>(&instruction))
+    call->removeRetAttrs(AttributeMask().addAttribute(Attribute::Dereferenceable).addAttribute(Attribute::DereferenceableOrNull));
+}
+
+}  // namespace
+
+extern "C" {
+
+bool paa_may_be_skipped(LoadInst *load) { return !armOfSelect(load).empty(); }
+
+// An empty instruction across which LLVM carries nothing that is in memory.
+Instruction *paa_add_barrier(Instruction *point) {
+  IRBuilder<> builder(point);
+  CallInst *barrier = builder.CreateCall(InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), "", "~{memory}", true));
+  for (auto promise : {Attribute::NoUnwind, Attribute::WillReturn}) barrier->addFnAttr(promise);
+  return barrier;
+}
+
+// The first of the blocks is the only way into the others. Without `hasBranches`, every load there always runs.
+void paa_withdraw_facts(BasicBlock **region, size_t size, bool hasBranches) {
+  SmallVector<BasicBlock *> blocks(region, region + size);
+  SmallVector<LoadInst *> loads;
+  for (BasicBlock *block : blocks)
+    for (Instruction &instruction : *block)
+      if (auto *load = dyn_cast<LoadInst>(&instruction)) loads.push_back(load);
+  for (LoadInst *load : loads)
+    if (auto arm = armOfSelect(load); !arm.empty()) restoreBranch(arm, blocks), hasBranches = true;
+  for (BasicBlock *block : blocks) for_each(*block, dropClaims);
+  if (hasBranches && !loads.empty()) hideExtents(blocks);
+}
+}

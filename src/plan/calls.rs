@@ -1,0 +1,59 @@
+//! What a guard costs the function that holds it.
+
+use super::Findings;
+use crate::analysis::{Benefit, CALLS, Region, Site};
+use crate::ir::{BlockId, EntityRef};
+use crate::profile::{Knowledge, LoopCounts, LoopName, Measured, Provenance};
+
+/// What each call may pay, whether or not it reaches the guard: six more registers to save and restore, or
+/// the call itself, if the function has grown too large to be inlined at link time.
+const LARGER_FUNCTION: f32 = 12.0;
+/// A call of an outlined guard, with its arguments, its results and the registers that it saves.
+const OUTLINED_CALL: f32 = 24.0;
+
+/// How often a function is called.
+pub struct Calls {
+    pub name: LoopName,
+    pub measured: Option<Measured>,
+}
+
+impl Calls {
+    pub fn of(findings: &Findings, knowledge: &dyn Knowledge) -> Self {
+        let name = LoopName { function: findings.identity, number: CALLS, tag: None };
+        let has_candidate = findings.sites.iter().any(|site| site.speculation.is_ok());
+        Calls { name, measured: has_candidate.then(|| knowledge.about(&name, false)).flatten() }
+    }
+
+    pub fn charge(
+        &self,
+        findings: &Findings,
+        site: &Site,
+        benefit: Benefit,
+        measured: Option<Measured>,
+    ) -> Benefit {
+        let recent = measured.map(|found| found.counts.recent).unwrap_or_default();
+        let tries_per_entry = 1.0 + recent.rare as f32 / recent.entries.max(1) as f32;
+        let idle_calls = self.per_entry(findings, site, measured).map_or(0.0, |calls| (calls - 1.0).max(0.0));
+        Benefit {
+            guard_cost: benefit.guard_cost + if findings.may_recurse { OUTLINED_CALL } else { 0.0 },
+            cost_to_function: LARGER_FUNCTION * idle_calls / tries_per_entry,
+            ..benefit
+        }
+    }
+
+    /// For each time that the site is entered.
+    fn per_entry(&self, findings: &Findings, site: &Site, measured: Option<Measured>) -> Option<f32> {
+        if let Some(branches) = findings.branches {
+            let entries = match site.region {
+                Region::Loop(id) => branches.entries(findings.function, id),
+                run => branches.of_block(run.entry(findings.function)),
+            };
+            return (entries > 0).then(|| branches.of_block(BlockId::new(0)) as f32 / entries as f32);
+        }
+        // One of the two may have been counted in fewer runs.
+        let rate = |counts: LoopCounts| counts.entries as f32 / counts.work_seen.max(1) as f32;
+        let own = measured
+            .filter(|found| found.provenance != Provenance::SameSource && found.counts.entries > 0)?;
+        Some(rate(self.measured?.counts) / rate(own.counts))
+    }
+}
