@@ -5,11 +5,6 @@ use crate::support::{Run, Sandbox};
 use std::collections::BTreeMap;
 use std::process::Output;
 
-/// LLVM may hoist a read through a reference above its condition although the object was freed, and
-/// then happen to sink it again. Any other use of the value keeps it there. These options show whether
-/// a fault was in the code before our pass saw it.
-const NO_SINKING: &str = "-mllvm -disable-cgp -mllvm -disable-machine-sink -mllvm -x86-cmov-converter=false";
-
 pub enum Verdict {
     Same(Runs),
     /// What `paa-cc`'s build did that clang's did not.
@@ -24,6 +19,7 @@ pub struct Runs {
     /// Clang's own build disagreed with the twin. LLVM too reads through a reference after its
     /// object is freed, and reorders stores by their types.
     pub wrong_with_clang: usize,
+    pub lost_tail_calls: usize,
     pub by_rare_calls: BTreeMap<String, usize>,
 }
 
@@ -31,6 +27,7 @@ impl Runs {
     pub fn add(&mut self, other: Runs) {
         self.compared += other.compared;
         self.wrong_with_clang += other.wrong_with_clang;
+        self.lost_tail_calls += other.lost_tail_calls;
         for (kind, count) in other.by_rare_calls {
             *self.by_rare_calls.entry(kind).or_default() += count;
         }
@@ -66,18 +63,16 @@ pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> 
     };
     // An empty store keeps the counts of one program from deciding anything for the next.
     let mut ours = String::from("rm -rf store; mkdir store; ");
-    if program.is_profiled {
-        ours += &format!(
-            "{} {flag} {}; {runner} ./program >/dev/null; ",
-            under_test("paa-cc"),
-            program.arguments()
-        );
+    if let Some(settings) = &program.profiling {
+        let build = format!("{settings} {} {flag} {}", under_test("paa-cc"), program.arguments());
+        ours += &format!("{build}; {runner} ./program >/dev/null; ");
     }
     let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")));
     // A clean run in which every kernel agrees with its twin needs no second opinion, which halves the cost.
     if found.status.success()
         && found.stderr.is_empty()
-        && let Verdict::Same(runs @ Runs { wrong_with_clang: 0, .. }) = compare_lines(&found, &found)
+        && let Verdict::Same(runs @ Runs { wrong_with_clang: 0, .. }) = compare_lines(program, &found, &found)
+        && (runs.lost_tail_calls == 0)
     {
         return Verdict::Same(runs);
     }
@@ -88,10 +83,7 @@ pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> 
     if (found.status, &found.stderr) != (expected.status, &expected.stderr) {
         return Verdict::Differs(ending(&found));
     }
-    match compare_lines(&expected, &found) {
-        Verdict::Differs(_) => compare_lines(&build_and_run(&format!("$CLANG {NO_SINKING}")), &found),
-        verdict => verdict,
-    }
+    compare_lines(program, &expected, &found)
 }
 
 fn ending(output: &Output) -> String {
@@ -99,26 +91,34 @@ fn ending(output: &Output) -> String {
 }
 
 /// `c/harness.c` says what a line holds.
-fn compare_lines(expected: &Output, found: &Output) -> Verdict {
+fn compare_lines(program: &Program, expected: &Output, found: &Output) -> Verdict {
     let [expected, found] = [expected, found].map(|output| String::from_utf8_lossy(&output.stdout));
     if expected.lines().count() != found.lines().count() {
         return Verdict::Differs("the twins accepted different layouts".into());
     }
     let mut runs = Runs::default();
     for (expected, found) in expected.lines().zip(found.lines()) {
-        let [kernel, layout, rare_calls, of_twin, of_kernel] = expected.split(' ').collect::<Vec<_>>()[..]
-        else {
-            return Verdict::Invalid(format!("it printed `{expected}`"));
+        let [expected, found] = [expected, found].map(|line| line.split(' ').collect::<Vec<_>>());
+        let [kernel, layout, rare_calls, of_twin, of_kernel, lost_tail_calls] = expected[..] else {
+            return Verdict::Invalid(format!("it printed {expected:?}"));
         };
-        if of_twin != of_kernel {
-            runs.wrong_with_clang += 1;
-        } else if found == expected {
-            runs.compared += 1;
-            *runs.by_rare_calls.entry(rare_calls.into()).or_default() += 1;
-        } else {
-            let symptom = if found.ends_with(" 0") { "faults" } else { "gives another result" };
-            return Verdict::Differs(format!("kernel {kernel} {symptom} on layout {layout}"));
-        }
+        let symptom = match found[..] {
+            _ if of_twin != of_kernel => {
+                runs.wrong_with_clang += 1;
+                continue;
+            }
+            [.., "0", _] => "faults",
+            _ if !found.starts_with(&expected[..5]) => "gives another result",
+            [.., "1"] if lost_tail_calls == "0" => "loses its tail call",
+            _ => {
+                runs.compared += 1;
+                runs.lost_tail_calls += usize::from(lost_tail_calls != "0");
+                *runs.by_rare_calls.entry(rare_calls.into()).or_default() += 1;
+                continue;
+            }
+        };
+        let features = &program.kernels.iter().find(|own| own.seed.to_string() == kernel).unwrap().features;
+        return Verdict::Differs(format!("kernel {kernel} {features:?} {symptom} on layout {layout}"));
     }
     Verdict::Same(runs)
 }

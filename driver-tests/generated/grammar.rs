@@ -9,8 +9,15 @@ use Feature::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
     Calls,
+    /// A loop lets go of a lock and takes it again.
     Locks,
+    /// The same happens before, between and around loops, or on a rare path.
+    Turns,
     Freeing,
+    /// Reads under a condition of a global, or of a table in header `a`, which may be protected or freed.
+    Veiled,
+    /// The kernel ends with a call that clang makes a jump.
+    TailCall,
     /// Header `a` is used mostly under conditions, so a run may never touch it, or only some of it.
     Sparing,
     /// Stores of other types, through `q` and `r`.
@@ -33,9 +40,9 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const OF_KERNELS: [Feature; 13] = [
+    pub const OF_KERNELS: [Feature; 16] = [
         Calls, Locks, Freeing, Sparing, Retyping, Rows, Switches, MixedSizes, Copies, Nests, Limits, Rare,
-        InPlace,
+        InPlace, Turns, Veiled, TailCall,
     ];
 }
 
@@ -70,6 +77,14 @@ pub fn rules_for(symbol: &str) -> impl Iterator<Item = &'static Rule> {
 
 #[rustfmt::skip]
 const CONTROL: &[Rule] = &[
+    with(&[TailCall], 100, "kernel", &["$nest\nTAIL_CALL"]),
+    with(&[Turns], 100, "kernel", &[
+        "if (n <= 0) return 0;\n$loop\n$handover\n$loop",
+        "if (n <= 0) return 0;\n$loop\n$handover\ntotal += F((&shared), sum);",
+        "F((&shared), sum) = n;\n$handover\n$nest",
+        "for (int y = 0; y < $few; y++) {\nSTEP\n$loop\n$handover\n}",
+        "$nest",
+    ]),
     with(&[Freeing], 85, "kernel", &[
         "if (flag) FREE(a);\n$nest",
         "if (flag) FREE(a);\n$nest",
@@ -90,6 +105,9 @@ const CONTROL: &[Rule] = &[
     otherwise("nest", &["$loop", "$loop", "$loop", "$loop", "$loop", "$loop\n$loop"]),
     otherwise("few", &["flag + 1", "N($header, stride)", "(F($header, small) & 3)"]),
 
+    with(&[Turns], 80, "loop", &["for (int i = 0; i < n; i++) $block"]),
+    // Short enough for LLVM to see that a table is not overrun.
+    with(&[Veiled], 70, "loop", &["for (int i = 0; i < (F(b, small) & 31); i++) $block"]),
     with(&[Limits], 85, "loop", &[
         "for (unsigned char i = 250 + flag; i != (unsigned char)($count); i++) $block",
         "for (unsigned char i = 200; i <= (unsigned char)(230 + $count); i += step) $block",
@@ -143,6 +161,18 @@ const CONTROL: &[Rule] = &[
     ]),
     otherwise("block", &["{\nSTEP\n$body\n}"]),
 
+    with(&[Veiled], 90, "body", &[
+        "PUT(p, i, E(in, i) > 2 ? $veiled : 0);",
+        "PUT(p, i, E(in, i) > 2 ? $veiled : 0);",
+        "if (E(in, i) > 2) PUT(p, i, E(p, i) ^ $veiled);",
+        "$write\nif ($condition) total += $veiled;",
+    ]),
+    with(&[Turns], 90, "body", &[
+        "F((&shared), sum)++;\nPUT(p, i, 1);",
+        "$update\n$write",
+        "$update\n$write\nif (__builtin_expect($seldom, 0)) {\n$handover\n}",
+    ]),
+    with(&[TailCall], 60, "body", &["if (__builtin_expect($seldom, 0)) {\n$handover\n}\n$write"]),
     // As a parser does: the data decides whether there is an append, and how far the cursors move.
     with(&[Rare], 25, "body", &[
         "$stop\n$?append",
@@ -167,6 +197,12 @@ const CONTROL: &[Rule] = &[
         "$statement\nif ($condition) {\n$handover\n}\n$update",
     ]),
     with(&[Rows], 80, "body", &["$row", "$row", "$statement\n$row", "$row\n$statement"]),
+    // Each element is read as one type, and soon after written as another.
+    with(&[Retyping], 35, "body", &[
+        "PUT(r, i, i + 9);\ntotal += E(q, i + 1) > 0;",
+        "PUT(r, i, i + 9);\ntotal += E(q, i + 2) > 0;\nPUT(p, i, 1);",
+        "PUT(q, i, i + 9);\nPUT(p, i, E(r, i + 1));",
+    ]),
     // A write of bytes is what makes the others worth a guard.
     with(&[Retyping], 55, "body", &[
         "PUT(r, 0, i);\nPUT(p, i, $value);\nPUT(q, i, i + 2);",
@@ -375,6 +411,7 @@ const RARE_PATHS: &[Rule] = &[
 #[rustfmt::skip]
 const EXPRESSIONS: &[Rule] = &[
     with(&[Locks], 85, "header", &["(&shared)"]),
+    with(&[Turns], 70, "header", &["(&shared)"]),
     with(&[Sparing, Conditional], 85, "header", &["a"]),
     with(&[Sparing, Freeing], 100, "header", &["b", "b", "global"]),
     with(&[Sparing], 100, "header", &["a", "a", "b"]),
@@ -446,6 +483,8 @@ const EXPRESSIONS: &[Rule] = &[
         "(E($pointer, i) > 3 ? (word)($?value) : 2)",
         "$lookup",
     ]),
+    with(&[Freeing], 90, "veiled", &["TABLE(a, i)", "TABLE(a, i)", "TABLE(a, 1)"]),
+    otherwise("veiled", &["VEILED(key)", "VEILED(number)", "VEILED(table[i & 31])", "TABLE(a, i)", "F(a, mask)", "LIMIT"]),
     // A read whose range is not known on entry.
     otherwise("lookup", &["E(p, scramble(i))"]),
     otherwise("test", &["> 2", "& 1", "!= 5"]),

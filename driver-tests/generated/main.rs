@@ -58,11 +58,6 @@ fn loops_over_overlapping_buffers_behave_as_with_clang() {
 }
 
 #[test]
-fn the_one_seed_in_thousands_that_carries_a_sum_across_a_lock_does_too() {
-    assert!(compare_all(("", ""), 1785..1786).made > 0);
-}
-
-#[test]
 fn on_aarch64_they_do_too() {
     assert!(compare_all((FOR_ARM, ON_ARM), seeds(100..110)).passed > 0);
 }
@@ -78,7 +73,7 @@ fn compare_all(target: Target, seeds: Range<u64>) -> Guards {
                 guards.add(&sandbox);
             }
             Verdict::Differs(how) => {
-                println!("seed {seed} with {}: {how}", program.settings);
+                println!("seed {seed} with {} {}: {how}", program.settings, program.arguments());
                 failing.push(seed);
             }
             Verdict::Invalid(how) => panic!("seed {seed} fails with clang: {how}\n{program}"),

@@ -25,11 +25,12 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// Assignments for the shell, before `paa-cc`.
     pub settings: String,
-    /// Whether a build with default settings runs first, and leaves a profile.
-    pub is_profiled: bool,
+    /// The same for a build that runs first, and leaves a profile.
+    pub profiling: Option<String>,
     /// `T`, `U` and `V`.
     types: [&'static str; 3],
     level: &'static str,
+    link_time: &'static str,
     is_cxx: bool,
     has_exceptions: bool,
     strict_aliasing: bool,
@@ -40,6 +41,7 @@ pub struct Program {
 pub struct Kernel {
     /// Names the kernel and chooses its layouts, which therefore stay the same while it is reduced.
     pub seed: u64,
+    pub features: Vec<Feature>,
     pub body: Tree,
 }
 
@@ -52,22 +54,22 @@ impl Program {
         let mut program = Program {
             kernels: Vec::new(),
             settings: format!("PAA_MODE={mode}{assignment}"),
-            is_profiled: (mode, policy) == ("use", ""),
+            profiling: None,
             types: [
                 pick(&[BYTE, BYTE, BYTE, BYTE, BYTE, "unsigned short", "unsigned", "unsigned long"]),
                 pick(&["float", "double", "unsigned short", "unsigned long long"]),
                 pick(&["unsigned", "unsigned long"]),
             ],
             level: pick(&["-O0", "-O1", "-O2", "-O2", "-O2", "-O2", "-O2", "-O2", "-O3", "-O3"]),
+            link_time: pick(&["", "", "", "", "", "", " -flto -fuse-ld=lld", " -flto=thin -fuse-ld=lld"]),
             is_cxx: random.u8(..5) < 2,
             has_exceptions: false,
             strict_aliasing: random.u8(..4) < 3,
             wraps: random.u8(..3) == 0,
         };
-        // With counters LLVM reorders other stores by their types than it does without, so not where that shows.
-        if seed % 5 == 4 && (program.is_cxx || !program.strict_aliasing) && !program.is_profiled {
-            program.settings += " PAA_PGO=1";
-        }
+        let branches = if seed % 5 == 4 { " PAA_PGO=1" } else { "" };
+        program.profiling = ((mode, policy) == ("use", "")).then(|| format!("PAA_MODE=auto{branches}"));
+        program.settings += branches;
         if seed % 4 == 2 {
             program.settings += if seed % 8 == 2 { " PAA_TEST_HEDGE=1" } else { " PAA_TEST_HEDGE=length" };
         }
@@ -75,7 +77,7 @@ impl Program {
             let features = program.features(&mut random);
             program.has_exceptions |= features.contains(&Feature::Rare) && random.u8(..4) > 0;
             let body = Tree::random_kernel(&mut random, &features);
-            program.kernels.push(Kernel { seed: seed * KERNELS + number, body });
+            program.kernels.push(Kernel { seed: seed * KERNELS + number, features, body });
         }
         program
     }
@@ -85,8 +87,9 @@ impl Program {
         use Feature::*;
         // Some faults can arise in only one kind of program, so that kind has more of their features.
         let (favoured, percent): (&[Feature], u8) = match (self.is_cxx, self.strict_aliasing, self.types[0]) {
-            (true, ..) => (&[Freeing, Rare], 45),
+            (true, ..) => (&[Freeing, Freeing, Rare, Veiled], 50),
             (false, true, BYTE) => (&[Retyping, Retyping, Rows, Sparing], 60),
+            (false, true, _) => (&[Retyping, Sparing, Rare], 40),
             (false, ..) => (&[Sparing, Rare], 30),
         };
         let mains = if random.u8(..100) < percent { favoured } else { &Feature::OF_KERNELS };
@@ -97,7 +100,7 @@ impl Program {
             .collect();
         // These mean little alone: freed memory must be left untouched, and a type needs a store to move.
         match main {
-            Freeing => features.push(Sparing),
+            Freeing => features.push(if random.bool() { Sparing } else { Veiled }),
             Rows if favoured.contains(&Rows) && random.u8(..4) > 0 => features.push(Retyping),
             _ => {}
         }
@@ -113,7 +116,10 @@ impl Program {
         };
         let aliasing = if self.strict_aliasing { "" } else { " -fno-strict-aliasing" };
         let overflow = if self.wraps { " -fwrapv" } else { "" };
-        format!("{}{aliasing}{overflow} -w -pthread harness.o -x {language} -o program", self.level)
+        format!(
+            "{}{}{aliasing}{overflow} -w -pthread harness.o -x {language} -o program",
+            self.level, self.link_time
+        )
     }
 
     /// The text of `program.c`.
@@ -146,8 +152,8 @@ impl Program {
 
 impl std::fmt::Display for Program {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        if self.is_profiled {
-            writeln!(out, "// paa-cc {}; ./program", self.arguments())?;
+        if let Some(settings) = &self.profiling {
+            writeln!(out, "// {settings} paa-cc {}; ./program", self.arguments())?;
         }
         writeln!(out, "// {} paa-cc {}", self.settings, self.arguments())?;
         write!(out, "// program.c\n{}// kernels.h\n{}", self.source(), self.kernels_source())

@@ -122,6 +122,7 @@ pub fn of_loop(
         work_per_iteration: nest.blocks.iter().map(|&block| work_of(block)).sum(),
         saved_per_iteration: saved,
         saved_in_long_runs: saved_by_vectors.max(saved + stall),
+        saved_conditionally: 0.0,
         guard_cost,
         cost_to_function: 0.0,
         added_code: guard_cost + nest.instructions().count() as f32 * copies,

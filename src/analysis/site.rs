@@ -188,6 +188,8 @@ pub struct Benefit {
     pub saved_per_iteration: f32,
     /// Saved instead when the run is long enough to fill vectors, or to wait on its own stores.
     pub saved_in_long_runs: f32,
+    /// The part of either saving that lies behind branches with no counts.
+    pub saved_conditionally: f32,
     pub guard_cost: f32,
     /// For each try of the guard, what it costs the calls of its function that never reach it.
     pub cost_to_function: f32,

@@ -51,6 +51,10 @@ pub fn prepare(host: &Host) -> Option<Prepared> {
     if !host.can_serve(request.mode) || names_file(&request.exclude, host.source().as_ref()) {
         return None;
     }
+    // Counters and counts change which loops are vectorised, and what is inlined.
+    if defined(host).any(|function| host.rounding_may_vary(function)) {
+        return None;
+    }
     std::panic::set_hook(Box::new(|_| {}));
     // The pass reports a damaged export.
     guarded(|| prepare_requested(host, request)).ok()?

@@ -8,7 +8,7 @@ use super::study::Study;
 use super::{fault, frames, reentry, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
 use crate::ir::{Function, FunctionId};
-use crate::plan::{Hedge, Plan, SitePlan};
+use crate::plan::{Hedge, Plan, Recursion, SitePlan};
 use anyhow::{Result, ensure};
 
 /// Larger functions get a brief clean-up, since LLVM's whole pipeline would double their cost.
@@ -40,7 +40,7 @@ pub fn carry_out(
             let mut additions = change.survey(&mut own)?;
             own.follow_pointers()?;
             additions.extend(change.probe_and_guard(&Writer::new(host), &mut own)?);
-            for blocks in additions.iter().filter(|_| study.may_recurse) {
+            for blocks in &additions {
                 outlined.push(frames::outline(blocks)?);
             }
             // Last, so that the copies are counted too.
@@ -80,7 +80,7 @@ impl<'a> Change<'a> {
         Ok(Change { study, sites })
     }
 
-    /// Returns the blocks of each probe.
+    /// Returns the blocks of each probe that is to be outlined.
     fn survey(&self, probes: &mut FunctionProbes) -> Result<Vec<Vec<Block>>> {
         let (snapshot, mut additions) = (&self.study.snapshot, Vec::new());
         for survey in
@@ -89,12 +89,13 @@ impl<'a> Change<'a> {
             let region = Region::Loop(survey.owner);
             let opened = self.sites.iter().find(|own| own.0.region == region).and_then(|own| own.2.clone());
             let entrance = opened.map_or_else(|| Entrance::open(snapshot, region), Ok)?;
-            additions.push(probes.survey(survey, &entrance)?);
+            let blocks = probes.survey(survey, &entrance)?;
+            additions.extend((self.study.recursion != Recursion::None).then_some(blocks));
         }
         Ok(additions)
     }
 
-    /// Returns the blocks of each guard with its copies, and of each probe of a guard.
+    /// Returns the blocks of each guard with its copies, and of each probe of one, that is to be outlined.
     fn probe_and_guard(self, writer: &Writer, probes: &mut FunctionProbes) -> Result<Vec<Vec<Block>>> {
         let (snapshot, mut additions) = (&self.study.snapshot, Vec::new());
         for (site, planned, entrance) in self.sites {
@@ -110,12 +111,13 @@ impl<'a> Change<'a> {
             let hedge =
                 guarded.map_or(Hedge::None, |own| fault::hedge(speculation).unwrap_or(own.verdict.hedge));
             reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
+            let mut added = Vec::new();
             if is_sampled {
-                additions.push(probes.sample_guard(site, speculation, &entrance)?);
+                added.push(probes.sample_guard(site, speculation, &entrance)?);
             }
             if let Some(candidate) = guarded {
                 let pass_chance = candidate.verdict.pass_chance;
-                additions.push(version::apply(
+                added.push(version::apply(
                     writer,
                     snapshot,
                     site,
@@ -126,6 +128,9 @@ impl<'a> Change<'a> {
                 )?);
             }
             reentry::seal_original(snapshot, site, speculation)?;
+            if self.study.recursion.outlines(&speculation.rewrite) {
+                additions.extend(added);
+            }
         }
         Ok(additions)
     }

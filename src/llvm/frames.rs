@@ -6,6 +6,7 @@
 
 use super::host::{Block, Function, Host};
 use super::shim;
+use crate::plan::Recursion;
 use anyhow::{Context as _, Result};
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::values::AsValueRef;
@@ -16,31 +17,40 @@ use std::ffi::c_void;
 /// Stands for all code outside the module, which may call whatever it can name.
 const ELSEWHERE: LLVMValueRef = std::ptr::null_mut();
 
-/// The functions that one of their own calls may lead back to.
-pub struct Recursive(FxHashSet<LLVMValueRef>);
+type Calls = DiGraphMap<LLVMValueRef, ()>;
+
+/// How each function's calls may lead back to it.
+pub struct Recursive {
+    in_module: FxHashSet<LLVMValueRef>,
+    at_all: FxHashSet<LLVMValueRef>,
+}
 
 impl Recursive {
     pub fn of(host: &Host) -> Self {
-        unsafe extern "C" fn visit(context: *mut c_void, callee: LLVMValueRef) {
-            // SAFETY: the list below.
-            unsafe { (*context.cast::<Vec<LLVMValueRef>>()).push(callee) }
+        unsafe extern "C" fn visit(context: *mut c_void, caller: LLVMValueRef, callee: LLVMValueRef) {
+            // SAFETY: the graph below.
+            unsafe { (*context.cast::<Calls>()).add_edge(caller, callee, ()) };
         }
-        let mut calls = DiGraphMap::<LLVMValueRef, ()>::new();
-        for function in host.module.get_functions().filter(|own| own.count_basic_blocks() > 0) {
-            let (caller, mut callees) = (function.as_value_ref(), Vec::<LLVMValueRef>::new());
-            // SAFETY: a live function with a body, and the list that `visit` expects.
-            if unsafe { shim::paa_each_callee(host.raw, caller, (&raw mut callees).cast(), visit) } {
-                calls.add_edge(ELSEWHERE, caller, ());
-            }
-            calls.extend(callees.into_iter().map(|callee| (caller, callee)));
-        }
-        let is_cycle = |group: &Vec<LLVMValueRef>| group.len() > 1 || calls.contains_edge(group[0], group[0]);
-        Recursive(petgraph::algo::kosaraju_scc(&calls).into_iter().filter(is_cycle).flatten().collect())
+        let mut calls = Calls::new();
+        // SAFETY: a live module, and the graph that `visit` expects.
+        unsafe { shim::paa_each_call(host.raw, host.module.as_mut_ptr(), (&raw mut calls).cast(), visit) };
+        let at_all = in_cycles(&calls);
+        calls.remove_node(ELSEWHERE);
+        Recursive { in_module: in_cycles(&calls), at_all }
     }
 
-    pub fn contains(&self, function: Function) -> bool {
-        self.0.contains(&function.as_value_ref())
+    pub fn about(&self, function: Function) -> Recursion {
+        match function.as_value_ref() {
+            own if self.in_module.contains(&own) => Recursion::InModule,
+            own if self.at_all.contains(&own) => Recursion::ThroughOtherCode,
+            _ => Recursion::None,
+        }
     }
+}
+
+fn in_cycles(calls: &Calls) -> FxHashSet<LLVMValueRef> {
+    let is_cycle = |group: &Vec<LLVMValueRef>| group.len() > 1 || calls.contains_edge(group[0], group[0]);
+    petgraph::algo::kosaraju_scc(calls).into_iter().filter(is_cycle).flatten().collect()
 }
 
 /// The blocks that a change adds to a function, behind one that is their only way in.

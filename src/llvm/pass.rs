@@ -13,7 +13,7 @@ use crate::analysis::Obstacle;
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
 use crate::ir::{Barrier, FunctionId};
-use crate::plan::{Answers, Findings, Plan, Probing, counted_outside_loops};
+use crate::plan::{Answers, Findings, Plan, Probing, Recursion, counted_outside_loops};
 use crate::profile::Identity;
 use crate::request::{Request, names_file, names_function};
 use crate::store::feedback::{Feedback, ModuleFeedback};
@@ -169,12 +169,12 @@ impl<'h> Pass<'h> {
     }
 
     fn study(&mut self, function: host::Function) -> Option<Study<'h>> {
-        let (traits, may_recurse) = (self.host.traits(function), self.recursive.contains(function));
+        let (traits, recursion) = (self.host.traits(function), self.recursive.about(function));
         let pointers = match self.request.mode {
             _ if self.request.predictions.is_some() => SAMPLED_POINTERS,
             _ if traits.no_probes() => 0,
             // In optimised code, each pointer that is followed takes a place in the frame.
-            _ if self.level > 0 && may_recurse && self.request.extraction.is_none() => 0,
+            _ if self.level > 0 && recursion != Recursion::None && self.request.extraction.is_none() => 0,
             Mode::Collect => ALL_POINTERS,
             Mode::Auto if self.level == 0 => SAMPLED_POINTERS,
             _ if self.level == 0 => return None,
@@ -202,7 +202,7 @@ impl<'h> Pass<'h> {
         } else {
             traits.unusual_control().then_some(Obstacle::Barrier(Barrier::Unusual))
         };
-        Study::of(snapshot, hash, &scope, obstacle, may_recurse)
+        Study::of(snapshot, hash, &scope, obstacle, recursion)
     }
 
     fn write_predictions(&mut self, file: &Path) -> Result<()> {
@@ -268,7 +268,7 @@ impl<'h> Pass<'h> {
             tags,
             answers,
             branches: branches.as_ref(),
-            may_recurse: study.may_recurse,
+            recursion: study.recursion,
         };
         let bench = Bench { host: self.host, function: snapshot.handle, sites };
         let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(study));

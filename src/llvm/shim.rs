@@ -65,7 +65,7 @@ pub type EdgeVisitor = unsafe extern "C" fn(*mut c_void, Block, Block, u64);
 pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, u32, Location);
 pub type CountVisitor = unsafe extern "C" fn(*mut c_void, u64, Value, Value, Value);
 pub type ScratchWork = unsafe extern "C" fn(*mut c_void, Value);
-pub type CostVisitor = unsafe extern "C" fn(*mut c_void, c_int, f32, f32);
+pub type CostVisitor = unsafe extern "C" fn(*mut c_void, c_int, f32, f32, f32);
 
 unsafe extern "C" {
     pub fn paa_error(module: Module, text: *const c_char);
@@ -145,25 +145,19 @@ unsafe extern "C" {
     pub fn paa_add_barrier(point: Value) -> Value;
     pub fn paa_withdraw_facts(region: *const Block, size: usize, has_branches: bool);
 
-    pub fn paa_each_callee(
+    pub fn paa_each_call(
         host: HostRef,
-        function: Value,
+        module: Module,
         context: *mut c_void,
-        visit: unsafe extern "C" fn(*mut c_void, Value),
-    ) -> bool;
+        visit: unsafe extern "C" fn(*mut c_void, Value, Value),
+    );
     pub fn paa_outline(blocks: *const Block, count: usize) -> Value;
     pub fn paa_lift_frame_limit(function: Value);
 
     pub fn paa_tag_loops(function: Value, excluded: bool);
     pub fn paa_loop_tag(latch: Value) -> u64;
-    pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool);
-    pub fn paa_count_loops(
-        host: HostRef,
-        function: Value,
-        may_recurse: bool,
-        context: *mut c_void,
-        add: CountVisitor,
-    );
+    pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool, spares_frame: bool);
+    pub fn paa_count_loops(host: HostRef, function: Value, context: *mut c_void, add: CountVisitor);
     pub fn paa_first_point(block: Block) -> Value;
     pub fn paa_keep_unprotected(function: Value);
 

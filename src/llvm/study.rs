@@ -5,6 +5,7 @@ use super::{estimates, tags};
 use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, TrackedPointer};
 use crate::ir::{EntityRef, Frequencies, FunctionId, LoopId};
+use crate::plan::Recursion;
 use crate::profile::Identity;
 
 pub struct Study<'h> {
@@ -19,7 +20,7 @@ pub struct Study<'h> {
     pub is_surveyed: bool,
     pub pointers: Vec<TrackedPointer>,
     pub obstacle: Option<Obstacle>,
-    pub may_recurse: bool,
+    pub recursion: Recursion,
 }
 
 /// What to look for in a function.
@@ -37,7 +38,7 @@ impl<'h> Study<'h> {
         ir_hash: FunctionId,
         scope: &Scope,
         obstacle: Option<Obstacle>,
-        may_recurse: bool,
+        recursion: Recursion,
     ) -> Option<Self> {
         let (function, tags) = (&snapshot.function, tags::read(&snapshot));
         let refused = |id: LoopId, obstacle| Site {
@@ -82,7 +83,7 @@ impl<'h> Study<'h> {
             is_surveyed: surveyed,
             pointers,
             obstacle,
-            may_recurse,
+            recursion,
         })
     }
 }

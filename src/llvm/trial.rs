@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::{reentry, seal, shim, tags, version};
 use crate::analysis::{MAX_LOOPS, Region, Rewrite, Site};
 use crate::ir::{EntityRef, LoopId};
-use crate::plan::{Costs, Hedge, LoopCost, Trial};
+use crate::plan::{Costs, Hedge, Instructions, LoopCost, Trial};
 use anyhow::{Context as _, Result};
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::values::AsValueRef;
@@ -136,14 +136,14 @@ fn discount_rare_paths(snapshot: &Snapshot, rewrite: &Rewrite) {
 }
 
 /// One loop may have become several: two sides of a fork, a vector loop and its remainders.
-unsafe extern "C" fn keep_best(context: *mut c_void, mark: c_int, instructions: f32, lanes: f32) {
+unsafe extern "C" fn keep_best(context: *mut c_void, mark: c_int, all: f32, unconditional: f32, lanes: f32) {
     // SAFETY: `measure` passes its map.
     let measured = unsafe { &mut *context.cast::<Measured>() };
-    let each = instructions / lanes;
-    let best = measured.entry(mark as u8).or_insert(LoopCost { scalar: each, wide: f32::MAX, lanes: 1.0 });
-    if lanes <= 1.0 {
-        best.scalar = best.scalar.min(each);
-    } else if each < best.wide {
+    let each = Instructions { all: all / lanes, unconditional: unconditional / lanes };
+    let best = measured.entry(mark as u8).or_insert(LoopCost { scalar: each, wide: each, lanes: 1.0 });
+    if lanes <= 1.0 && each.all < best.scalar.all {
+        best.scalar = each;
+    } else if lanes > 1.0 && (best.lanes <= 1.0 || each.all < best.wide.all) {
         (best.wide, best.lanes) = (each, lanes);
     }
 }

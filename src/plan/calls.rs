@@ -1,7 +1,7 @@
 //! What a guard costs the function that holds it.
 
 use super::Findings;
-use crate::analysis::{Benefit, CALLS, Region, Site};
+use crate::analysis::{Benefit, CALLS, Region, Rewrite, Site};
 use crate::ir::{BlockId, EntityRef};
 use crate::profile::{Knowledge, LoopCounts, LoopName, Measured, Provenance};
 
@@ -10,6 +10,29 @@ use crate::profile::{Knowledge, LoopCounts, LoopName, Measured, Provenance};
 const LARGER_FUNCTION: f32 = 12.0;
 /// A call of an outlined guard, with its arguments, its results and the registers that it saves.
 const OUTLINED_CALL: f32 = 24.0;
+
+/// With its counter and a few temporaries, a copy with so many cells fits the nine registers that need no saving.
+const CELLS_THAT_NEED_NO_FRAME: usize = 5;
+
+/// How a function's calls may lead back to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recursion {
+    None,
+    /// As with any function that calls into another file, and can be called from one.
+    ThroughOtherCode,
+    InModule,
+}
+
+impl Recursion {
+    /// Whether a guard and its copy go into a function of their own, so as not to enlarge each frame.
+    pub fn outlines(self, rewrite: &Rewrite) -> bool {
+        match self {
+            Recursion::None => false,
+            Recursion::ThroughOtherCode => rewrite.cells.len() > CELLS_THAT_NEED_NO_FRAME,
+            Recursion::InModule => true,
+        }
+    }
+}
 
 /// How often a function is called.
 pub struct Calls {
@@ -34,8 +57,10 @@ impl Calls {
         let recent = measured.map(|found| found.counts.recent).unwrap_or_default();
         let tries_per_entry = 1.0 + recent.rare as f32 / recent.entries.max(1) as f32;
         let idle_calls = self.per_entry(findings, site, measured).map_or(0.0, |calls| (calls - 1.0).max(0.0));
+        let is_outlined =
+            site.speculation.as_ref().is_ok_and(|own| findings.recursion.outlines(&own.rewrite));
         Benefit {
-            guard_cost: benefit.guard_cost + if findings.may_recurse { OUTLINED_CALL } else { 0.0 },
+            guard_cost: benefit.guard_cost + if is_outlined { OUTLINED_CALL } else { 0.0 },
             cost_to_function: LARGER_FUNCTION * idle_calls / tries_per_entry,
             ..benefit
         }

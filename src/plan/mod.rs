@@ -12,10 +12,11 @@ mod trial;
 mod verdict;
 mod watch;
 
+pub use calls::Recursion;
 pub use forecast::{Answers, Forecast};
 pub use gamble::Hedge;
 pub use size::{counted_outside_loops, outside_loops};
-pub use trial::{Costs, LoopCost, Trial};
+pub use trial::{Costs, Instructions, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
 use crate::analysis::{Benefit, MAX_LOOPS, Region, Site};
@@ -34,8 +35,7 @@ pub struct Findings<'a> {
     /// For each site.
     pub answers: &'a [Answers],
     pub branches: Option<&'a Frequencies>,
-    /// If so, its guards go into functions of their own.
-    pub may_recurse: bool,
+    pub recursion: Recursion,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,12 +1,13 @@
 use super::*;
 use crate::analysis::{Benefit, Guard, Obstacle, Refusal, Rewrite, Speculation};
-use crate::ir::{Block, BlockId, Effect, FunctionId, Instructions, Loop, Op, Type, Value, ValueId};
+use crate::ir::{Block, BlockId, Effect, FunctionId, Loop, Op, Type, Value, ValueId};
 use crate::profile::{LoopCounts, Provenance, Recent};
 
 const GAINFUL: Benefit = Benefit {
     work_per_iteration: 10.0,
     saved_per_iteration: 3.0,
     saved_in_long_runs: 6.0,
+    saved_conditionally: 0.0,
     guard_cost: 15.0,
     cost_to_function: 0.0,
     added_code: 30.0,
@@ -20,8 +21,12 @@ const GAINFUL: Benefit = Benefit {
     can_wait: false,
 };
 const MEAGRE: Benefit = Benefit { saved_per_iteration: 0.5, saved_in_long_runs: 0.5, ..GAINFUL };
-const SCALAR: LoopCost = LoopCost { scalar: 10.0, wide: 10.0, lanes: 1.0 };
-const VECTOR: LoopCost = LoopCost { scalar: 10.0, wide: 1.0, lanes: 8.0 };
+const SCALAR: LoopCost = LoopCost { scalar: each(10.0), wide: each(10.0), lanes: 1.0 };
+const VECTOR: LoopCost = LoopCost { scalar: each(10.0), wide: each(1.0), lanes: 8.0 };
+
+const fn each(all: f32) -> Instructions {
+    Instructions { all, unconditional: all }
+}
 
 /// The entries of every loop, and the iterations of each.
 struct Ran(Option<(u64, u64)>);
@@ -74,7 +79,7 @@ fn plan(
             operands,
             block: Some(block),
         });
-        let instructions = Instructions::through(value, value);
+        let instructions = crate::ir::Instructions::through(value, value);
         function.blocks.push(Block {
             instructions,
             innermost_loop: Some(id),
@@ -103,7 +108,7 @@ fn plan(
         tags: &tags,
         answers: &vec![Answers::default(); sites.len()],
         branches: None,
-        may_recurse: false,
+        recursion: Recursion::None,
     };
     Plan::make(&findings, &Ran(ran), &costs, Policy::Both, probing).sites
 }
@@ -122,7 +127,7 @@ fn a_copy_that_llvm_makes_worse_is_dropped() {
 
 #[test]
 fn a_hot_loop_gains_what_llvm_finds_and_we_did_not() {
-    let halved = Some([SCALAR, LoopCost { scalar: 5.0, ..SCALAR }]);
+    let halved = Some([SCALAR, LoopCost { scalar: each(5.0), ..SCALAR }]);
     assert_eq!(decision(MEAGRE, Some((1000, 500)), None), Decision::SmallGain);
     assert_eq!(decision(MEAGRE, Some((1000, 500)), halved), Decision::Speculate);
     assert_eq!(decision(MEAGRE, None, halved), Decision::SmallGain);
@@ -130,7 +135,7 @@ fn a_hot_loop_gains_what_llvm_finds_and_we_did_not() {
 
 #[test]
 fn one_instruction_less_is_no_gain_for_a_copy_that_is_entered_again() {
-    let costs = Some([SCALAR, LoopCost { scalar: 9.0, ..SCALAR }]);
+    let costs = Some([SCALAR, LoopCost { scalar: each(9.0), ..SCALAR }]);
     let with = |can_wait| decision(Benefit { can_wait, ..GAINFUL }, Some((1000, 500)), costs);
     assert_eq!([false, true].map(with), [Decision::Speculate, Decision::NoBetter]);
 }
@@ -164,7 +169,7 @@ fn a_costly_probe_goes_only_from_a_loop_that_cannot_be_guarded() {
 
 #[test]
 fn a_copy_that_llvm_alone_vectorises_is_a_gain_whatever_its_shuffles_cost() {
-    let shuffled = LoopCost { wide: 14.0, ..VECTOR };
+    let shuffled = LoopCost { wide: each(14.0), ..VECTOR };
     let sites = plan(&[Some(GAINFUL)], Some((1000, 500)), Some([SCALAR, shuffled]), Probing::None);
     assert!(sites[0].speculated().is_some());
 }

@@ -16,7 +16,7 @@ const HOPED_SHARE: f32 = 0.6;
 /// How often an inner loop with no counts is taken to repeat.
 const INNER_TRIPS: f32 = 16.0;
 /// What a vectorised loop spends on each entry, and what it does when the run is too short for vectors.
-const VECTOR_SET_UP: f32 = 8.0;
+const VECTOR_SET_UP: f32 = 14.0;
 const VECTOR_TEST: f32 = 2.0;
 /// The costs of shuffles and wide vectors run high. But LLVM vectorises only what it finds to be faster.
 const MOST_VECTOR_SHARE: f32 = 0.75;
@@ -25,14 +25,24 @@ const JUMP_BACK: f32 = 1.0;
 /// After a wide vector loop, LLVM puts one of about this many lanes.
 const REMAINDER_LANES: f32 = 8.0;
 
-/// Instructions for one iteration of the source.
+/// For one iteration of the source.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Instructions {
+    /// With LLVM's guess at each branch.
+    pub all: f32,
+    /// Those that run whichever way the branches go. With branch counts there is no guess, and this is `all`.
+    pub unconditional: f32,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LoopCost {
-    pub scalar: f32,
+    pub scalar: Instructions,
     /// In the vector loop, if `lanes` is over one.
-    pub wide: f32,
+    pub wide: Instructions,
     pub lanes: f32,
 }
+
+type Part = fn(Instructions) -> f32;
 
 /// For each loop that LLVM kept, and each straight-line run, by its number: the original, and the copy.
 pub type Costs = FxHashMap<u8, [LoopCost; 2]>;
@@ -43,14 +53,15 @@ pub trait Trial {
 }
 
 impl LoopCost {
-    fn at(self, trips: f32) -> f32 {
-        let leftover = (self.scalar - self.wide) * self.lanes.min(REMAINDER_LANES) / 2.0;
+    fn at(self, trips: f32, part: Part) -> f32 {
+        let (scalar, wide) = (part(self.scalar), part(self.wide));
+        let leftover = (scalar - wide) * self.lanes.min(REMAINDER_LANES) / 2.0;
         if self.lanes <= 1.0 {
-            self.scalar
+            scalar
         } else if trips >= self.lanes.min(LONG_RUN) {
-            self.wide + (VECTOR_SET_UP + leftover) / trips
+            wide + (VECTOR_SET_UP + leftover) / trips
         } else {
-            self.scalar + VECTOR_TEST / trips
+            scalar + VECTOR_TEST / trips
         }
     }
 }
@@ -63,7 +74,11 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
     }
     let mut costs = trial.costs(&chosen);
     for [_, copy] in costs.values_mut().filter(|[original, copy]| original.lanes <= 1.0 && copy.lanes > 1.0) {
-        copy.wide = copy.wide.min(MOST_VECTOR_SHARE * copy.scalar);
+        // A vector loop that branches on each lane is no bargain.
+        if copy.wide.unconditional == copy.wide.all {
+            let all = copy.wide.all.min(MOST_VECTOR_SHARE * copy.scalar.all);
+            copy.wide = Instructions { all, unconditional: all };
+        }
     }
     for index in chosen {
         let measured = sites[index].measured();
@@ -75,7 +90,8 @@ pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &d
                 original.lanes = 1.0;
             }
             if rewrite.reentry.is_some() {
-                copy.scalar += JUMP_BACK;
+                copy.scalar.all += JUMP_BACK;
+                copy.scalar.unconditional += JUMP_BACK;
             }
         }
         // The inner loops of one that is re-entered lie on its rare paths.
@@ -117,7 +133,8 @@ fn revised(
     let depth = |id: LoopId| function.loops_around(function.loops[id].header).count() as i32;
     let (root, inner) = loops.split_first()?;
     let [original, copy] = *costs.get(&root.name.number)?;
-    let (mut inner_work, mut inner_saved) = (0.0, 0.0);
+    let (all, unconditional): (Part, Part) = (|own| own.all, |own| own.unconditional);
+    let (mut inner_work, mut inner_saved, mut inner_sure) = (0.0, 0.0, 0.0);
     for own in inner {
         let (weight, trips) = match (recent(root), recent(own)) {
             (Some(root), Some(own)) => (
@@ -127,15 +144,19 @@ fn revised(
             (Some(_), None) if own.measured.is_some_and(|found| found.counts.runs > 0) => continue,
             _ => (INNER_TRIPS.powi(depth(own.id?) - depth(root.id?)), INNER_TRIPS * LONG_RUN),
         };
-        let [original, copy] = costs.get(&own.name.number)?.map(|cost| cost.at(trips));
-        inner_work += weight * original;
-        inner_saved += weight * (original - copy);
+        let [original, copy] = *costs.get(&own.name.number)?;
+        inner_work += weight * original.at(trips, all);
+        inner_saved += weight * (original.at(trips, all) - copy.at(trips, all));
+        inner_sure += weight * (original.at(trips, unconditional) - copy.at(trips, unconditional));
     }
-    let saved_at = |trips: f32| inner_saved + original.at(trips) - copy.at(trips);
+    let saved_at = |trips: f32| inner_saved + original.at(trips, all) - copy.at(trips, all);
+    let sure =
+        inner_sure + original.at(trips.max(1.0), unconditional) - copy.at(trips.max(1.0), unconditional);
     let (short, long) =
         if trips >= LONG_RUN { (LONG_RUN / 2.0, trips) } else { (trips.max(1.0), LONG_RUN * LONG_RUN) };
     Some(Benefit {
-        work_per_iteration: inner_work + original.at(trips.max(1.0)),
+        work_per_iteration: inner_work + original.at(trips.max(1.0), all),
+        saved_conditionally: (saved_at(trips.max(1.0)) - sure).max(0.0),
         saved_per_iteration: saved_at(short),
         saved_in_long_runs: saved_at(long),
         ..benefit

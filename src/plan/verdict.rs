@@ -19,6 +19,8 @@ const MIN_SHARE_SAVED: f32 = 0.08;
 const PAYBACK: f32 = 20.0;
 /// So many entries show how long a loop runs, however little else ran.
 const ENOUGH_ENTRIES: f32 = 1000.0;
+/// The share of a site's work that its guard may add if its branches go the wrong way.
+const TOLERATED_LOSS: f32 = 0.02;
 /// What an iteration pays while the guard waits: a second test, a jump, and the unrolling that it loses.
 const WAITING: f32 = 4.0;
 /// Where the long runs are few, shorter ones than this are spared the guard.
@@ -132,7 +134,10 @@ pub(super) fn decide(
         && asked.is_none_or(|forecast| forecast.suits_the_copy() < LIKELY);
     let least_saving = MIN_SHARE_SAVED * benefit.work_per_iteration;
     let least_net = least_saving * iterations / 2.0;
-    let repays_its_guard = saved >= least_saving && net >= least_net;
+    // The branches may all go the way in which the copy saves nothing. Only a long run can then bear the guard.
+    let worst_net = net - pass_chance * benefit.saved_conditionally * iterations;
+    let may_lose = gamble.is_none() && worst_net < -TOLERATED_LOSS * benefit.work_per_iteration * iterations;
+    let repays_its_guard = saved >= least_saving && net >= least_net && !may_lose;
     let decision = match measured {
         _ if policy == Policy::Always => Decision::Speculate,
         _ if policy == Policy::Never => Decision::Forbidden,
@@ -257,6 +262,7 @@ mod tests {
         work_per_iteration: 9.0,
         saved_per_iteration: 3.0,
         saved_in_long_runs: 5.0,
+        saved_conditionally: 0.0,
         guard_cost: 20.0,
         cost_to_function: 0.0,
         added_code: 35.0,

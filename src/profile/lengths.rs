@@ -17,7 +17,8 @@ impl SampledRuns {
     }
 
     pub fn since(self, before: Self) -> Self {
-        let (seen, covered) = (self.seen.saturating_sub(before.seen), self.covered.saturating_sub(before.covered));
+        let (seen, covered) =
+            (self.seen.saturating_sub(before.seen), self.covered.saturating_sub(before.covered));
         SampledRuns { seen, covered, ..self }
     }
 

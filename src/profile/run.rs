@@ -122,7 +122,8 @@ impl Words {
 
     /// With the run that each stripe's last sample began.
     fn sampled_runs(&self, lengths: Lengths, iterations: Striped) -> SampledRuns {
-        let [seen, covered, longest] = [lengths.seen, lengths.covered(), lengths.longest()].map(|word| self.get(word));
+        let [seen, covered, longest] =
+            [lengths.seen, lengths.covered(), lengths.longest()].map(|word| self.get(word));
         let mut runs = SampledRuns { seen, covered, longest };
         for stripe in 0..STRIPES {
             let read = |first: Striped| self.get(Word(first.0.saturating_add(stripe * STRIPE_WORDS)));
@@ -277,7 +278,8 @@ impl Change<'_> {
                 let waited = lengths.waited.map_or(0, |word| self.sum(word));
                 let in_runs = self.sum(own.iterations?).saturating_sub(waited);
                 let iterations = own.iterations?;
-                let [now, before] = [&self.area.words, &self.before.words].map(|own| own.sampled_runs(lengths, iterations));
+                let [now, before] =
+                    [&self.area.words, &self.before.words].map(|own| own.sampled_runs(lengths, iterations));
                 let covered = now.since(before).covered(in_runs, sampled.tested);
                 LoopCounts {
                     entries: entries.map_or(sampled.entries, |word| self.sum(word)),

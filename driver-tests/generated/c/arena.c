@@ -7,7 +7,10 @@
 struct header shared, *global, *headers[HEADERS];
 unsigned dead_pages;
 static unsigned protected_pages;
-static int enforcing;
+static int enforcing, veil_is_protected;
+int is_veiled;
+// It has a page to itself, which kernels cannot tell from its type.
+_Alignas(PAGE) union { struct veiled variable; char page[PAGE]; } veil __asm__("veiled") = {{5, 77, {1, 2, 3, 4, 5, 6, 7, 8, 9}}};
 
 __attribute__((constructor)) static void map_arena(void) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
@@ -16,13 +19,15 @@ __attribute__((constructor)) static void map_arena(void) {
 
 void open_arena(void) {
   if (protected_pages && mprotect(ARENA, ARENA_BYTES, PROT_READ | PROT_WRITE)) abort();
-  dead_pages = protected_pages = enforcing = 0;
+  if (veil_is_protected && mprotect(&veil, PAGE, PROT_READ | PROT_WRITE)) abort();
+  dead_pages = protected_pages = enforcing = is_veiled = veil_is_protected = 0;
 }
 
 void enforce_dead_pages(void) {
   for (word page = 0; page < PAGES; page++)
     if ((dead_pages & ~protected_pages) >> page & 1 && mprotect(ARENA + page * PAGE, PAGE, PROT_NONE)) abort();
-  protected_pages = dead_pages, enforcing = 1;
+  if (is_veiled && !veil_is_protected && mprotect(&veil, PAGE, PROT_NONE)) abort();
+  protected_pages = dead_pages, veil_is_protected = is_veiled, enforcing = 1;
 }
 
 int is_live(word address, word size) {

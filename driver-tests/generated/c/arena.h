@@ -14,6 +14,8 @@ enum { TABLES_PAGE = 4, BUFFERS_PAGE = 5, SPARE_PAGE = 7, PAGES = 8, ARENA_BYTES
 extern struct header *headers[HEADERS];
 // A bit for each page that is freed or protected.
 extern unsigned dead_pages;
+// The same for the page of `veiled`.
+extern int is_veiled;
 
 // Makes every page live and accessible.
 void open_arena(void);

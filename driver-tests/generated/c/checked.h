@@ -5,6 +5,8 @@
 #undef E
 #undef SET
 #undef PUT
+#undef TABLE
+#undef VEILED
 #undef LIMIT
 #undef ADD
 #undef AFTER
@@ -39,6 +41,10 @@
 // The value is read under the old types, before the store changes one. `+ 0` widens a bitfield.
 #define SET(h, field, value) ({ __auto_type stored = (value) + 0; FIELD(check_store, h, field) = stored; })
 #define PUT(pointer, index, value) ({ __auto_type stored = (value) + 0; ELEMENT(check_store, pointer, index) = stored; })
+#define TABLE(h, index) \
+  (check((word)(index) < sizeof shared.table), \
+   CHECKED(check_load, check_header(h) + __builtin_offsetof(struct header, table) + (index), shared.small, FIELD_TYPE))
+#define VEILED(member) (check_unveiled(), veiled.member)
 #define LIMIT check_number(E(limit, 0))
 #define ADD(signed_value, step) \
   ({ __auto_type sum = (signed_value); check(!__builtin_add_overflow(sum, step, &sum)); sum; })

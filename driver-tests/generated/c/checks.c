@@ -48,6 +48,8 @@ void *check_free(struct header *h) {
   return h;
 }
 
+void check_unveiled(void) { check(!is_veiled); }
+
 int check_number(int number) {
   check(-MAX_NUMBER <= number && number <= MAX_NUMBER);
   return number;

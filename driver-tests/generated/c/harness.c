@@ -1,6 +1,6 @@
 // Runs a kernel and its twin on many layouts. Each run that is defined prints a line: the kernel, the
 // layout, the twin's rare calls, and a digest of the result and all memory for the twin and then for
-// the kernel.
+// the kernel. Last comes whether its tail call was no jump.
 #include "arena.h"
 
 #include <setjmp.h>
@@ -74,6 +74,8 @@ void try_layouts(const struct kernel *kernel) {
     shared = shared_before, dead_pages = dead_before;
     enforce_dead_pages();
     begin_rare_calls(kernel, arguments.habits);
-    printf(" %lx\n", digest_of_run(kernel->real, &arguments));
+    lock.lost_tail_calls = 0;
+    word found = digest_of_run(kernel->real, &arguments);
+    printf(" %lx %u\n", found, lock.lost_tail_calls);
   }
 }

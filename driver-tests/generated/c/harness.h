@@ -17,7 +17,7 @@ enum { PAGE = 4096 };
   union { word whole; unsigned halves[2]; unsigned short quarters[4]; unsigned char bytes[8]; } mixed; \
   struct header *next; T *cursor, *end; word size; unsigned char small;                             \
   struct { unsigned low : 3, length : 9; int level : 20; } bits; word sum;                   \
-  T *begin, *source; word used, capacity;
+  T *begin, *source; word used, capacity; unsigned char table[32];
 
 struct header;
 // The one header that alias analysis can tell from the lock.
@@ -25,7 +25,9 @@ extern struct header shared;
 extern struct header *global;
 
 // A ticket lock, which a kernel holds when it starts. See `partner.c` for why it spans two pages.
-extern struct lock { unsigned serving; _Alignas(PAGE) unsigned next; } lock;
+extern struct lock { unsigned serving, lost_tail_calls; _Alignas(PAGE) unsigned next; } lock;
+// A small variable that kernels only read. Its page is protected in some layouts.
+extern struct veiled { unsigned char key; unsigned number; unsigned char table[32]; } veiled;
 
 // How the callees on rare paths behave in one run. Calls are numbered from 1.
 struct habits {
@@ -49,7 +51,7 @@ struct kernel {
   word (*real)(const struct arguments *), (*checked)(const struct arguments *);
   word seed, p_size, q_size, r_size;
   enum typing typing;
-  // Whether `a`, `b` and `limit` become references, and so must be whole objects at the call.
+  // Whether `a`, `b` and `limit` become references, and so must be objects at the call.
   int binds_references;
   // Throws an `int`. Null in a program without exceptions.
   void (*raise)(void);
@@ -82,6 +84,7 @@ void *check_store(word address, word size, int type);
 void *check_bytes(word address, word size);
 word check_header(const struct header *header);
 void *check_free(struct header *header);
+void check_unveiled(void);
 int check_number(int number);
 void check_step(void);
 void check(int holds);

@@ -107,7 +107,8 @@ struct arguments lay_out(const struct kernel *kernel, word layout) {
   last_buffer = ARENA + BUFFERS_PAGE * PAGE;
   is_mostly_in_place = kernel->seed % 3 == 0;
   int hostile = layout % 3, n = pick(30);
-  int may_protect = !kernel->binds_references && layout % 4 == 0;
+  // Clang itself often reads through a reference ahead of its test, and then there is nothing to compare.
+  int may_protect = is_veiled = layout % (kernel->binds_references ? 16 : 4) == 0;
   fill_with_noise(kernel->p_size, pick(4) < (may_protect ? 3 : 1));
   place_headers(may_protect);
   shared = (struct header){0};
@@ -124,6 +125,7 @@ struct arguments lay_out(const struct kernel *kernel, word layout) {
   given.q = buffer(kernel->q_size, n, hostile);
   given.r = buffer(kernel->r_size, n, hostile);
   if (pick(2)) given.r = rounded(element_of(given.q, kernel->q_size, n), kernel->r_size);
+  if (!pick(4)) given.r = rounded(given.q, kernel->r_size);
   given.habits = habits();
   return given;
 }

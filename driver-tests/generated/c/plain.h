@@ -57,6 +57,11 @@ CALLEE unsigned take_ticket(struct lock *wanted) { return __atomic_fetch_add(&wa
 CALLEE int is_served(struct lock *wanted, unsigned ticket) {
   return __atomic_load_n(&wanted->serving, __ATOMIC_ACQUIRE) == ticket;
 }
+// Notes whether it returns to another place than its caller would.
+CALLEE word finish(struct lock *held, word result, void *destination) {
+  __atomic_fetch_add(&held->lost_tail_calls, destination != __builtin_return_address(0), __ATOMIC_SEQ_CST);
+  return result * 3;
+}
 CALLEE void bump(T *element) { ++*element; }
 // Its attributes say that it may write any global, so only its body shows which.
 CALLEE void tally(word value) { shared.sum += value, shared.small ^= 1; }
@@ -69,6 +74,9 @@ CALLEE void tally(word value) { shared.sum += value, shared.small ^= 1; }
 #define E(pointer, index) (pointer)[index]
 #define SET(h, field, value) (h)->field = (value)
 #define PUT(pointer, index, value) (pointer)[index] = (value)
+#define TABLE(h, index) (h)->table[index]
+#define VEILED(member) veiled.member
+#define TAIL_CALL return finish(&lock, total + 1, __builtin_return_address(0));
 #define LIMIT (*limit)
 #define ADD(signed_value, step) ((signed_value) + (step))
 #define AFTER(pointer) ((pointer) + 1)

@@ -5,7 +5,7 @@ use crate::analysis::{Rewrite, Site};
 use crate::llvm::emit::{Entrance, Int};
 use crate::llvm::host::{Function, Instruction};
 use crate::llvm::shim;
-use crate::plan::{LoopPlan, SitePlan};
+use crate::plan::{LoopPlan, Recursion, SitePlan};
 use crate::profile::LoopName;
 use crate::profile::layout::{Entries, LoopLayout};
 use anyhow::Result;
@@ -78,8 +78,13 @@ impl FunctionProbes<'_, '_> {
                 let branch = snapshot.instruction(function.last_instruction(header)).as_value_ref();
                 let (counter, may_change_body) =
                     (self.layout.loops.len() as u64, !function.is_under_vector_pragma(header));
+                // The counters of a loop that could be guarded stay for good, so they must be cheap.
+                let spares_frame = match self.study.recursion {
+                    Recursion::ThroughOtherCode => rewrite.is_none(),
+                    recursion => recursion == Recursion::InModule,
+                };
                 // SAFETY: a live instruction.
-                unsafe { shim::paa_mark_for_counting(branch, counter, may_change_body) }
+                unsafe { shim::paa_mark_for_counting(branch, counter, may_change_body, spares_frame) }
             }
             self.layout.loops.push(LoopLayout { entries: Some(entries), iterations, rare, ..unwatched(own) });
         }
@@ -94,13 +99,7 @@ impl FunctionProbes<'_, '_> {
         let (probes, mut additions) = (&*self.probes, Vec::<Addition>::new());
         // SAFETY: a live function that is whole, and the list that `note` expects.
         unsafe {
-            shim::paa_count_loops(
-                probes.host.raw,
-                part.as_value_ref(),
-                self.study.may_recurse,
-                (&raw mut additions).cast(),
-                note,
-            )
+            shim::paa_count_loops(probes.host.raw, part.as_value_ref(), (&raw mut additions).cast(), note)
         };
         // One for each nest.
         let mut stripes: FxHashMap<Instruction, Pointer> = FxHashMap::default();
@@ -110,12 +109,12 @@ impl FunctionProbes<'_, '_> {
                 | (None, &LoopLayout { entries: Some(Entries::Counted(word)), .. }) => word,
                 _ => continue,
             };
-            let anchor = anchor.unwrap_or(point);
+            let (afresh, anchor) = (anchor.is_none() || self.is_recursive(), anchor.unwrap_or(point));
             let stripe = match stripes.get(&anchor) {
                 Some(&known) => known,
                 None => {
                     probes.writer.builder.position_before(&anchor);
-                    *stripes.entry(anchor).or_insert(self.stripe()?)
+                    *stripes.entry(anchor).or_insert(probes.stripe(afresh)?)
                 }
             };
             probes.writer.builder.position_before(&point);

@@ -14,7 +14,7 @@ use super::host::{Host, Instruction};
 use super::shim;
 use super::study::Study;
 use crate::ir::FunctionId;
-use crate::plan::Plan;
+use crate::plan::{Plan, Recursion};
 use crate::profile::layout::*;
 use crate::runtime::Machine;
 use anyhow::{Context as _, Result};
@@ -174,8 +174,12 @@ impl<'h> Probes<'h> {
 
 impl FunctionProbes<'_, '_> {
     /// A register that is kept across a recursive call takes a place in every frame.
+    fn is_recursive(&self) -> bool {
+        self.study.recursion == Recursion::InModule
+    }
+
     fn stripe(&self) -> Result<Pointer> {
-        self.probes.stripe(self.study.may_recurse)
+        self.probes.stripe(self.is_recursive())
     }
 
     fn count_before(&self, point: Instruction, word: Striped) -> Result<()> {

@@ -72,19 +72,25 @@ Function *returningResults(Function *old, ArrayRef<Type *> results) {
 
 extern "C" {
 
-// Visits each function that this one calls and that may call back, or null for code that is not in the module.
-// Returns whether such code can call this one.
-bool paa_each_callee(Host *host, Function *function, void *context, void (*visit)(void *, Function *)) {
-  auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*function);
-  for (Instruction &instruction : instructions(function)) {
-    auto *call = dyn_cast<CallBase>(&instruction);
-    if (!call || isa<IntrinsicInst>(call) || call->isInlineAsm() || call->hasFnAttr(COUNTING_CALL)) continue;
-    Function *callee = call->getCalledFunction();
-    LibFunc known;
-    if (callee && !callee->isDeclaration()) visit(context, callee);
-    else if (!callee || !(call->doesNotReturn() || (library.getLibFunc(*callee, known) && known != LibFunc_qsort))) visit(context, nullptr);
+// Visits each call that may lead back to its caller. Null stands for code outside the module. An indirect call leads
+// there, and by way of a placeholder for its type to each function of that type whose address is taken.
+void paa_each_call(Host *host, Module *module, void *context, void (*visit)(void *, void *caller, void *callee)) {
+  for (Function &function : *module) {
+    if (function.isDeclaration() || function.doesNotRecurse()) continue;
+    bool hasPointer = function.hasAddressTaken();
+    if (hasPointer) visit(context, function.getFunctionType(), &function);
+    if (hasPointer || !function.hasLocalLinkage()) visit(context, nullptr, &function);
+    auto &library = host->analyses.getResult<TargetLibraryAnalysis>(function);
+    for (Instruction &instruction : instructions(function)) {
+      auto *call = dyn_cast<CallBase>(&instruction);
+      if (!call || isa<IntrinsicInst>(call) || call->isInlineAsm() || call->hasFnAttr(COUNTING_CALL)) continue;
+      auto *callee = dyn_cast<Function>(call->getCalledOperand()->stripPointerCastsAndAliases());
+      LibFunc known;
+      if (!callee) visit(context, &function, call->getFunctionType());
+      if (callee && !callee->isDeclaration()) visit(context, &function, callee);
+      else if (!callee || !(call->doesNotReturn() || (library.getLibFunc(*callee, known) && known != LibFunc_qsort))) visit(context, &function, nullptr);
+    }
   }
-  return !function->doesNotRecurse() && (!function->hasLocalLinkage() || function->hasAddressTaken());
 }
 
 // Moves blocks, of which the first is the only way in, to a function that needs no room in its caller's frame.

@@ -6,8 +6,10 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/LoopPassManager.h>
 #include <llvm/Transforms/Scalar/LoopRotation.h>
@@ -23,7 +25,7 @@ namespace {
 
 constexpr StringLiteral MARK = "paa.trial";
 
-using Visit = void (*)(void *context, int mark, float instructions, float lanes);
+using Visit = void (*)(void *context, int mark, float instructions, float unconditional, float lanes);
 
 // How many iterations of the source one iteration runs: the step of the vectoriser's own counter.
 float lanesOf(Loop *loop) {
@@ -48,10 +50,25 @@ bool isAddressUsedAsValue(Instruction &instruction, Loop *loop) {
   });
 }
 
+// On x86, an operation reads one operand from memory by itself, and may write its result back there.
+bool isPartOfOperation(Instruction &access) {
+  auto *store = dyn_cast<StoreInst>(&access);
+  auto *operation = dyn_cast_or_null<Instruction>(store ? store->getValueOperand() : isa<LoadInst>(access) && access.hasOneUse() ? access.user_back() : nullptr);
+  if (!isa_and_nonnull<BinaryOperator, CmpInst>(operation) || operation->getParent() != access.getParent() ||
+      !Triple(access.getModule()->getTargetTriple()).isX86())
+    return false;
+  auto isFoldable = [](Value *operand) { return isa<LoadInst>(operand) && operand->hasOneUse(); };
+  auto first = find_if(operation->operands(), isFoldable);
+  if (!store) return first != operation->op_end() && *first == &access;
+  return first != operation->op_end() && getLoadStorePointerOperand(*first) == store->getPointerOperand() && operation->hasOneUse() &&
+         (operation->isBitwiseLogicOp() || operation->getOpcode() == Instruction::Add || operation->getOpcode() == Instruction::Sub);
+}
+
 // A vector that the target lacks takes many instructions, which only its throughput shows.
 float instructionsOf(Instruction &instruction, Loop *loop, TargetTransformInfo &target) {
   bool isVector = instruction.getType()->isVectorTy() || any_of(instruction.operands(), [](Value *own) { return own->getType()->isVectorTy(); });
   if (isa<PHINode>(instruction) || (isa<BranchInst>(instruction) && instruction.getNumSuccessors() == 1)) return 0;
+  if (!isVector && isPartOfOperation(instruction)) return 0;
   if (!isVector && isAddressUsedAsValue(instruction, loop)) return 1;
   InstructionCost cost = target.getInstructionCost(&instruction, isVector ? TargetTransformInfo::TCK_RecipThroughput : TargetTransformInfo::TCK_CodeSize);
 #if LLVM_VERSION_MAJOR >= 21
@@ -76,6 +93,7 @@ void assumeNoEarlyExit(Loop *loop, BranchProbabilityInfo &probabilities) {
 
 void measure(Host *host, Function &function, void *context, Visit visit) {
   auto &loops = host->analyses.getResult<LoopAnalysis>(function);
+  auto &dominators = host->analyses.getResult<DominatorTreeAnalysis>(function);
   BranchProbabilityInfo probabilities(function, loops);
   for (Loop *loop : loops.getLoopsInPreorder())
     if (loop->isInnermost() && getIntLoopAttribute(loop, MARK, -1) >= 0) assumeNoEarlyExit(loop, probabilities);
@@ -84,17 +102,24 @@ void measure(Host *host, Function &function, void *context, Visit visit) {
   for (Loop *loop : loops.getLoopsInPreorder()) {
     int mark = getIntLoopAttribute(loop, MARK, -1);
     if (mark < 0) continue;
-    float instructions = 0, repeats = std::max<uint64_t>(frequencies.getBlockFreq(loop->getHeader()).getFrequency(), 1);
-    for (BasicBlock *block : loop->blocks())
-      if (loops.getLoopFor(block) == loop)
-        for (Instruction &own : *block) instructions += instructionsOf(own, loop, target) * (frequencies.getBlockFreq(block).getFrequency() / repeats);
-    visit(context, mark, instructions, lanesOf(loop));
+    float instructions = 0, unconditional = 0, repeats = std::max<uint64_t>(frequencies.getBlockFreq(loop->getHeader()).getFrequency(), 1);
+    SmallVector<BasicBlock *> latches;
+    loop->getLoopLatches(latches);
+    for (BasicBlock *block : loop->blocks()) {
+      if (loops.getLoopFor(block) != loop) continue;
+      float cost = 0;
+      for (Instruction &own : *block) cost += instructionsOf(own, loop, target) * (frequencies.getBlockFreq(block).getFrequency() / repeats);
+      instructions += cost;
+      bool isCounted = function.hasProfileData() && lanesOf(loop) == 1;
+      if (isCounted || all_of(latches, [&](BasicBlock *latch) { return dominators.dominates(block, latch); })) unconditional += cost;
+    }
+    visit(context, mark, instructions, unconditional, lanesOf(loop));
   }
   for (BasicBlock &block : function) {
     float instructions = 0;
     for (Instruction &own : block) {
       if (MDNode *mark = own.getMetadata(MARK))
-        visit(context, mdconst::extract<ConstantInt>(mark->getOperand(0))->getZExtValue(), instructions, 1);
+        visit(context, mdconst::extract<ConstantInt>(mark->getOperand(0))->getZExtValue(), instructions, instructions, 1);
       auto *call = dyn_cast<CallInst>(&own);
       instructions = call && call->isInlineAsm() ? 0 : instructions + instructionsOf(own, nullptr, target);
     }

@@ -56,6 +56,8 @@ struct Benefit {
     work_per_iteration: f32,
     saved_per_iteration: f32,
     saved_in_long_runs: f32,
+    #[serde(default)]
+    saved_conditionally: f32,
     guard_cost: f32,
     #[serde(default)]
     cost_to_function: f32,
