@@ -228,9 +228,10 @@ fn gc_makes_room_on_a_full_disk_and_keeps_the_counts() {
 fn a_copy_on_write_disk_that_fills_up_harms_no_running_program() {
     let sandbox = with_programs();
     let Some(store) = MountedStore::new(&sandbox, FileSystem::Btrfs) else { return };
-    let fill = "cat /dev/zero >> store/filler || true; sync -f store";
+    // Larger writes would leave a few blocks free.
+    let fill = "sync -f store; dd if=/dev/zero of=store/filler bs=4k oflag=append conv=notrunc || true";
     let script = format!(
-        "{BUILD_EXACT}; {DAEMON}; ask; sync -f store; {fill}; {fill}; ask; {fill}; ask; rm store/filler; sync -f store; paa report --json"
+        "{BUILD_EXACT}; {DAEMON}; ask; {fill}; ask; {fill}; ask; rm store/filler; sync -f store; paa report --json"
     );
     assert_eq!(entries_in(&store.sh(&script).json(), "shift"), 400);
 }
