@@ -21,7 +21,7 @@ const PACKED_SHARE: f32 = 0.3;
 /// A comparison and a branch.
 const INSTRUCTIONS_PER_TEST: f32 = 2.0;
 /// Copies, extensions and spills come on top of a guard's own arithmetic.
-const INSTRUCTIONS_PER_OPERATION: f32 = 1.5;
+const INSTRUCTIONS_PER_OPERATION: f32 = 1.25;
 
 pub fn guard_cost(terms: &Terms, guard: &Guard) -> f32 {
     cost_of_tests(terms, guard.conditions().collect())

@@ -156,7 +156,7 @@ unsafe extern "C" {
 
     pub fn paa_tag_loops(function: Value, excluded: bool);
     pub fn paa_loop_tag(latch: Value) -> u64;
-    pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool, spares_frame: bool);
+    pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool);
     pub fn paa_count_loops(host: HostRef, function: Value, context: *mut c_void, add: CountVisitor);
     pub fn paa_first_point(block: Block) -> Value;
     pub fn paa_keep_unprotected(function: Value);

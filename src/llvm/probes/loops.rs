@@ -17,7 +17,7 @@ use std::ffi::c_void;
 /// One place where the shim found something to count.
 struct Addition {
     counter: usize,
-    anchor: Option<Instruction>,
+    anchor: Instruction,
     point: Instruction,
     /// `None` for an entry.
     iterations: Option<Int>,
@@ -43,7 +43,11 @@ impl Probes<'_> {
 impl FunctionProbes<'_, '_> {
     pub fn count_calls(&mut self, name: LoopName) -> Result<()> {
         let (snapshot, calls) = (&self.study.snapshot, self.probes.allocator.striped(1));
-        self.count_before(snapshot.first_code()?, calls)?;
+        self.probes.writer.builder.position_before(&snapshot.first_code()?);
+        // A stripe that was found here would be kept across all of the function's calls.
+        let stripe =
+            if self.study.recursion == Recursion::None { self.stripe()? } else { self.probes.area() };
+        self.probes.count(stripe, calls, self.probes.writer.word(1))?;
         let entries = Some(Entries::Counted(calls));
         self.layout.loops.push(LoopLayout { name, size: 0, entries, iterations: None, rare: None });
         Ok(())
@@ -78,13 +82,8 @@ impl FunctionProbes<'_, '_> {
                 let branch = snapshot.instruction(function.last_instruction(header)).as_value_ref();
                 let (counter, may_change_body) =
                     (self.layout.loops.len() as u64, !function.is_under_vector_pragma(header));
-                // The counters of a loop that could be guarded stay for good, so they must be cheap.
-                let spares_frame = match self.study.recursion {
-                    Recursion::ThroughOtherCode => rewrite.is_none(),
-                    recursion => recursion == Recursion::InModule,
-                };
                 // SAFETY: a live instruction.
-                unsafe { shim::paa_mark_for_counting(branch, counter, may_change_body, spares_frame) }
+                unsafe { shim::paa_mark_for_counting(branch, counter, may_change_body) }
             }
             self.layout.loops.push(LoopLayout { entries: Some(entries), iterations, rare, ..unwatched(own) });
         }
@@ -109,12 +108,11 @@ impl FunctionProbes<'_, '_> {
                 | (None, &LoopLayout { entries: Some(Entries::Counted(word)), .. }) => word,
                 _ => continue,
             };
-            let (afresh, anchor) = (anchor.is_none() || self.is_recursive(), anchor.unwrap_or(point));
             let stripe = match stripes.get(&anchor) {
                 Some(&known) => known,
                 None => {
                     probes.writer.builder.position_before(&anchor);
-                    *stripes.entry(anchor).or_insert(probes.stripe(afresh)?)
+                    *stripes.entry(anchor).or_insert(self.stripe()?)
                 }
             };
             probes.writer.builder.position_before(&point);
@@ -135,7 +133,7 @@ unsafe extern "C" fn note(
     unsafe {
         (*context.cast::<Vec<Addition>>()).push(Addition {
             counter: counter as usize,
-            anchor: (!anchor.is_null()).then(|| Instruction::new(anchor)),
+            anchor: Instruction::new(anchor),
             point: Instruction::new(point),
             iterations: (!iterations.is_null()).then(|| Int::new(iterations)),
         });

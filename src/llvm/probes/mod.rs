@@ -97,19 +97,15 @@ impl<'h> Probes<'h> {
         unsafe { self.area().const_gep(byte, &[offset]) }
     }
 
-    /// Where the area would start if this thread's stripe were the first. LLVM may keep it in a register across
-    /// calls, unless it is to be found `afresh`.
-    fn stripe(&self, afresh: bool) -> Result<Pointer> {
+    /// Where the area would start if this thread's stripe were the first.
+    fn stripe(&self) -> Result<Pointer> {
         let (context, builder) = (self.writer.context, &self.writer.builder);
         let (half, (code, constraints)) = (context.i32_type(), self.machine()?.read_stack);
         let signature = half.fn_type(&[], false);
         let read_stack =
-            context.create_inline_asm(signature, code.into(), constraints.into(), afresh, false, None, false);
+            context.create_inline_asm(signature, code.into(), constraints.into(), false, false, None, false);
         let stack = builder.build_indirect_call(signature, read_stack, &[], "")?;
-        self.writer.promise(stack, &["nounwind", "willreturn"]);
-        if !afresh {
-            self.writer.promise(stack, &["memory"]);
-        }
+        self.writer.promise(stack, &["memory", "nounwind", "willreturn"]);
         let (stack, stripe_bytes) =
             (stack.try_as_basic_value().unwrap_basic().into_int_value(), 8 * STRIPE_WORDS);
         let [shift, mask] = [STACK_SHIFT - stripe_bytes.ilog2(), (STRIPES - 1) * stripe_bytes]
@@ -173,13 +169,14 @@ impl<'h> Probes<'h> {
 }
 
 impl FunctionProbes<'_, '_> {
-    /// A register that is kept across a recursive call takes a place in every frame.
-    fn is_recursive(&self) -> bool {
-        self.study.recursion == Recursion::InModule
-    }
-
+    /// All threads share the first stripe in a recursive function. It needs no register, which would take a
+    /// place in every frame.
     fn stripe(&self) -> Result<Pointer> {
-        self.probes.stripe(self.is_recursive())
+        if self.study.recursion == Recursion::InModule {
+            Ok(self.probes.area())
+        } else {
+            self.probes.stripe()
+        }
     }
 
     fn count_before(&self, point: Instruction, word: Striped) -> Result<()> {

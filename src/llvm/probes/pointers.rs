@@ -59,8 +59,7 @@ impl Probes<'_> {
             .build_call(frame.context("LLVM cannot name a frame")?, &[], "")?
             .try_as_basic_value()
             .unwrap_basic();
-        let sampler =
-            sampler.map_or(Ok(address.const_null()), |own| self.within(self.stripe(false)?, own.0))?;
+        let sampler = sampler.map_or(Ok(address.const_null()), |own| self.within(self.stripe()?, own.0))?;
         let operands = [
             description.into(),
             pointer.map_or(address.get_undef().into(), |own| own.1),

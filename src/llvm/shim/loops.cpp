@@ -59,19 +59,12 @@ struct Counter {
   Loop *loop;
   uint64_t number;
   bool mayChangeBody;
-  // Nothing is to be kept in a register across a call.
-  bool sparesFrame;
 };
 
 bool mayLeaveUnseen(Loop *loop) {
   return any_of(loop->blocks(), [](BasicBlock *block) {
     return any_of(*block, [](Instruction &own) { return isa<CallBase>(own) && !isGuaranteedToTransferExecutionToSuccessor(&own); });
   });
-}
-
-bool makesCalls(Loop *loop) {
-  auto isCall = [](Instruction &own) { return isa<CallBase>(own) && !isa<IntrinsicInst>(own) && !cast<CallBase>(own).isInlineAsm(); };
-  return any_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, isCall); });
 }
 
 // The iterations of the coming run, if they are cheap to work out before it.
@@ -137,13 +130,13 @@ void paa_remove_tags(Module *module) {
 }
 
 // Asks `paa_count_loops` to count the loop whose header ends with `branch`, and every copy of it.
-void paa_mark_for_counting(Instruction *branch, uint64_t counter, bool mayChangeBody, bool sparesFrame) {
+void paa_mark_for_counting(Instruction *branch, uint64_t counter, bool mayChangeBody) {
   LLVMContext &context = branch->getContext();
-  branch->setMetadata(COUNT, MDNode::get(context, {number(context, counter), number(context, mayChangeBody), number(context, sparesFrame)}));
+  branch->setMetadata(COUNT, MDNode::get(context, {number(context, counter), number(context, mayChangeBody)}));
 }
 
 // Calls `add` where each marked loop is entered, with no iterations, and where its iterations are known.
-// `anchor` comes before the whole nest, or is null if nothing may be kept across the nest's calls. A count is worked out on entry if it can be, or else kept in a
+// `anchor` comes before the whole nest. A count is worked out on entry if it can be, or else kept in a
 // register. A loop that may throw, exit or never end adds one in each iteration.
 void paa_count_loops(Host *host, Function *function, void *context, Add add) {
   host->analyses.invalidate(*function, PreservedAnalyses::none());
@@ -155,7 +148,7 @@ void paa_count_loops(Host *host, Function *function, void *context, Add add) {
     if (MDNode *mark = block.getTerminator()->getMetadata(COUNT)) {
       block.getTerminator()->setMetadata(COUNT, nullptr);
       Loop *loop = loops.getLoopFor(&block);
-      if (loop && marked.insert(loop).second) counters.push_back({loop, numberIn(mark, 0), numberIn(mark, 1) != 0, numberIn(mark, 2) != 0});
+      if (loop && marked.insert(loop).second) counters.push_back({loop, numberIn(mark, 0), numberIn(mark, 1) != 0});
     }
   auto countsItself = [](Loop *loop) { return !loop->isInnermost() || !loop->getLoopPreheader() || mayLeaveUnseen(loop); };
   for (Counter &counter : counters) {
@@ -163,16 +156,15 @@ void paa_count_loops(Host *host, Function *function, void *context, Add add) {
     if (!loop->getLoopPreheader() && !loop->getHeader()->isEHPad()) InsertPreheaderForLoop(loop, &dominators, &loops, nullptr, false);
     if (!countsItself(loop)) formDedicatedExitBlocks(loop, &dominators, &loops, nullptr, false);
   }
-  for (auto [loop, counter, mayChangeBody, sparesFrame] : counters) {
+  for (auto [loop, counter, mayChangeBody] : counters) {
     BasicBlock *header = loop->getHeader(), *preheader = loop->getLoopPreheader();
     Instruction *anchor = dominators.getNode(loop->getOutermostLoop()->getHeader())->getIDom()->getBlock()->getTerminator();
-    if (sparesFrame && makesCalls(loop->getOutermostLoop())) anchor = nullptr;
     if (preheader) add(context, counter, anchor, preheader->getTerminator(), nullptr);
     SmallVector<BasicBlock *> exits;
     loop->getUniqueExitBlocks(exits);
     if (Value *count = countsItself(loop) ? nullptr : countOnEntry(host, loop, preheader->getTerminator())) {
       add(context, counter, anchor, preheader->getTerminator(), count);
-    } else if (mayChangeBody && !countsItself(loop) && !(sparesFrame && makesCalls(loop)) && loop->hasDedicatedExits() && !exits.empty() && exits.size() <= MAX_EXITS) {
+    } else if (mayChangeBody && !countsItself(loop) && loop->hasDedicatedExits() && !exits.empty() && exits.size() <= MAX_EXITS) {
       count = countInRegister(loop);
       for (BasicBlock *exit : exits) add(context, counter, anchor, &*exit->getFirstInsertionPt(), count);
     } else if (mayChangeBody) {

@@ -6,7 +6,6 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/DebugInfo.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/TargetParser/Triple.h>
@@ -24,6 +23,8 @@ using namespace llvm;
 namespace {
 
 constexpr StringLiteral MARK = "paa.trial";
+// Of a loop's iterations. Only a path that is known to be rare leaves a block so large a share.
+constexpr float NEARLY_ALWAYS = 0.9;
 
 using Visit = void (*)(void *context, int mark, float instructions, float unconditional, float lanes);
 
@@ -50,18 +51,12 @@ bool isAddressUsedAsValue(Instruction &instruction, Loop *loop) {
   });
 }
 
-// On x86, an operation reads one operand from memory by itself, and may write its result back there.
-bool isPartOfOperation(Instruction &access) {
-  auto *store = dyn_cast<StoreInst>(&access);
-  auto *operation = dyn_cast_or_null<Instruction>(store ? store->getValueOperand() : isa<LoadInst>(access) && access.hasOneUse() ? access.user_back() : nullptr);
-  if (!isa_and_nonnull<BinaryOperator, CmpInst>(operation) || operation->getParent() != access.getParent() ||
-      !Triple(access.getModule()->getTargetTriple()).isX86())
-    return false;
-  auto isFoldable = [](Value *operand) { return isa<LoadInst>(operand) && operand->hasOneUse(); };
-  auto first = find_if(operation->operands(), isFoldable);
-  if (!store) return first != operation->op_end() && *first == &access;
-  return first != operation->op_end() && getLoadStorePointerOperand(*first) == store->getPointerOperand() && operation->hasOneUse() &&
-         (operation->isBitwiseLogicOp() || operation->getOpcode() == Instruction::Add || operation->getOpcode() == Instruction::Sub);
+// On x86, an operation reads one of its operands from memory by itself.
+bool isPartOfOperation(Instruction &load) {
+  auto isFoldable = [](Value *value) { return isa<LoadInst>(value) && value->hasOneUse(); };
+  if (!isFoldable(&load) || !Triple(load.getModule()->getTargetTriple()).isX86()) return false;
+  Instruction *operation = load.user_back();
+  return isa<BinaryOperator, CmpInst>(operation) && operation->getParent() == load.getParent() && *find_if(operation->operands(), isFoldable) == &load;
 }
 
 // A vector that the target lacks takes many instructions, which only its throughput shows.
@@ -93,7 +88,6 @@ void assumeNoEarlyExit(Loop *loop, BranchProbabilityInfo &probabilities) {
 
 void measure(Host *host, Function &function, void *context, Visit visit) {
   auto &loops = host->analyses.getResult<LoopAnalysis>(function);
-  auto &dominators = host->analyses.getResult<DominatorTreeAnalysis>(function);
   BranchProbabilityInfo probabilities(function, loops);
   for (Loop *loop : loops.getLoopsInPreorder())
     if (loop->isInnermost() && getIntLoopAttribute(loop, MARK, -1) >= 0) assumeNoEarlyExit(loop, probabilities);
@@ -103,15 +97,13 @@ void measure(Host *host, Function &function, void *context, Visit visit) {
     int mark = getIntLoopAttribute(loop, MARK, -1);
     if (mark < 0) continue;
     float instructions = 0, unconditional = 0, repeats = std::max<uint64_t>(frequencies.getBlockFreq(loop->getHeader()).getFrequency(), 1);
-    SmallVector<BasicBlock *> latches;
-    loop->getLoopLatches(latches);
+    bool isCounted = function.hasProfileData() && lanesOf(loop) == 1;
     for (BasicBlock *block : loop->blocks()) {
       if (loops.getLoopFor(block) != loop) continue;
-      float cost = 0;
-      for (Instruction &own : *block) cost += instructionsOf(own, loop, target) * (frequencies.getBlockFreq(block).getFrequency() / repeats);
+      float cost = 0, share = frequencies.getBlockFreq(block).getFrequency() / repeats;
+      for (Instruction &own : *block) cost += instructionsOf(own, loop, target) * share;
       instructions += cost;
-      bool isCounted = function.hasProfileData() && lanesOf(loop) == 1;
-      if (isCounted || all_of(latches, [&](BasicBlock *latch) { return dominators.dominates(block, latch); })) unconditional += cost;
+      if (isCounted || share >= NEARLY_ALWAYS) unconditional += cost;
     }
     visit(context, mark, instructions, unconditional, lanesOf(loop));
   }

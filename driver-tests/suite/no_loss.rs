@@ -1,0 +1,76 @@
+//! A guard is placed where it gains, once all that it costs is counted.
+
+use crate::support::{Run, Sandbox};
+
+/// What a release says of the first site in `function`, after one profiled run.
+fn reason_after_a_run(sandbox: &Sandbox, settings: &str, source: &str, function: &str) -> String {
+    let build = format!("{settings} paa-cc -O2 {source} -o main");
+    sandbox.sh(&format!("rm -rf store; {build}; ./main; PAA_MODE=use {build}")).succeed();
+    sandbox.assert_pass_never_failed();
+    sandbox.loops_in(function)[0]["reason"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_guard_that_would_lose_on_the_profiled_input_is_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/programs/no_loss");
+    for (source, function, expected) in [
+        ("block_of_divisions.c", "quantise", "as fast without a guard"),
+        ("in_place_when_short.c", "x", "too short to repay a guard, at about 2 iterations"),
+        ("returns_before_loop.c", "get", "would slow the code around it"),
+        ("waits_for_most_of_run.c", "sum", "would slow the code around it"),
+    ] {
+        for settings in ["", "PAA_PGO=1"] {
+            let reason = reason_after_a_run(&sandbox, settings, source, function);
+            let is_left_out = !reason.contains("should pass");
+            assert!(is_left_out && (reason.contains(expected) || !settings.is_empty()), "{source}: {reason}");
+        }
+    }
+}
+
+#[test]
+fn the_loop_beside_a_guarded_one_keeps_its_vectors() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/programs/no_loss");
+    let build = "-O2 -c neighbour_loses_vectors.cpp -Rpass='paa|loop-vectorize'";
+    let remarks = sandbox.sh(&format!("PAA_MODE=use PAA_POLICY=always paa-c++ {build}")).stderr_text();
+    let is_vectorised = |remarks: &str| remarks.contains(".cpp:10:5: remark: vectorized loop");
+    assert!(remarks.contains(".cpp:11:3: remark: loop speculated"), "{remarks}");
+    assert_eq!(
+        is_vectorised(&remarks),
+        is_vectorised(&sandbox.sh(&format!("$CLANGXX {build}")).stderr_text())
+    );
+}
+
+#[test]
+fn a_buffer_that_is_full_at_entry_is_no_overlap() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "struct w { long count, room; unsigned char *data; };
+        unsigned char sink[4096], in[4096];
+        __attribute__((noinline)) void grow(struct w *w) { w->data = sink, w->room = 4096; __asm__ volatile(\"\" ::: \"memory\"); }
+        __attribute__((noinline)) void put(struct w *w, const unsigned char *in, int n) {
+          for (int i = 0; i < n; i++) { if (w->count == w->room) grow(w); w->data[w->count++] = in[i] + 1; }
+        }
+        int main(void) { for (int round = 0; round < 500; round++) put(&(struct w){0}, in, 4000); }",
+    );
+    assert!(reason_after_a_run(&sandbox, "", "main.c", "put").contains("should pass"));
+    assert_eq!(sandbox.loops_in("put")[0]["entries"], 500);
+}
+
+#[test]
+fn a_few_long_runs_get_a_guard_only_if_they_pass_it() {
+    // Every thousandth run is long. With `OVERLAP`, it starts with the first and reaches the job itself.
+    const PROGRAM: &str = "struct job { unsigned char bytes[30000]; int n; unsigned char *to; } job;
+        __attribute__((noinline)) void clear(struct job *j) { for (int i = 0; i < j->n; i++) j->to[i] &= 127; }
+        int main(void) {
+          for (int run = 0; run < 100000; run++)
+            job.n = run % 1000 == (OVERLAP ? 0 : 777) ? 29999 + 2 * OVERLAP : 2, job.to = job.bytes, clear(&job);
+        }";
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", PROGRAM);
+    let [apart, overlapping] = [0, 1]
+        .map(|overlap| reason_after_a_run(&sandbox, "", &format!("-DOVERLAP={overlap} main.c"), "clear"));
+    assert!(apart.contains("should pass") && !overlapping.contains("should pass"), "{apart}; {overlapping}");
+}
