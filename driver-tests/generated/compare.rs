@@ -5,6 +5,11 @@ use crate::support::{Run, Sandbox};
 use std::collections::BTreeMap;
 use std::process::Output;
 
+/// LLVM may move a read of a variable or a reference above its test, and then happen to move it back. These options
+/// stop the second move, and so show whether the fault was in the code before our pass saw it.
+const NO_SINKING: &str =
+    "-fno-lto -mllvm -disable-cgp -mllvm -disable-machine-sink -mllvm -x86-cmov-converter=false";
+
 pub enum Verdict {
     Same(Runs),
     /// What `paa-cc`'s build did that clang's did not.
@@ -19,6 +24,8 @@ pub struct Runs {
     /// Clang's own build disagreed with the twin. LLVM too reads through a reference after its
     /// object is freed, and reorders stores by their types.
     pub wrong_with_clang: usize,
+    /// Ours faulted and clang's did not, in a kernel that clang's own passes had made to fault.
+    pub latent_with_clang: usize,
     pub lost_tail_calls: usize,
     pub by_rare_calls: BTreeMap<String, usize>,
 }
@@ -27,6 +34,7 @@ impl Runs {
     pub fn add(&mut self, other: Runs) {
         self.compared += other.compared;
         self.wrong_with_clang += other.wrong_with_clang;
+        self.latent_with_clang += other.latent_with_clang;
         self.lost_tail_calls += other.lost_tail_calls;
         for (kind, count) in other.by_rare_calls {
             *self.by_rare_calls.entry(kind).or_default() += count;
@@ -53,10 +61,10 @@ pub fn sandbox_with_harness((flag, _): Target) -> Sandbox {
 pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> Verdict {
     sandbox.write("program.c", program.source());
     sandbox.write("kernels.h", program.kernels_source());
-    let build_and_run = |compiler: &str| {
+    let build_and_run = |compiler: &str, options: &str| {
         sandbox
             .sh(&format!(
-                "ulimit -c 0 -t 20; {compiler} {flag} {}; exec {runner} ./program",
+                "ulimit -c 0 -t 20; {compiler} {flag} {} {options}; exec {runner} ./program",
                 program.arguments()
             ))
             .attempt()
@@ -67,23 +75,36 @@ pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> 
         let build = format!("{settings} {} {flag} {}", under_test("paa-cc"), program.arguments());
         ours += &format!("{build}; {runner} ./program >/dev/null; ");
     }
-    let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")));
+    let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")), "");
     // A clean run in which every kernel agrees with its twin needs no second opinion, which halves the cost.
     if found.status.success()
         && found.stderr.is_empty()
-        && let Verdict::Same(runs @ Runs { wrong_with_clang: 0, .. }) = compare_lines(program, &found, &found)
+        && let Verdict::Same(runs @ Runs { wrong_with_clang: 0, .. }) =
+            compare_lines(program, &found, &found, &[])
         && (runs.lost_tail_calls == 0)
     {
         return Verdict::Same(runs);
     }
-    let expected = build_and_run("$CLANG");
+    let expected = build_and_run("$CLANG", "");
     if !expected.status.success() {
         return Verdict::Invalid(ending(&expected));
     }
     if (found.status, &found.stderr) != (expected.status, &expected.stderr) {
         return Verdict::Differs(ending(&found));
     }
-    compare_lines(program, &expected, &found)
+    match compare_lines(program, &expected, &found, &[]) {
+        Verdict::Differs(_) => {
+            let faulty = [&expected, &build_and_run("$CLANG", NO_SINKING)].map(kernels_that_fault).concat();
+            compare_lines(program, &expected, &found, &faulty)
+        }
+        verdict => verdict,
+    }
+}
+
+fn kernels_that_fault(output: &Output) -> Vec<String> {
+    let text = String::from_utf8_lossy(&output.stdout);
+    let lines = text.lines().map(|line| line.split(' ').collect::<Vec<_>>());
+    lines.filter(|words| words.get(4) == Some(&"0")).map(|words| words[0].into()).collect()
 }
 
 fn ending(output: &Output) -> String {
@@ -91,7 +112,7 @@ fn ending(output: &Output) -> String {
 }
 
 /// `c/harness.c` says what a line holds.
-fn compare_lines(program: &Program, expected: &Output, found: &Output) -> Verdict {
+fn compare_lines(program: &Program, expected: &Output, found: &Output, faulty: &[String]) -> Verdict {
     let [expected, found] = [expected, found].map(|output| String::from_utf8_lossy(&output.stdout));
     if expected.lines().count() != found.lines().count() {
         return Verdict::Differs("the twins accepted different layouts".into());
@@ -105,6 +126,10 @@ fn compare_lines(program: &Program, expected: &Output, found: &Output) -> Verdic
         let symptom = match found[..] {
             _ if of_twin != of_kernel => {
                 runs.wrong_with_clang += 1;
+                continue;
+            }
+            [.., "0", _] if faulty.iter().any(|own| own == kernel) => {
+                runs.latent_with_clang += 1;
                 continue;
             }
             [.., "0", _] => "faults",

@@ -69,6 +69,9 @@ fn compare_all(target: Target, seeds: Range<u64>) -> Guards {
         let program = Program::generate(seed);
         match compare(&sandbox, &program, target) {
             Verdict::Same(own) => {
+                if own.latent_with_clang > 0 {
+                    println!("seed {seed} with {}: a fault of LLVM's own shows", program.settings);
+                }
                 runs.add(own);
                 guards.add(&sandbox);
             }

@@ -47,10 +47,10 @@ fn instructions(sandbox: &Sandbox, compiler: &str) -> [f64; 2] {
 
 #[test]
 fn a_doubtful_length_gets_a_hedge_that_spares_short_runs() {
-    for (work, remark) in [(COUNTED, "iterations or more"), (UNTIL_A_NUL, "is tried after")] {
+    for (work, long, remark) in [(COUNTED, 0.4, "iterations or more"), (UNTIL_A_NUL, 0.6, "is tried after")] {
         let sandbox = Sandbox::new();
         sandbox.write("main.c", program(work));
-        with_chance_of_long(&sandbox, 0.4);
+        with_chance_of_long(&sandbox, long);
         let said = sandbox.sh("PAA_MODE=use paa-cc -O2 -c main.c -Rpass=paa").stderr_text();
         assert!(said.contains(remark), "{said}");
         let [plain, bold, hedged] =

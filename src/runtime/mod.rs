@@ -76,7 +76,7 @@ const AARCH64: Machine = Machine {
 
 impl Routine {
     pub const fn name(self) -> &'static str {
-        ["__paa_v3_attach", "__paa_v2_pointers", "__paa_v2_targets", "__paa_v2_sizes"][self as usize]
+        ["__paa_v3_attach", "__paa_v2_pointers", "__paa_v3_targets", "__paa_v3_sizes"][self as usize]
     }
 }
 

@@ -34,7 +34,7 @@ static int can_read_before(u64 target, const struct image *image) {
 
 // `image` is where this program or library starts, and `site` lies after its code. Code from elsewhere
 // may be mapped for execution only.
-__attribute__((used)) static void count_target(u64 target, struct site *site, const struct image *image) {
+PROBE void count_target(u64 target, struct site *site, const struct image *image) {
   u64 name = 0;
   if (image && (u64)image < target && target < (u64)site && can_read_before(target, image))
     __builtin_memcpy(&name, (const char *)target - sizeof name, sizeof name);

@@ -3,6 +3,9 @@
 
 #include "machine.h"
 
+// It saves the registers that it uses, so that its caller needs no larger frame.
+#define PROBE __attribute__((used, preserve_most)) static
+
 enum { ENTRIES = 8 };
 
 // `profile/layout.rs` reads it.

@@ -271,6 +271,8 @@ void paa_lower_counters(Function *function, Function **routines, uint64_t siteWo
       if (kind == IPVK_IndirectCallTarget) arguments.push_back(imageStart(*function->getParent()));
       auto types = to_vector(map_range(arguments, [](Value *own) { return own->getType(); }));
       CallInst *call = builder.CreateCall(FunctionType::get(builder.getVoidTy(), types, false), routines[kind], arguments);
+      routines[kind]->setCallingConv(CallingConv::PreserveMost);
+      call->setCallingConv(CallingConv::PreserveMost);
       call->setOnlyAccessesArgMemory();
       for (auto promise : {Attribute::NoUnwind, Attribute::WillReturn, Attribute::NoSync, Attribute::NoFree}) call->addFnAttr(promise);
       call->addFnAttr(Attribute::get(call->getContext(), COUNTING_CALL));
