@@ -25,7 +25,13 @@ fn optimize(build: &str, run: &str) -> String {
 }
 
 fn timed(rounds: u32, build: &str, run: &str) -> String {
-    format!("TMPDIR=$PWD/tmp paa optimize --rounds {rounds} --build '{build}' --run '{run}'")
+    format!("TMPDIR=$PWD/tmp paa optimize --rounds {rounds} {}", commands(build, run))
+}
+
+/// The workload is told which build it runs, in variables that it does not pass on.
+fn commands(build: &str, run: &str) -> String {
+    let note = "echo PAA_MODE=$PAA_MODE PAA_LTO=$PAA_LTO > $PAA_STORE/current";
+    format!("--build '{note}; {build}' --run '. $PAA_STORE/current; {run}'")
 }
 
 fn verdict_of(sandbox: &Sandbox, command: &str) -> Value {
@@ -81,7 +87,7 @@ fn a_spent_budget_ends_the_timing_and_the_verdict_admits_drift() {
 #[test]
 fn a_loss_that_comes_from_a_busier_machine_is_not_believed() {
     let run = "./main 100000; test $PAA_MODE != auto || touch store/busy; test ! -e store/busy || sleep 3; test $PAA_MODE != off -o ! -e store/busy || sleep 3";
-    let command = format!("paa optimize --budget 0 --build 'make -B' --run '{run}'");
+    let command = format!("paa optimize --budget 0 {}", commands("make -B", run));
     let said = project().sh(&format!("{command} 2>&1")).stdout_text();
     assert!(said.contains("seems slower") && said.contains("The release is in place"), "{said}");
 }
@@ -98,7 +104,7 @@ fn only_the_users_commands_write_in_the_tree() {
 #[test]
 fn train_is_profiled_and_run_is_only_checked() {
     let sandbox = project();
-    let note = |name| format!("./main 100000; echo {name} $PAA_MODE >> store/turns");
+    let note = |name| format!("./main 100000; . store/current; echo {name} $PAA_MODE >> store/turns");
     let verdict =
         verdict_of(&sandbox, &format!("{} --train '{}'", optimize("make -B", &note("run")), note("train")));
     assert_eq!(verdict["same_input"], false);
@@ -229,10 +235,10 @@ fn a_release_with_other_results_is_not_left() {
 }
 
 #[test]
-fn a_workload_that_builds_its_own_tests_gets_the_same_settings() {
+fn a_workload_that_builds_its_own_tests_gets_the_settings_in_an_unchanging_environment() {
     let sandbox = two_files();
     sandbox.write("Makefile", "CFLAGS = -O2\nuse: use.o shift.o\ncheck: use; ./use");
-    let verdict = verdict_of(&sandbox, &optimize("rm -f *.o; make shift.o", "make check"));
+    let verdict = verdict_of(&sandbox, &optimize("rm -f *.o; make shift.o", "make check; env > log"));
     assert!(verdict["same_output"] == true && verdict["left_out"] == json!([]), "{verdict}");
     assert!(!sandbox.holds_probes("use"));
 }

@@ -8,7 +8,7 @@ pub(crate) mod yaml;
 
 pub use keys::{KEYS, Key};
 pub use project::{NO_PROJECT, marked_root, project_at, root_around};
-pub use remembered::{forget_releases, remember_release};
+pub use remembered::{as_yaml, forget_releases, remember_release};
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -18,6 +18,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub const PROJECT_FILE: &str = ".paa.yaml";
+/// Names the file in which `paa optimize` keeps the current settings for a workload that compiles.
+pub const WORKLOAD_VARIABLE: &str = "PAA_WORKLOAD_SETTINGS";
 pub const FLAG_PREFIX: &str = "--paa-";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +66,7 @@ pub struct Settings {
 pub enum Source {
     Default,
     UserFile(PathBuf),
-    /// The build that `paa optimize` left in the working folder.
+    /// The build that `paa optimize` is running, or left in the working folder.
     Release,
     ProjectFile(PathBuf),
     Environment,
@@ -171,6 +173,9 @@ impl Configuration {
             if let Some(value) = std::env::var_os(key.variable()).filter(|value| !value.is_empty()) {
                 loaded.apply(key.name, &value, &Source::Environment, &here);
             }
+        }
+        if let Some(file) = std::env::var_os(WORKLOAD_VARIABLE) {
+            loaded.apply_file(file.as_ref(), &Source::Release);
         }
         if let Some(project) =
             here.ancestors().map(|folder| folder.join(PROJECT_FILE)).find(|file| file.is_file())

@@ -12,12 +12,16 @@ fn place_of(store: &Path, folder: &Path) -> PathBuf {
     store.join("releases").join(folder.strip_prefix("/").unwrap_or(folder))
 }
 
+/// For values that need no quotes.
+pub fn as_yaml(settings: &[(&str, String)]) -> String {
+    settings.iter().map(|(key, value)| format!("{key}: {value}\n")).collect()
+}
+
 pub fn remember_release(store: &Path, folder: &Path, settings: &[(&str, String)]) -> io::Result<()> {
     let place = place_of(store, folder);
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&place)?;
-    let lines: String = settings.iter().map(|(key, value)| format!("{key}: {value}\n")).collect();
     let staged = tempfile::NamedTempFile::new_in(&place)?;
-    std::fs::write(&staged, lines)?;
+    std::fs::write(&staged, as_yaml(settings))?;
     staged.persist(place.join(PROJECT_FILE))?;
     Ok(())
 }

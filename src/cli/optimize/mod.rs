@@ -253,7 +253,7 @@ impl<'a> Session<'a> {
             let counts = self.store.projects();
             let origins =
                 projects.iter().map(|&project| Ok(counts.get(project)?.origin)).collect::<Result<_>>()?;
-            let staged = self.workshop.scratch_file("export.paa");
+            let staged = self.workshop.scratch_file(workshop::EXPORT);
             std::fs::write(
                 &staged,
                 Export { model: self.store.model()?, origins: Origins(origins) }.encode(),

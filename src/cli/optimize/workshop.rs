@@ -4,7 +4,7 @@ use super::built::Built;
 use super::meter::{self, Cost};
 use super::tree::{Moment, Tree};
 use super::variant::{Choices, Variant};
-use crate::config::{Configuration, KEYS};
+use crate::config::{Configuration, KEYS, WORKLOAD_VARIABLE, as_yaml};
 use crate::driver::installation::sibling;
 use crate::driver::log::{self, Log};
 use crate::interrupt;
@@ -17,6 +17,8 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
+/// In the scratch folder.
+pub const EXPORT: &str = "export.paa";
 const LINES_SHOWN: usize = 15;
 /// A build must not be answered from a cache, which knows nothing of the mode. Nor may it train, or be
 /// outdated by a run.
@@ -55,6 +57,10 @@ pub struct Run {
     pub started: Moment,
     /// As `make check` does, the first time.
     pub has_compiled: bool,
+}
+
+fn variable_of(key: &str) -> String {
+    format!("PAA_{}", key.to_uppercase())
 }
 
 /// The end of a log, indented.
@@ -133,15 +139,16 @@ impl Workshop {
         Ok(())
     }
 
-    /// A workload gets the build's settings too, since it may compile.
-    fn execute(&mut self, script: &str, variant: Variant) -> Result<(ExitStatus, Cost, Built)> {
-        let (calls, mut command) = (self.scratch_file("calls"), Command::new("/bin/sh"));
+    fn shell(&self, script: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script]).envs(self.environment.iter().cloned());
+        command
+    }
+
+    fn execute(&mut self, mut command: Command) -> Result<(ExitStatus, Cost, Built)> {
+        let calls = self.scratch_file("calls");
         File::create(&calls)?;
-        command.args(["-c", script]).envs(self.environment.iter().cloned()).env(log::VARIABLE, &calls);
-        for (key, value) in variant.settings(self.choices) {
-            command.env(format!("PAA_{}", key.to_uppercase()), value);
-        }
-        command.envs(self.feedback.iter().map(|file| ("PAA_FEEDBACK", file)));
+        command.env(log::VARIABLE, &calls);
         self.redirect(&mut command)?;
         let started = Moment::next(&self.scratch_file("clock"))?;
         let (status, cost) = meter::measure(&mut command)?;
@@ -153,7 +160,11 @@ impl Workshop {
     pub fn build(&mut self, variant: Variant) -> Result<Built> {
         let is_first = self.state == State::Unknown;
         self.state = State::Unfinished(variant);
-        let (status, _, built) = self.execute(&self.build.clone(), variant)?;
+        let mut command = self.shell(&self.build);
+        command
+            .envs(variant.settings(self.choices).into_iter().map(|(key, value)| (variable_of(key), value)));
+        command.envs(self.feedback.iter().map(|file| (variable_of("feedback"), file)));
+        let (status, _, built) = self.execute(command)?;
         let fix = match is_first {
             true => "with plain clang; make it work with CC=clang first".into(),
             false => format!(
@@ -171,9 +182,19 @@ impl Workshop {
         if self.state == State::Holds(variant) { Ok(()) } else { self.build(variant).map(drop) }
     }
 
+    /// A workload may compile, and so needs the build's settings. They are in a file, because its environment
+    /// must be the same with every build: test runners write that into their logs.
     pub fn run(&mut self, workload: &str, variant: Variant) -> Result<Run> {
         self.change_to(variant)?;
-        let (status, cost, built) = self.execute(workload, variant)?;
+        let (mut command, file) = (self.shell(workload), self.scratch_file("settings.yaml"));
+        let mut settings = variant.settings(self.choices);
+        settings.extend(self.feedback.as_ref().map(|_| ("feedback", EXPORT.into())));
+        std::fs::write(&file, as_yaml(&settings))?;
+        command.env(WORKLOAD_VARIABLE, file);
+        for key in ["mode", "pgo", "lto", "feedback"] {
+            command.env_remove(variable_of(key));
+        }
+        let (status, cost, built) = self.execute(command)?;
         let has_compiled = built.log.calls.iter().any(|call| call.builds());
         Ok(Run { status, cost, started: built.started, has_compiled })
     }
