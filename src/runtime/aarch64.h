@@ -16,7 +16,7 @@ enum {
 };
 enum { ONLY_FOLDER = 040000, NO_LINK = 0100000, OWNER_SHIFT = 0 };
 
-__attribute__((noinline, unused)) static long system_call(long number, long a, long b, long c, long d, long e, long f) {
+__attribute__((always_inline)) static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
   register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
   register long x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
   __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");

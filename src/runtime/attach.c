@@ -42,7 +42,8 @@ struct run {
 
 typedef u64 auxiliary_reader(u64 type);
 enum outcome { DONE, TRY_NEXT };
-enum { AT_CWD = -100, NO_SUCH_PROCESS = -3, FILE_SIZE_LIMIT = 1, FROM_HERE = 1, FROM_END = 2, SMALLEST_PAGE = 4096 };
+enum { AT_CWD = -100, FILE_SIZE_LIMIT = 1, FROM_HERE = 1, FROM_END = 2, SMALLEST_PAGE = 4096 };
+enum { NO_SUCH_PROCESS = -3, DENIED = -13 };
 // `runtime/mod.rs` has it too.
 enum { BLOCK_WORDS = 16 };
 enum { READ_WRITE = 3, SHARED = 1, SHARED_FIXED = 0x11, PRIVATE_FIXED_ANONYMOUS = 0x32 };
@@ -121,14 +122,14 @@ static int is_whole(char *view, u64 length) {
   return 1;
 }
 
-// Returns where the object's area lies, or -1. Objects mostly come in the file's order, so it starts at `from`.
-static long find(const struct module *module, char *view, u64 length, u64 from) {
-  u64 at = from;
+// Returns where the object's area lies, or -1. Objects mostly come in the file's order, so it starts after `last`.
+static long find(const struct module *module, char *view, u64 length, u64 last) {
+  u64 at = last;
   do {
-    if (belongs_to(module, area_at(view, at))) return (long)at;
     at += area_at(view, at)->bytes;
     if (at >= length) at = 0;
-  } while (at != from);
+    if (belongs_to(module, area_at(view, at))) return (long)at;
+  } while (at != last);
   return -1;
 }
 
@@ -186,6 +187,12 @@ static void spell(char *digits, int count, u64 number) {
   for (; count--; number >>= 4) digits[count] = TEXT("0123456789abcdef")[number & 15];
 }
 
+static int is_present(long folder, const char *name) {
+  long file = SYSTEM(SYS_OPENAT, folder, name, OPEN_NAME);
+  if (file >= 0) SYSTEM(SYS_CLOSE, file);
+  return file >= 0;
+}
+
 // Takes the first of this program's files that no other process has.
 static void count_in_a_file(long runs, const struct run *run) {
   enum { HASH_DIGITS = 16, NUMBER_DIGITS = 3, LETTER = HASH_DIGITS + NUMBER_DIGITS };
@@ -195,19 +202,20 @@ static void count_in_a_file(long runs, const struct run *run) {
   for (u64 number = 0; outcome == TRY_NEXT && number < 1 << 4 * NUMBER_DIGITS; number++) {
     spell(name + HASH_DIGITS, NUMBER_DIGITS, number);
     long file = SYSTEM(SYS_OPENAT, runs, name, OPEN_RUN, 0600);
+    // A umask may have left the file unwritable, until a reader puts that right.
+    if (file == DENIED && is_present(runs, name)) continue;
     if (file < 0) return;
     outcome = count_in(file, run);
     SYSTEM(SYS_CLOSE, file);
   }
 }
 
-// Every object calls this, once all have joined the list. The first empties it.
-__attribute__((used)) static void attach(struct module **list, char ***environ, auxiliary_reader *getauxval) {
+// Not inlined, so that the objects that find the list empty save no registers.
+__attribute__((noinline)) static void attach_all(const struct module *modules, char ***environ, auxiliary_reader *getauxval) {
   enum { EFFECTIVE_USER = 12, IS_PRIVILEGED = 23 };
-  struct run run = {.modules = *list, .first = *list};
-  *list = 0;
+  struct run run = {.modules = modules, .first = modules};
   char **environment = environ ? *environ : 0;
-  if (!run.modules || auxiliary(IS_PRIVILEGED, getauxval, environment)) return;
+  if (auxiliary(IS_PRIVILEGED, getauxval, environment)) return;
   long runs = open_runs(run.modules->store, environment);
   if (runs < 0) return;
 
@@ -229,4 +237,12 @@ __attribute__((used)) static void attach(struct module **list, char ***environ, 
     if (stamp >= 0) SYSTEM(SYS_CLOSE, stamp);
   }
   SYSTEM(SYS_CLOSE, runs);
+}
+
+// Every object calls this, once all have joined the list. The first empties it.
+__attribute__((used)) static void attach(struct module **list, char ***environ, auxiliary_reader *getauxval) {
+  const struct module *modules = *list;
+  if (!modules) return;
+  *list = 0;
+  attach_all(modules, environ, getauxval);
 }

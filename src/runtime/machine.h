@@ -22,8 +22,10 @@ typedef unsigned int u32;
 
 // None of these is inherited by `exec`, or waits on a pipe.
 enum { PASSING = 02004000, WRITE_ONLY = 1, READ_AND_WRITE = 2, CREATE = 0100, TRUNCATE = 01000, APPEND = 02000 };
+enum { ONLY_NAME = 010000000 };
 enum {
   OPEN_FOLDER = PASSING | ONLY_FOLDER,
+  OPEN_NAME = PASSING | NO_LINK | ONLY_NAME,
   OPEN_RUN = PASSING | NO_LINK | READ_AND_WRITE | CREATE | APPEND,
   OPEN_TO_TOUCH = PASSING | NO_LINK | WRITE_ONLY | TRUNCATE
 };

@@ -10,7 +10,7 @@ enum {
 };
 enum { ONLY_FOLDER = 0200000, NO_LINK = 0400000, OWNER_SHIFT = 32 };
 
-__attribute__((noinline, unused)) static long system_call(long number, long a, long b, long c, long d, long e, long f) {
+__attribute__((always_inline)) static inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
   register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
   __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
   return number;
