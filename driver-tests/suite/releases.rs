@@ -20,6 +20,7 @@ fn a_release_link_names_the_object_with_probes_and_the_fix() {
         ("use.c shift.o -s -oout", "shift.o"),
         ("@arguments -fuse-ld=gold", "shift.o"),
         ("-shared shift.o -o out", "shift.o"),
+        ("use.o shift.o -Wl,-o,out", "shift.o"),
         ("use.o -L. -lshift -o out", "libshift.a(shift.o)"),
         ("use.o libshift.a -fuse-ld=lld -o out", "libshift.a(shift.o)"),
     ] {
@@ -50,7 +51,9 @@ fn ccache_in_its_default_settings_cannot_slip_probes_into_a_release() {
 fn every_other_link_goes_through_in_silence() {
     let sandbox = with_a_stale_object("");
     sandbox.sh("ar rc libshift.a shift.o; paa-cc -shared shift.o -o libshared.so").succeed();
+    sandbox.write("named.c", "const char *name = \"data/counts.paa\"; int main(void) { return !*name; }");
     for link in [
+        "PAA_MODE=use paa-cc named.c -o named",
         "paa-cc use.o shift.o",
         "PAA_MODE=off paa-cc use.o shift.o",
         "PAA_MODE=use paa-cc use.o shift.o -o /dev/null",

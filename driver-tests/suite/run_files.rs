@@ -82,6 +82,54 @@ fn a_program_that_another_container_cannot_see_keeps_its_file() {
     assert_eq!(entries_in(&store.sh(&script).json(), "shift"), 300);
 }
 
+/// Runs the script with no powers over other processes or files, where it sees only its own processes.
+fn as_an_ordinary_user(sandbox: &Sandbox, script: &str) -> Option<Value> {
+    let store = MountedStore::new(sandbox, FileSystem::Overlay)?;
+    sandbox.write("script", script);
+    let confined = "unshare --pid --fork --mount-proc setpriv --bounding-set=-all --inh-caps=-all";
+    Some(store.sh(&format!("{confined} bash -e script")).json())
+}
+
+#[test]
+fn a_daemon_that_hides_its_memory_keeps_a_file_that_a_later_program_shared() {
+    let sandbox = with_programs();
+    // A program that cannot be read hides its memory, as one does that changes its user.
+    let script = format!(
+        "{BUILD_EXACT}; chmod 111 exact; {DAEMON}; ask; ./exact > /dev/null; paa gc > /dev/null; ask; paa report --json"
+    );
+    let Some(report) = as_an_ordinary_user(&sandbox, &script) else { return };
+    assert_eq!(entries_in(&report, "shift"), 400);
+}
+
+#[test]
+fn a_umask_costs_no_run_its_counts() {
+    let sandbox = with_programs();
+    let script = format!(
+        "{BUILD_EXACT}; for mask in 277 777 022; do (umask $mask; ./exact > /dev/null); done
+         paa report --json; paa gc > /dev/null; rmdir store/runs"
+    );
+    let Some(report) = as_an_ordinary_user(&sandbox, &script) else { return };
+    assert_eq!(entries_in(&report, "shift"), 300);
+}
+
+#[test]
+fn a_compile_that_may_write_no_file_survives_a_run_file() {
+    let sandbox = Sandbox::profiled();
+    sandbox.sh("paa status; touch -d '2 days ago' store/runs/* store/*.lock").succeed();
+    assert!(sandbox.speculates("ulimit -f 0; paa-cc -O2 -S main.c -o -"));
+}
+
+#[test]
+fn the_users_files_among_the_run_files_are_left_alone() {
+    let sandbox = Sandbox::profiled();
+    let paths = ["results_of_the_experiment_01.json", "results_of_the_experiment_001.doc", "cafe", "abc"]
+        .map(|name| format!("store/runs/{name}"));
+    let text = "the user's text\n".repeat(10);
+    paths.iter().for_each(|path| sandbox.write(path, &text));
+    sandbox.sh("paa-cc -O2 -c main.c; paa gc").succeed();
+    assert!(paths.iter().all(|path| sandbox.read(path) == text.as_bytes()));
+}
+
 #[test]
 fn a_reset_forgets_what_a_running_program_has_counted_so_far() {
     let sandbox = with_programs();
@@ -196,6 +244,16 @@ fn run_files_of_release_0_5_are_read_whole_and_once() {
         sandbox.sh("touch -cd '2 days ago' store/runs/*; paa gc").succeed();
     }
     sandbox.sh("rmdir store/runs").succeed();
+}
+
+#[test]
+fn a_run_file_that_release_0_5_added_but_did_not_remove_is_not_added_again() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/fixtures/interrupted-0.5");
+    let expected: Value = serde_json::from_slice(&sandbox.read("status.json")).unwrap();
+    let status = sandbox.status();
+    assert_eq!([&status["observations"], &status["runs"]], [&expected["observations"], &expected["runs"]]);
+    sandbox.sh("touch -d '2 days ago' store/runs/*; paa gc; rmdir store/runs").succeed();
 }
 
 #[test]

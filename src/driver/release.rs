@@ -6,6 +6,7 @@
 
 use super::classify::is_configure_probe;
 use super::invocation::Invocation;
+use super::response::{Argument, as_path};
 use super::warn;
 use crate::runtime::markers::{ATTACH_SYMBOLS, holds_probes};
 use std::collections::BTreeSet;
@@ -19,8 +20,26 @@ const OBJECTS_SHOWN: usize = 20;
 /// The file that the command links, unless it links nothing or is a configure script's trial.
 pub fn linked_file(arguments: &[OsString]) -> Option<PathBuf> {
     let folder = std::env::current_dir().ok()?;
-    let output = Invocation::of(arguments, &folder).filter(|own| own.links)?.outputs.pop()?;
+    let mut link = Invocation::of(arguments, &folder).filter(|own| own.links)?;
+    let output = named_to_linker(&link.arguments).map(|name| folder.join(name)).or(link.outputs.pop())?;
     (!is_configure_probe(&output)).then(|| output.strip_prefix(&folder).unwrap_or(&output).to_owned())
+}
+
+/// An output that is named to the linker itself, and so overrides clang's.
+fn named_to_linker(arguments: &[Argument]) -> Option<&Path> {
+    let (mut rest, mut passed) = (arguments.iter(), Vec::new());
+    while let Some(argument) = rest.next() {
+        if let Some(list) = argument.strip_prefix(b"-Wl,") {
+            passed.extend(list.split(|&byte| byte == b','));
+        } else if argument == b"-Xlinker" {
+            passed.push(rest.next()?.as_slice());
+        }
+    }
+    let name = passed.iter().enumerate().rev().find_map(|(index, &word)| match word {
+        b"-o" | b"--output" => passed.get(index + 1).copied(),
+        joined => joined.strip_prefix(b"--output="),
+    });
+    name.map(as_path)
 }
 
 /// If `clang` has just linked probes into `output`, says so and removes it. `before` is its `last_change` then.
@@ -84,6 +103,8 @@ mod tests {
             ("a.c -o first -osecond", Some("second")),
             ("a.o --output lib.so -Xlinker -S", Some("lib.so")),
             ("a.o --output=-c", Some("-c")),
+            ("a.o -Wl,-s,-o,linked -o unused", Some("linked")),
+            ("a.o -Wl,--output=first -Xlinker -o -Xlinker second", Some("second")),
             ("-c a.c -o a.o", None),
             ("--version", None),
             ("conftest.c -o conftest", None),

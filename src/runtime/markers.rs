@@ -7,7 +7,7 @@ use std::path::Path;
 /// The symbol that each release's instrumented objects define. Bitcode for LTO packs its data, but spells these out.
 pub const ATTACH_SYMBOLS: [&str; 3] = [super::Routine::Attach.name(), "__paa_v2_attach", "__paa_v1_attach"];
 /// Text of each release's runtime, which stripping leaves.
-const PATHS: [&str; 2] = ["/paa-cc/runs\0", "/counts.paa\0"];
+const PATHS: [&str; 2] = [".local/share/paa-cc/runs\0", ".local/share/paa-cc/counts.paa\0"];
 
 pub fn holds_probes(path: &Path) -> io::Result<bool> {
     const CHUNK: u64 = 1 << 20;

@@ -63,7 +63,8 @@ impl Store {
         let files = self.run_files();
         let is_removal_due =
             !files.is_empty() && seconds_since_change(&self.lock_path(LOCK)) >= SECONDS_BETWEEN_REMOVALS;
-        let has_news = || files.iter().any(|file| file.contents().is_ok_and(|contents| contents.is_unread()));
+        let has_news =
+            || !files.iter().all(|file| file.contents().is_ok_and(|contents| !contents.is_unread()));
         let unfolded = match (is_removal_due || has_news()).then(|| self.start_folding()) {
             None => Vec::new(),
             Some(Ok(folding)) => {
@@ -109,6 +110,8 @@ impl Folding<'_> {
         let files = self.store.run_files().into_iter().filter(|file| !run_files::may_be_renamed(&file.name));
         let (mut readings, mut marks) = (Vec::new(), Vec::new());
         for file in files {
+            // `paa doctor` names a file that stays unreadable.
+            let _ = file.restore_permissions();
             if let Some((reading, digest)) = read_if_changed(&file) {
                 readings.push(reading);
                 marks.push((file, digest));

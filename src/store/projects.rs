@@ -1,5 +1,6 @@
 //! The counts of each project, and how much of each run file they include.
 
+use super::migrations::run_files;
 use super::origins::{Origin, Origins};
 use super::{Store, files_in};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
@@ -54,6 +55,9 @@ impl ProjectCounts {
     pub(super) fn absorb(&mut self, project: u64, readings: &[Reading]) -> Option<u64> {
         let mut new = Origin::default();
         for reading in readings.iter().filter(|reading| reading.run.projects().any(|own| own == project)) {
+            if run_files::was_added(&reading.name, project, &self.origin) {
+                continue;
+            }
             let gain = reading.run.gain(project, self.snapshots.entry(reading.name.clone()).or_default());
             if !gain.counts.slots.is_empty() {
                 self.starts = self.starts.saturating_add(gain.starts);

@@ -1,17 +1,20 @@
 //! The files that programs count in. `runtime/attach.c` makes them, and `profile/run.rs` reads their areas.
 
-use super::{PRIVATE, Store, is_abandoned};
+use super::migrations::run_files;
+use super::{PRIVATE, Store, check_size_limit, is_abandoned};
 use crate::format::{Damage, DamagedFile};
 use crate::profile::{Header, Run};
 use rustix::fs::{IFlags, OFlags, ioctl_getflags, ioctl_setflags};
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
-/// A name is hex digits and one of these: what programs make, and what an earlier release's file becomes.
-const LETTERS: [char; 2] = ['c', 'e'];
+/// A name is this many hex digits, and then the letter.
+const DIGITS: usize = 19;
+const LETTER: char = 'c';
+const READ_AND_WRITE: u32 = 0o600;
 
 #[derive(Clone)]
 pub struct RunFile {
@@ -27,7 +30,22 @@ pub struct Contents {
     pub number: u64,
 }
 
+/// Anything else in the folder may be the user's, and is left alone.
+fn is_run_name(name: &str) -> bool {
+    let digits = name.strip_suffix(LETTER).unwrap_or_default();
+    digits.len() == DIGITS && digits.chars().all(|digit| digit.is_ascii_hexdigit())
+}
+
 impl RunFile {
+    /// The umask of the program that made the file may have taken them away.
+    pub(super) fn restore_permissions(&self) -> io::Result<()> {
+        let found = self.path.symlink_metadata()?;
+        if found.is_file() && found.mode() & READ_AND_WRITE != READ_AND_WRITE {
+            fs::set_permissions(&self.path, fs::Permissions::from_mode(READ_AND_WRITE))?;
+        }
+        Ok(())
+    }
+
     /// A pipe in a file's place must not stall a compile.
     fn open(&self, to_write: bool) -> io::Result<File> {
         File::options()
@@ -65,6 +83,7 @@ impl RunFile {
 
     /// Fails on a file that has no header yet, since a program is about to write one.
     fn set(&self, word: Header, value: u64) -> io::Result<()> {
+        check_size_limit(Header::BYTES as u64)?;
         self.header()?.0.write_all_at(&value.to_le_bytes(), word.offset() as u64)
     }
 
@@ -135,8 +154,7 @@ impl Store {
         for entry in fs::read_dir(self.runs_folder())? {
             let path = entry?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let digits = name.strip_suffix(LETTERS);
-            if digits.is_some_and(|digits| digits.chars().all(|digit| digit.is_ascii_hexdigit())) {
+            if is_run_name(&name) || run_files::holds_counts(&name) {
                 files.push(RunFile { path, name });
             }
         }
