@@ -132,6 +132,11 @@ impl Comparison {
         Comparison { ratio, finding, drift_ruled_out, instructions }
     }
 
+    /// After few passes a gain has a second witness, but a loss has none.
+    pub fn is_telling(&self) -> bool {
+        self.finding == Finding::Faster || (self.finding == Finding::Slower && self.drift_ruled_out)
+    }
+
     pub fn is_clear(&self) -> bool {
         let narrow = NARROW.max(NARROW_FOR_EFFECT * self.ratio.speedup.ln().abs());
         self.drift_ruled_out

@@ -193,7 +193,7 @@ impl Verdict {
         match guards {
             _ if !self.pgo => is_all.then(|| "All of that came from guards.".into()),
             _ if has_no_guards => has_gained.then(|| "No guard was worth adding.".into()),
-            Some(own) if own.finding != Finding::NoDifference => {
+            Some(own) if own.is_telling() => {
                 Some(format!("On top of branch counts, guards gave {}.", with_interval(own.ratio)))
             }
             Some(_) => {
@@ -252,9 +252,7 @@ impl Verdict {
 
 fn share_of_lto(gain: Option<Comparison>, note: LtoNote) -> Option<String> {
     match (gain, note) {
-        (Some(own), _) if own.finding == Finding::NoDifference => {
-            Some("What LTO adds cannot be told from noise.".into())
-        }
+        (Some(own), _) if !own.is_telling() => Some("What LTO adds cannot be told from noise.".into()),
         (Some(own), _) => Some(format!("On top of the release, LTO gave {}.", with_interval(own.ratio))),
         (None, LtoNote::None) => None,
         (None, LtoNote::WorthTrying) => {
