@@ -260,12 +260,19 @@ fn a_run_file_that_release_0_5_added_but_did_not_remove_is_not_added_again() {
 fn running_programs_do_not_push_out_counts() {
     let sandbox = with_programs();
     let script = format!(
-        "{BUILD_EXACT}; {DAEMON}; ask; cd store/runs; ln * ../second_name; head -c 30M /dev/zero >> *; cd ../..
+        "{BUILD_EXACT}; {DAEMON}; ask; cd store/runs; ln * second_name; head -c 30M /dev/zero >> second_name; cd ../..
          PAA_STORE_LIMIT_MB=20 paa gc --json"
     );
     let collected = sandbox.sh(&script).json();
     assert!((30..31).contains(&(collected["bytes_after"].as_u64().unwrap() >> 20)), "{collected}");
     assert!(sandbox.store().project_paths().len() == 1 && sandbox.store().unit_paths().is_empty());
+}
+
+#[test]
+fn the_users_files_in_the_stores_folder_do_not_push_out_counts() {
+    let sandbox = Sandbox::profiled();
+    sandbox.sh("head -c 30M /dev/zero > store/other; PAA_STORE_LIMIT_MB=20 paa gc").succeed();
+    assert_eq!(entries(&sandbox, "brighten"), 2000);
 }
 
 #[test]

@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 /// Removing a little extra keeps the next compile from starting it all again.
 const SIZE_CLEARED_PERCENT: u64 = 90;
+const FOLDERS: [&str; 7] = ["graphs", "models", "partial", "projects", "releases", "runs", "units"];
 
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
@@ -75,7 +76,7 @@ impl Store {
             other => Some(other.with_context(|| format!("cannot write to {}", self.root.display()))?),
         };
         lock.iter().try_for_each(fs::File::lock)?;
-        let mut done = Collected { bytes_before: disk_bytes(&self.root), ..Collected::default() };
+        let mut done = Collected { bytes_before: self.size(), ..Collected::default() };
         let abandoned = files_in(&self.scratch_folder(), "paa").into_iter().filter(|path| is_abandoned(path));
         done.removed_files = abandoned.filter(|path| fs::remove_file(path).is_ok()).count();
 
@@ -86,19 +87,25 @@ impl Store {
             done.repaired = self.repair()?;
         }
         done.removed_files += self.remove_run_files(|_| true, Patience::OF_UPKEEP);
-        let size = disk_bytes(&self.root);
+        let size = self.size();
         if size > limit_bytes {
             let excess = size - limit_bytes / 100 * SIZE_CLEARED_PERCENT;
             done.removed_files += self.remove_records(excess, &last_built);
         }
-        if disk_bytes(&self.root) > limit_bytes {
+        if self.size() > limit_bytes {
             done.removed_files += self.remove_run_files(|_| true, Patience::NONE);
             done.removed_files += self.remove_counts(limit_bytes);
         }
         // A damaged record of activity is left for `repair`.
         let _ = self.update_activity(|activity| activity.bytes_since_upkeep = 0);
-        done.bytes_after = disk_bytes(&self.root);
+        done.bytes_after = self.size();
         Ok(done)
+    }
+
+    /// The folder may also hold the user's files, and no counts must make way for those.
+    fn size(&self) -> u64 {
+        let folders = FOLDERS.map(|name| self.root.join(name));
+        folders.iter().chain(&files_in(&self.root, "paa")).map(|path| disk_bytes(path)).sum()
     }
 
     /// What a full disk lacks for folding the run files, after which they can go.
@@ -193,7 +200,7 @@ impl Store {
     /// No build can make counts again. So they never make way for running programs, whose files are gone
     /// soon, and no more go than must. Those of the project that ran longest ago go first.
     fn remove_counts(&self, limit_bytes: u64) -> usize {
-        let lasting = disk_bytes(&self.root).saturating_sub(disk_bytes(&self.runs_folder()));
+        let lasting = self.size().saturating_sub(disk_bytes(&self.runs_folder()));
         let mut paths = self.project_paths();
         paths.sort_by_cached_key(|path| modified(path));
         remove_first(lasting.saturating_sub(limit_bytes), paths, |path| self.remove::<ProjectCounts>(path))
