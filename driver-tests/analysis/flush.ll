@@ -31,9 +31,9 @@ declare void @flush(ptr)
 ;;   read       [%w + 8]
 ;;   let        t1 = umin(umin(1099511627776, [%w + 8] - [%w]), %n - entering(%i))
 ;;   test       umax(t1, 1) + 14 <u %w + 15 - [%w]  ; load %w misses store %at
+;;   rare       %full
 ;;   promote    [%w]
 ;;   hoist      [%w + 8]
-;;   rare       %full
-;;   run        t1
-;;   decide     %loop
 ;;   vectorise  %put
+;;   decide     %loop
+;;   run        t1

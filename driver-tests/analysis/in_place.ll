@@ -19,6 +19,6 @@ done:
 ;;   test       %n - 1 <=u 1099511627776
 ;;   test       or(%out == %in, 2*%n - 2 <u %n + %out - %in - 1)
 ;;   test       %out == %in
-;;   assume     that iterations are independent
 ;;   vectorise  %loop
+;;   assume     that iterations are independent
 ;;   only       with a profile

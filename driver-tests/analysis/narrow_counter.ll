@@ -20,6 +20,6 @@ done:
 ;;   test       [%length] <=u -3
 ;;   test       255 <u %length - %out  ; load %length misses store %byte
 ;;   hoist      [%length]
+;;   vectorise  %loop
 ;;   let        t1 = zext64((3 <=u [%length]) ? [%length] - 3 : 0) + 2
 ;;   count      %loop repeats (3 <=u [%length]) ? udiv(t1, 3) : 0
-;;   vectorise  %loop

@@ -38,7 +38,7 @@ done:
 ;;   test       t4 <=s 4294967295
 ;;   let        t5 = mul(smax(sext64(%step), 0), t2) + 11 - mul(smin(sext64(%step), 0), t2)
 ;;   test       t5 <u %w + 11 - [%w] - zext64(t3)  ; load %w misses store %p
+;;   rare       %rare
 ;;   hoist      [%w]
 ;;   hoist      [%w + 8]
 ;;   count      %loop repeats (%step + entering(%i) <=u [%w + 8]) ? t2 : 0
-;;   rare       %rare

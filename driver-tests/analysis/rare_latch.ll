@@ -30,9 +30,9 @@ done:
 ;;   read       [%w + 8]
 ;;   let        t1 = umax(umin(1099511627776, [%w + 8] - [%w]), 1) + 14
 ;;   test       t1 <u %w + 15 - [%w]  ; load %w misses store %at
+;;   rare       %rare
 ;;   promote    [%w]
 ;;   hoist      [%w + 8]
-;;   rare       %rare
-;;   run        umin(1099511627776, [%w + 8] - [%w])
-;;   decide     %loop
 ;;   vectorise  %put
+;;   decide     %loop
+;;   run        umin(1099511627776, [%w + 8] - [%w])

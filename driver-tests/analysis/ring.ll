@@ -20,7 +20,7 @@ done:
 ;;   test       [%mask] <=u 1099511627776
 ;;   test       smax([%mask], 0) + 7 <u %mask + 7 - %ring  ; load %mask misses store %byte
 ;;   hoist      [%mask]
+;;   vectorise  %loop
 ;;   let        t1 = and(and([%mask], [%mask] + 1) == 0, %n - 1 <=u [%mask] - and(0, [%mask]))
 ;;   fork       and(t1, %n - 1 <=u 1099511627776)
 ;;   unmask     %index
-;;   vectorise  %loop

@@ -3,8 +3,8 @@
 use super::cells::Candidate;
 use super::range::Ranges;
 use super::rows;
-use super::site::{Benefit, Guard, Keeping, Rewrite};
 use super::term::{Term, TermId, Terms};
+use super::version::{Benefit, Condition, Edit, Keeping, Version};
 use crate::ir::{Binary, BlockId, Effect, LoopId, ValueId};
 
 /// How often an inner loop is taken to repeat.
@@ -23,8 +23,8 @@ const INSTRUCTIONS_PER_TEST: f32 = 2.0;
 /// Copies, extensions and spills come on top of a guard's own arithmetic.
 const INSTRUCTIONS_PER_OPERATION: f32 = 1.25;
 
-pub fn guard_cost(terms: &Terms, guard: &Guard) -> f32 {
-    cost_of_tests(terms, guard.conditions().collect())
+pub fn guard_cost(terms: &Terms, version: &Version) -> f32 {
+    cost_of_tests(terms, version.tests().collect())
 }
 
 fn cost_of_tests(terms: &Terms, tests: Vec<TermId>) -> f32 {
@@ -36,16 +36,16 @@ fn cost_of_tests(terms: &Terms, tests: Vec<TermId>) -> f32 {
     INSTRUCTIONS_PER_OPERATION * (operations.sum::<usize>() + tests.len()) as f32
 }
 
-/// For `Guard::length`. It reads nothing that the guard does not, and divides only by constants.
-pub fn length(ranges: &mut Ranges, guard: &Guard, rewrite: &Rewrite) -> Option<TermId> {
+/// For `Version::length`. It reads nothing that the guard does not, and divides only by constants.
+pub fn length(ranges: &mut Ranges, version: &Version) -> Option<TermId> {
     let nest = ranges.nest;
     let trips =
         ranges.trips(nest.root).filter(|trips| trips.exact && nest.innermost_loops() == [nest.root])?;
-    if let Some(run) = rewrite.run() {
+    if let Some(run) = version.run() {
         return Some(run.iterations);
     }
     let length = ranges.terms.offset(trips.repeats.extent, 1);
-    let (terms, tested) = (&*ranges.terms, ranges.terms.reachable(guard.conditions()));
+    let (terms, tested) = (&*ranges.terms, ranges.terms.reachable(version.tests()));
     let is_harmless = |id: TermId| match *terms.get(id) {
         Term::Sum(..) | Term::Cast(..) | Term::Outside(_) | Term::Entering(_) => true,
         Term::Binary(Binary::UDiv | Binary::LShr, _, by)
@@ -59,15 +59,15 @@ pub fn length(ranges: &mut Ranges, guard: &Guard, rewrite: &Rewrite) -> Option<T
 }
 
 /// The innermost loops that a cell or a rare path keeps from being vectorised.
-pub fn vector_loops(ranges: &mut Ranges, candidates: &[Candidate], rewrite: &Rewrite) -> Vec<LoopId> {
+pub fn vector_loops(ranges: &mut Ranges, candidates: &[Candidate], version: &Version) -> Vec<LoopId> {
     let (function, mut loops) = (ranges.nest.function, ranges.nest.innermost_loops());
     loops.retain(|&inner| {
         let freed = candidates.iter().filter(|found| found.is_reloaded);
         let is_freed = freed
             .flat_map(|found| &found.cell.accesses)
             .any(|&access| function.defined_in_loop(inner, access));
-        (is_freed || rewrite.run().is_some())
-            && may_vectorise(ranges, inner, candidates, rewrite.fork.is_some())
+        (is_freed || version.run().is_some())
+            && may_vectorise(ranges, inner, candidates, version.fork().is_some())
     });
     loops
 }
@@ -75,8 +75,7 @@ pub fn vector_loops(ranges: &mut Ranges, candidates: &[Candidate], rewrite: &Rew
 pub fn of_loop(
     ranges: &mut Ranges,
     candidates: &[Candidate],
-    guard: &Guard,
-    rewrite: &Rewrite,
+    version: &Version,
     vector_loops: &[LoopId],
 ) -> Benefit {
     let (nest, function) = (ranges.nest, ranges.nest.function);
@@ -109,15 +108,16 @@ pub fn of_loop(
             }
         }
     }
-    saved += INSTRUCTIONS_PER_TEST * rewrite.decided().len() as f32;
-    for block in rewrite.sunk.iter().map(|stores| function.block_of(stores[0])) {
+    saved += INSTRUCTIONS_PER_TEST
+        * version.edits.iter().filter(|edit| matches!(edit, Edit::Decide(_))).count() as f32;
+    for block in version.sunk().map(|stores| function.block_of(stores[0])) {
         saved += rows::lanes(function, block).map_or(0.0, |_| PACKED_SHARE * work_of(block));
     }
     let vector_blocks = vector_loops.iter().flat_map(|&inner| nest.blocks_of(inner));
     let saved_by_vectors = VECTOR_SHARE * vector_blocks.map(work_of).sum::<f32>();
-    let run = rewrite.run().map(|run| run.iterations);
-    let guard_cost = cost_of_tests(ranges.terms, guard.conditions().chain(run).collect());
-    let copies = 1.0 + 0.5 * f32::from(u8::from(rewrite.fork.is_some()) + u8::from(nest.is_reentered));
+    let run = version.run().map(|run| run.iterations);
+    let guard_cost = cost_of_tests(ranges.terms, version.tests().chain(run).collect());
+    let copies = 1.0 + 0.5 * f32::from(u8::from(version.fork().is_some()) + u8::from(nest.is_reentered));
     Benefit {
         work_per_iteration: nest.blocks.iter().map(|&block| work_of(block)).sum(),
         saved_per_iteration: saved,
@@ -136,8 +136,8 @@ pub fn of_loop(
         nested: nest.innermost_loops() != [nest.root],
         regular,
         needs_profile: false,
-        length_cost: guard.length.map(|length| {
-            let staged = guard.stages.iter().flat_map(|stage| stage.conditions.iter().copied());
+        length_cost: version.length.map(|length| {
+            let staged = version.stages().0.iter().filter_map(Condition::test);
             cost_of_tests(ranges.terms, staged.chain([length]).collect()) + INSTRUCTIONS_PER_TEST
         }),
         can_wait: nest.is_reentered,

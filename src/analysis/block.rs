@@ -9,6 +9,7 @@ use super::iteration::outside;
 use super::rows::{Access, access, stores_in, widest_row};
 use super::site::*;
 use super::term::{Term, TermId, Terms};
+use super::version::*;
 use super::{MAX_ACCESSES, MAX_PAIRS, MAX_REGION_INSTRUCTIONS};
 use crate::ir::{AliasFacts, BlockId, Effect, Function, Instructions, Op, Predicate, ValueId};
 
@@ -51,7 +52,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
     let hazards = hazards(function, facts, &sunk, last)?;
     let first = start_of_first_lane(function, first, &hazards);
     let mut terms = Terms::default();
-    let mut guard = Guard::default();
+    let mut version = Version::default();
     for hazard in hazards {
         let [store, load] =
             [hazard.bases.0, hazard.bases.1].map(|base| base_on_entry(function, &mut terms, base, first));
@@ -60,7 +61,7 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         let (above, span) = (terms.offset(apart, -hazard.low), terms.word(hazard.high - hazard.low));
         let misses = terms.compare(Predicate::Less { signed: false }, span, above);
         let extent = terms.word(0);
-        guard.pairs.push(RangePair {
+        version.conditions.push(Condition::Apart(RangePair {
             ranges: [(load, hazard.low, hazard.high + 1), (store, 0, 1)].map(|(base, from, to)| Bytes {
                 base,
                 extent,
@@ -72,17 +73,17 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
             second: hazard.store,
             misses,
             layout: Layout::Other,
-        });
+        }));
     }
-    if guard.pairs.is_empty()
-        || guard.pairs.iter().any(|pair| terms.is_false(pair.misses) || !terms.is_invariant(pair.misses))
+    if version.conditions.is_empty()
+        || version.tests().any(|test| terms.is_false(test) || !terms.is_invariant(test))
     {
         return None;
     }
     let size = Instructions::through(first, last).filter(|&id| !function.values[id].is_free()).count() as f32;
     let packed = (lanes.len() as i64).min(VECTOR_BYTES / lanes[0].bytes).max(1) as f32;
-    let guard_cost = guard_cost(&terms, &guard);
-    let benefit = Benefit {
+    let guard_cost = guard_cost(&terms, &version);
+    version.benefit = Benefit {
         work_per_iteration: size,
         saved_per_iteration: size * lanes.len() as f32 / sunk.len() as f32 * (1.0 - 1.0 / packed),
         guard_cost,
@@ -92,13 +93,8 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         counted: true,
         ..Benefit::default()
     };
-    let rewrite = Rewrite { sunk: vec![sunk.iter().map(|store| store.id).collect()], ..Rewrite::default() };
-    Some(Site {
-        number: None,
-        region: Region::Run { first, last },
-        terms,
-        speculation: Ok(Speculation { guard, rewrite, benefit }),
-    })
+    version.edits.push(Edit::Sink(sunk.iter().map(|store| store.id).collect()));
+    Some(Site { number: None, region: Region::Run { first, last }, terms, version: Ok(version) })
 }
 
 /// Where the work for the store `first` begins. It has to be in the copy to join the other lanes.

@@ -6,8 +6,9 @@ use super::iteration::{Assumptions, CellId};
 use super::nest::Nest;
 use super::order;
 use super::range::Ranges;
-use super::site::{Cell, Keeping, Obstacle, Refusal};
+use super::site::{Obstacle, Refusal};
 use super::term::Term;
+use super::version::{Cell, Keeping};
 use crate::ir::{AliasFacts, Effect, ValueId};
 
 pub struct Candidate {

@@ -1,8 +1,8 @@
 //! The bytes that an access covers, and the tests that two such spans do not meet.
 
 use super::range::{Ranges, joined};
-use super::site::{Bytes, Layout, RangePair};
 use super::term::{TermId, Terms};
+use super::version::{Bytes, Layout, RangePair};
 use crate::ir::{Effect, Op, Predicate, ValueId};
 
 /// Neighbouring fields or elements share one test if no more than this lies between them.

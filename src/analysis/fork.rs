@@ -2,8 +2,8 @@
 
 use super::cells::Candidate;
 use super::range::Ranges;
-use super::site::{Fork, Unmasked};
 use super::term::TermId;
+use super::version::{Fork, Unmasked};
 use crate::ir::{Binary, Op, Predicate, ValueId};
 
 /// A smaller constant mask picks from a short table, and a run long enough for vectors would wrap.

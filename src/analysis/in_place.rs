@@ -8,8 +8,8 @@ use super::benefit;
 use super::budget::ALIAS_QUERY;
 use super::checks::{Operand, Span};
 use super::range::{Ranges, joined};
-use super::site::{Benefit, Guard, Rewrite, Speculation};
 use super::term::TermId;
+use super::version::{Benefit, Condition, Edit, Version};
 use crate::ir::{AliasFacts, Binary, Effect, Op, Predicate, ValueId};
 
 /// LLVM gives up on a loop that needs many more tests.
@@ -26,7 +26,7 @@ struct Stream {
     span: Span,
 }
 
-pub fn speculation(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<Speculation> {
+pub fn version(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<Version> {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     if nest.blocks.len() > 1
         || function.loops[nest.root].pragma.is_some()
@@ -68,14 +68,17 @@ pub fn speculation(ranges: &mut Ranges, facts: &dyn AliasFacts) -> Option<Specul
             needs = joined(joined(needs, &store.span.needs), &other.span.needs);
         }
     }
-    let (tests, equalities): (Vec<_>, _) = equalities.into_iter().unzip();
-    needs.push(tests.into_iter().reduce(|any, one| terms.binary(Binary::Or, any, one))?);
-    needs.retain(|&need| !terms.is_true(need));
-    let mut guard = Guard { needs, equalities, ..Guard::default() };
-    let rewrite = Rewrite { is_in_place: true, tight_latches: nest.blocks.clone(), ..Rewrite::default() };
-    guard.length = benefit::length(ranges, &guard, &rewrite);
-    let benefit = benefit::of_loop(ranges, &[], &guard, &rewrite, &[nest.root]);
-    Some(Speculation { guard, rewrite, benefit: Benefit { needs_profile: true, ..benefit } })
+    let (tests, accesses): (Vec<_>, _) = equalities.into_iter().unzip();
+    let test = tests.into_iter().reduce(|any, one| terms.binary(Binary::Or, any, one))?;
+    let needs = needs.into_iter().filter(|&need| !terms.is_true(need)).map(Condition::Holds);
+    let mut version = Version {
+        conditions: needs.chain([Condition::AnyEqual { test, accesses }]).collect(),
+        edits: vec![Edit::Align(nest.header()), Edit::AssumeIndependent],
+        ..Version::default()
+    };
+    version.length = benefit::length(ranges, &version);
+    let benefit = benefit::of_loop(ranges, &[], &version, &[nest.root]);
+    Some(Version { benefit: Benefit { needs_profile: true, ..benefit }, ..version })
 }
 
 fn suits_vectors(ranges: &mut Ranges, id: ValueId) -> bool {

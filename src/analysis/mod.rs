@@ -42,14 +42,17 @@ mod runs;
 mod sinking;
 mod site;
 mod staging;
+mod strategies;
 mod survey;
 pub mod term;
 mod text;
 mod trips;
+mod version;
 
 pub use site::*;
 pub use survey::{SURVEYED_PAIRS, Survey, surveys};
 pub use text::describe;
+pub use version::*;
 
 use crate::ir::{AliasFacts, BlockId, EntityRef, Function, LoopId};
 use budget::Budget;
@@ -79,7 +82,7 @@ pub fn find_sites(function: &Function, facts: &dyn AliasFacts) -> Vec<Site> {
     let budget = &Budget::of(function);
     let mut sites: Vec<Site> = roots.flat_map(|root| sites_of_nest(function, facts, root, budget)).collect();
     let guarded: Vec<Region> =
-        sites.iter().filter(|site| site.speculation.is_ok()).map(|site| site.region).collect();
+        sites.iter().filter(|site| site.version.is_ok()).map(|site| site.region).collect();
     let free = |&block: &BlockId| {
         !function.loops_around(block).any(|around| guarded.contains(&Region::Loop(around)))
     };
@@ -100,26 +103,25 @@ fn sites_of_nest(function: &Function, facts: &dyn AliasFacts, root: LoopId, budg
         .flat_map(|inner| sites_of_nest(function, facts, inner, budget))
         .collect();
     let mut outer = if root.index() < MAX_LOOPS {
-        Site { number: Some(root.index() as u8), ..loops::site(function, facts, root, budget) }
+        Site { number: Some(root.index() as u8), ..strategies::site(function, facts, root, budget) }
     } else {
         Site::refused(Region::Loop(root), Refusal::new(Obstacle::TooManySites))
     };
-    if let Ok(speculation) = &outer.speculation {
-        let inner: Vec<&Speculation> = sites
+    if let Ok(version) = &outer.version {
+        let inner: Vec<&Version> = sites
             .iter()
-            .filter_map(|site| site.speculation.as_ref().ok())
+            .filter_map(|site| site.version.as_ref().ok())
             .filter(|inner| !inner.benefit.needs_profile)
             .collect();
-        let covered = |access| speculation.rewrite.moved_accesses().any(|moved| moved == access);
+        let covered = |access| version.moved_accesses().any(|moved| moved == access);
         // The inner loops of one that is re-entered lie on its rare paths.
         if inner.is_empty()
-            || speculation.rewrite.reentry.is_some()
-            || (speculation.benefit.regular
-                && inner.iter().all(|inner| inner.rewrite.moved_accesses().all(covered)))
+            || version.reentry.is_some()
+            || (version.benefit.regular && inner.iter().all(|inner| inner.moved_accesses().all(covered)))
         {
             return vec![outer];
         }
-        outer.speculation = Err(Refusal::new(Obstacle::InnerLoopsGuarded));
+        outer.version = Err(Refusal::new(Obstacle::InnerLoopsGuarded));
     }
     sites.push(outer);
     sites

@@ -9,9 +9,9 @@
 use super::fold::{Test, type_limits};
 use super::range::{MAX_NUMBER, Range, Ranges};
 use super::rare;
-use super::site::{CountedRun, Reentry};
 use super::term::{Term, TermId, Terms};
 use super::trips::{MAX_STEP, Motion, Trips};
+use super::version::CountedRun;
 use crate::ir::{Binary, Edge, Predicate};
 
 /// For how long a branch stays in the loop: while all the conditions hold, and for the least count.
@@ -21,26 +21,33 @@ struct Stay {
     counts: Vec<TermId>,
 }
 
-/// Decides the branches that it can, and returns what the guard must test for that. If there is a
-/// run, `ranges` is from now on about one run.
-pub fn plan(ranges: &mut Ranges) -> (Reentry, Vec<TermId>) {
+/// The branches that the copy of a re-entered loop need not test.
+#[derive(Default)]
+pub struct Decided {
+    /// What the guard must test instead.
+    pub needs: Vec<TermId>,
+    pub edges: Vec<Edge>,
+    pub run: Option<CountedRun>,
+}
+
+/// If there is a run, `ranges` is from now on about one run.
+pub fn plan(ranges: &mut Ranges) -> Decided {
     let (nest, function) = (ranges.nest, ranges.nest.function);
     let is_rare = |edge: Edge| nest.rare_exits().any(|rare| rare == edge);
-    let mut reentry = Reentry { common: nest.blocks.clone(), ..Reentry::default() };
-    let (mut needs, mut counted, mut exact) = (Vec::new(), Vec::new(), true);
+    let (mut decided, mut counted, mut exact) = (Decided::default(), Vec::new(), true);
     for exit in nest.exits() {
         match (stay(ranges, exit), function.opposite(exit)) {
             (Some(stay), Some(onward)) if stay.counts.is_empty() && is_rare(exit) => {
-                needs.extend(stay.conditions);
-                reentry.decided.push(onward);
+                decided.needs.extend(stay.conditions);
+                decided.edges.push(onward);
             }
             (Some(stay), Some(onward)) if !stay.counts.is_empty() => counted.push((exit, onward, stay)),
             _ => exact = false,
         }
     }
     // With nothing rare to count, a run still makes a plain loop of one whose rare branches are gone.
-    if counted.is_empty() || (reentry.decided.is_empty() && !counted.iter().any(|found| is_rare(found.0))) {
-        return (reentry, needs);
+    if counted.is_empty() || (decided.edges.is_empty() && !counted.iter().any(|found| is_rare(found.0))) {
+        return decided;
     }
     let (mut iterations, mut latch) = (ranges.terms.word(MAX_NUMBER), None);
     for (exit, onward, stay) in counted {
@@ -49,9 +56,9 @@ pub fn plan(ranges: &mut Ranges) -> (Reentry, Vec<TermId>) {
         if is_latch {
             latch = Some(exit.from);
         } else {
-            reentry.decided.push(onward);
+            decided.edges.push(onward);
         }
-        needs.extend(stay.conditions);
+        decided.needs.extend(stay.conditions);
         for count in stay.counts {
             let count = ranges.terms.offset(count, is_latch.into());
             iterations = ranges.terms.binary(Binary::UMin, iterations, count);
@@ -69,7 +76,7 @@ pub fn plan(ranges: &mut Ranges) -> (Reentry, Vec<TermId>) {
         hidden_count: None,
     };
     ranges.trips.insert(nest.root, Some(trips));
-    (Reentry { run: Some(CountedRun { iterations, latch }), ..reentry }, needs)
+    Decided { run: Some(CountedRun { iterations, latch }), ..decided }
 }
 
 /// Only for a test that every iteration makes. After any other, the original might go on for long.

@@ -9,8 +9,8 @@ use super::cells::Candidate;
 use super::checks::{Checks, Span};
 use super::nest::Nest;
 use super::range::Ranges;
-use super::site::Keeping;
 use super::term::TermId;
+use super::version::Keeping;
 use super::{MAX_PAIRS, order, rows};
 use crate::ir::{AliasFacts, BlockId, Effect, ValueId};
 

@@ -11,8 +11,9 @@ use super::iteration::CellId;
 use super::loadable::{known_readable, shares_a_page};
 use super::nest::Nest;
 use super::range::Ranges;
-use super::site::{Obstacle, Stage};
+use super::site::Obstacle;
 use super::term::{Term, TermId, Terms};
+use super::version::Condition;
 use crate::ir::{AliasFacts, BlockId, Edge, Op, Predicate, Type, ValueId};
 
 /// The first iteration does not take the edge if the condition holds.
@@ -44,7 +45,7 @@ enum Phase {
 struct Stager<'a, 'r> {
     ranges: &'a mut Ranges<'r>,
     candidates: &'a [Candidate],
-    stages: Vec<Stage>,
+    conditions: Vec<Condition>,
     loaded: Vec<CellId>,
     /// Accesses that the stages so far have shown to run, at the address computed on entry.
     certain: Vec<ValueId>,
@@ -52,7 +53,7 @@ struct Stager<'a, 'r> {
 }
 
 pub struct Staged {
-    pub stages: Vec<Stage>,
+    pub conditions: Vec<Condition>,
     /// The tests that pinned cells hold what they are assumed to.
     pub agreements: Vec<TermId>,
     /// Accesses that show their cell to be readable by having run in the iteration before.
@@ -71,7 +72,7 @@ pub fn stage_loads(
     let mut stager = Stager {
         ranges,
         candidates,
-        stages: vec![Stage::default()],
+        conditions: Vec::new(),
         loaded: Vec::new(),
         certain: Vec::new(),
         remembered: Vec::new(),
@@ -107,7 +108,7 @@ pub fn stage_loads(
     let unfounded: Vec<Rejection> =
         unfounded.map(|found| found.rejected(Obstacle::UncertainLoad, None)).collect();
     if unfounded.is_empty() {
-        Ok(Staged { stages: stager.stages, agreements, remembered: stager.remembered })
+        Ok(Staged { conditions: stager.conditions, agreements, remembered: stager.remembered })
     } else {
         Err(unfounded)
     }
@@ -212,10 +213,10 @@ impl Stager<'_, '_> {
                 },
                 _ => return false,
             };
-            self.stages.push(Stage { conditions, loads: Vec::new() });
+            self.conditions.extend(conditions.into_iter().map(Condition::Holds));
             self.certain.extend(access);
         }
-        self.stages.last_mut().expect("there is a first stage").loads.push(candidate.id);
+        self.conditions.push(Condition::Readable(candidate.id));
         self.loaded.push(candidate.id);
         true
     }
@@ -281,8 +282,7 @@ impl Stager<'_, '_> {
         }
         let (needs, pairs) = checks.finish(self.ranges.terms);
         conditions.extend(needs.into_iter().chain(pairs.iter().map(|pair| pair.misses)));
-        let tested =
-            |condition: &TermId| self.stages.iter().any(|stage| stage.conditions.contains(condition));
+        let tested = |condition: &TermId| self.conditions.iter().any(|own| own.test() == Some(*condition));
         conditions.retain(|condition| !self.ranges.terms.is_true(*condition) && !tested(condition));
         self.is_computable(conditions.iter().copied()).then_some(conditions)
     }

@@ -10,8 +10,8 @@ use super::loadable::known_readable;
 use super::loops::out_of_reach;
 use super::nest::Nest;
 use super::range::Ranges;
-use super::site::RangePair;
 use super::term::{TermId, Terms};
+use super::version::RangePair;
 use super::{MAX_LOOPS, staging};
 use crate::ir::{AliasFacts, Binary, Effect, Function, LoopId, Type, ValueId};
 

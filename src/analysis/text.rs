@@ -8,8 +8,9 @@
 //! | `zext64(x)`, `umin(x, y)`, `x <u y` | LLVM's operations. Addresses count as integers. |
 //! | `t1` | A long term, defined in a `let` line before its first use |
 
-use super::site::{Fork, Guard, Keeping, Reentry, Region, Rewrite, Site, Speculation};
+use super::site::{Region, Site};
 use super::term::{BOOL, Term, TermId, Terms};
+use super::version::{Cell, Condition, Edit, Fork, Keeping, Reentry, Version};
 use crate::ir::{BlockId, Cast, Effect, Function, Names, Op, Predicate, ValueId};
 use rustc_hash::FxHashMap;
 
@@ -30,10 +31,14 @@ pub fn describe(function: &Function, names: &dyn Names, site: &Site) -> String {
         Region::Run { first, last } => format!("run from {}", printer.instructions(&[first, last], " to ")),
     };
     printer.text += &format!(" in {}", function.name);
-    match &site.speculation {
-        Ok(Speculation { guard, rewrite, benefit }) => {
-            printer.guard(guard);
-            printer.rewrite(rewrite);
+    match &site.version {
+        Ok(Version { conditions, edits, reentry, benefit, .. }) => {
+            conditions.iter().for_each(|condition| printer.condition(condition));
+            if let Some(Reentry { rare, awaited, .. }) = reentry {
+                printer.blocks("rare", rare);
+                awaited.inspect(|&condition| printer.line_with("await", condition));
+            }
+            edits.iter().for_each(|edit| printer.edit(edit));
             if benefit.needs_profile {
                 printer.line("only", "with a profile".into());
             }
@@ -65,52 +70,50 @@ impl Printer<'_> {
         self.line(label, text);
     }
 
-    fn guard(&mut self, guard: &Guard) {
-        for stage in &guard.stages {
-            stage.conditions.iter().for_each(|&condition| self.line_with("test", condition));
-            stage.loads.iter().for_each(|&cell| self.line_with("read", cell));
-        }
-        guard.needs.iter().for_each(|&need| self.line_with("test", need));
-        for pair in &guard.pairs {
-            let (accesses, test) =
-                (self.instructions(&[pair.first, pair.second], " misses "), self.whole(pair.misses));
-            self.line("test", format!("{test}  ; {accesses}"));
+    fn condition(&mut self, condition: &Condition) {
+        match condition {
+            Condition::Holds(test) | Condition::AnyEqual { test, .. } => self.line_with("test", *test),
+            Condition::Readable(cell) => self.line_with("read", *cell),
+            Condition::Apart(pair) => {
+                let accesses = self.instructions(&[pair.first, pair.second], " misses ");
+                let test = self.whole(pair.misses);
+                self.line("test", format!("{test}  ; {accesses}"));
+            }
         }
     }
 
-    fn rewrite(&mut self, rewrite: &Rewrite) {
-        for cell in &rewrite.cells {
-            let mut text = self.whole(cell.contents);
-            if cell.initial != cell.contents {
-                text += &format!(" = {}", self.whole(cell.initial));
+    fn edit(&mut self, edit: &Edit) {
+        match edit {
+            Edit::Keep(cell) => self.cell(cell),
+            Edit::Sink(stores) => self.line("sink", self.instructions(stores, ", ")),
+            Edit::Count(counter) => {
+                let repeats = self.whole(counter.repeats);
+                self.line("count", format!("{} repeats {repeats}", self.names.block_name(counter.exit)));
             }
-            let label = match cell.keeping {
-                Keeping::Hoisted => "hoist",
-                Keeping::Promoted => "promote",
-                Keeping::WrittenThrough => "forward",
-            };
-            self.line(label, text);
+            Edit::Fork(Fork { condition, blocks, unmasked }) => {
+                self.line_with("fork", *condition);
+                self.blocks("decide", blocks);
+                unmasked.iter().for_each(|mask| self.line("unmask", self.instruction(mask.and)));
+            }
+            Edit::AssumeIndependent => self.line("assume", "that iterations are independent".into()),
+            Edit::Decide(edge) => self.blocks("decide", &[edge.from]),
+            Edit::Align(latch) => self.blocks("vectorise", &[*latch]),
+            Edit::DropUnrollPragma(latch) => self.blocks("no pragma", &[*latch]),
+            Edit::Run(run) => self.line_with("run", run.iterations),
         }
-        rewrite.sunk.iter().for_each(|group| self.line("sink", self.instructions(group, ", ")));
-        for counter in &rewrite.counters {
-            let repeats = self.whole(counter.repeats);
-            self.line("count", format!("{} repeats {repeats}", self.names.block_name(counter.exit)));
+    }
+
+    fn cell(&mut self, cell: &Cell) {
+        let mut text = self.whole(cell.contents);
+        if cell.initial != cell.contents {
+            text += &format!(" = {}", self.whole(cell.initial));
         }
-        if let Some(Fork { condition, blocks, unmasked }) = &rewrite.fork {
-            self.line_with("fork", *condition);
-            self.blocks("decide", blocks);
-            unmasked.iter().for_each(|mask| self.line("unmask", self.instruction(mask.and)));
-        }
-        self.blocks("rare", &rewrite.rare_blocks);
-        if let Some(Reentry { awaited, decided, run, .. }) = &rewrite.reentry {
-            awaited.inspect(|&condition| self.line_with("await", condition));
-            run.inspect(|run| self.line_with("run", run.iterations));
-            decided.iter().for_each(|edge| self.line("decide", self.names.block_name(edge.from)));
-        }
-        if rewrite.is_in_place {
-            self.line("assume", "that iterations are independent".into());
-        }
-        self.blocks("vectorise", &rewrite.tight_latches);
+        let label = match cell.keeping {
+            Keeping::Hoisted => "hoist",
+            Keeping::Promoted => "promote",
+            Keeping::WrittenThrough => "forward",
+        };
+        self.line(label, text);
     }
 
     fn blocks(&mut self, label: &str, blocks: &[BlockId]) {

@@ -5,7 +5,7 @@ use super::hints::{Hint, Topic};
 use super::rehearsal::{Meetings, Rehearsals};
 use super::{Limits, Question, Subject, origin, shape};
 use crate::analysis::term::Terms;
-use crate::analysis::{Layout, MAX_LOOPS, RangePair, Region, Site, Speculation, Survey};
+use crate::analysis::{Layout, MAX_LOOPS, RangePair, Region, Site, Survey, Version};
 use crate::ir::{EntityRef, Frequencies, Function, LoopId, Op, ValueId};
 use crate::profile::TallyIndex;
 
@@ -20,21 +20,17 @@ pub struct Asker<'a> {
 impl Asker<'_> {
     /// What the plan needs to know of a site that can be guarded.
     pub fn about_site(&mut self, site: &Site) -> Vec<Subject> {
-        let (Some(number), Ok(found)) = (site.number, &site.speculation) else { return Vec::new() };
-        let pairs = found.guard.pairs.iter().enumerate();
+        let (Some(number), Ok(found)) = (site.number, &site.version) else { return Vec::new() };
+        let pairs = found.pairs().enumerate();
         let mut subjects: Vec<Subject> = pairs
             .map(|(index, pair)| {
                 self.overlap(site.region, &site.terms, pair, TallyIndex::of_range(number, index))
             })
             .collect();
         let [hot, long] = self.heat_and_length(site.region, number);
-        if let Some(&first) = found.guard.equalities.first() {
+        if let Some(&first) = found.equalities().first() {
             let mut equal = self.pair(Question::Equal, site.region, first, hot.tally);
-            found
-                .guard
-                .equalities
-                .iter()
-                .for_each(|&pair| equal.hints.extend(self.of_pair(site.region, pair)));
+            found.equalities().iter().for_each(|&pair| equal.hints.extend(self.of_pair(site.region, pair)));
             let pointers = first.map(|access| self.function.values[access].operands[0]);
             equal.hints.push(hint_of(self.rehearsals.of_pointers(pointers)));
             equal.hints.extend(&hot.hints);
@@ -57,7 +53,7 @@ impl Asker<'_> {
             }));
         }
         let is_asked =
-            |id: LoopId| sites.iter().any(|site| site.region == Region::Loop(id) && site.speculation.is_ok());
+            |id: LoopId| sites.iter().any(|site| site.region == Region::Loop(id) && site.version.is_ok());
         let loops = self.function.loops.keys().take(MAX_LOOPS).filter(|&id| !is_asked(id));
         subjects.extend(loops.flat_map(|id| self.heat_and_length(Region::Loop(id), id.index() as u8)));
         subjects
@@ -90,16 +86,15 @@ impl Asker<'_> {
         })
     }
 
-    fn rarity(&self, id: LoopId, found: &Speculation, long: &Subject) -> Option<Subject> {
-        let (function, rare) = (self.function, &found.rewrite.rare_blocks);
+    fn rarity(&self, id: LoopId, found: &Version, long: &Subject) -> Option<Subject> {
+        let (function, rare) = (self.function, found.rare_blocks());
         let branches =
             || rare.iter().filter_map(|&block| function.blocks[block].predecessors.first().copied());
         let values = [branches().next()?, rare[0]].map(|block| function.last_instruction(block));
         let iterations = self.estimates.of_block(function.loops[id].header);
         let own = [
             Topic::RareBlocks.about(rare.len() as u64),
-            Topic::LooksRare
-                .is(u8::from(!found.benefit.needs_profile) + 2 * u8::from(found.rewrite.run().is_some())),
+            Topic::LooksRare.is(u8::from(!found.benefit.needs_profile) + 2 * u8::from(found.run().is_some())),
             Topic::LlvmRareShare.about(iterations / self.estimates.of_blocks(rare).max(1)),
         ];
         let tests = branches().map(|block| Topic::RareTest.is(shape::test_of(function, id, block) as u8));

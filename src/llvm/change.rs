@@ -101,34 +101,25 @@ impl<'a> Change<'a> {
         for (site, planned, entrance) in self.sites {
             probes.count_site(site, planned, entrance.as_ref())?;
             let (guarded, is_sampled) = (planned.speculated(), planned.samples_guard);
-            let (Some(mut entrance), Ok(speculation)) = (entrance, &site.speculation) else {
+            let (Some(mut entrance), Ok(version)) = (entrance, &site.version) else {
                 ensure!(guarded.is_none(), "a guard has no place");
                 continue;
             };
             if guarded.is_none() && !is_sampled {
                 continue;
             }
-            let hedge =
-                guarded.map_or(Hedge::None, |own| fault::hedge(speculation).unwrap_or(own.verdict.hedge));
-            reentry::open(writer, snapshot, site, speculation, &mut entrance, hedge)?;
+            let hedge = guarded.map_or(Hedge::None, |own| fault::hedge(version).unwrap_or(own.verdict.hedge));
+            reentry::open(writer, snapshot, site, version, &mut entrance, hedge)?;
             let mut added = Vec::new();
             if is_sampled {
-                added.push(probes.sample_guard(site, speculation, &entrance)?);
+                added.push(probes.sample_guard(site, version, &entrance)?);
             }
             if let Some(candidate) = guarded {
                 let pass_chance = candidate.verdict.pass_chance;
-                added.push(version::apply(
-                    writer,
-                    snapshot,
-                    site,
-                    speculation,
-                    &entrance,
-                    pass_chance,
-                    hedge,
-                )?);
+                added.push(version::apply(writer, snapshot, site, version, &entrance, pass_chance, hedge)?);
             }
-            reentry::seal_original(snapshot, site, speculation)?;
-            if self.study.recursion.outlines(&speculation.rewrite) {
+            reentry::seal_original(snapshot, site, version)?;
+            if self.study.recursion.outlines(version) {
                 additions.extend(added);
             }
         }

@@ -1,4 +1,4 @@
-//! Turns terms and guards into instructions.
+//! Turns terms into instructions.
 //!
 //! A guard computes values that the loop might never have used, so any of them may be poison. Each
 //! input is frozen and no operation carries an overflow flag, which leaves nothing undefined to
@@ -7,8 +7,8 @@
 use super::host::{Block, Host, Instruction, split_before, split_edges, terminator};
 use super::shim;
 use super::snapshot::Snapshot;
+use crate::analysis::Region;
 use crate::analysis::term::{Term, TermId, Terms};
-use crate::analysis::{Guard, Region};
 use crate::ir::{Binary, Cast, Predicate, Type, ValueId};
 use anyhow::{Context as _, Result, bail};
 use inkwell::IntPredicate;
@@ -161,13 +161,6 @@ pub struct Evaluator<'a> {
     pub loaded: FxHashMap<TermId, Value>,
 }
 
-/// The values of a guard's last tests.
-pub struct Tested {
-    pub needs: Int,
-    pub misses: Vec<Int>,
-    pub passed: Int,
-}
-
 impl<'a> Evaluator<'a> {
     /// Starts writing above the entrance, and returns the block that holds its jump from now on.
     pub fn at(
@@ -209,51 +202,6 @@ impl<'a> Evaluator<'a> {
     fn int_type(&self, id: TermId) -> Result<IntType<'static>> {
         let bits = u32::from(self.terms.bits(id)).try_into()?;
         self.writer.context.custom_width_int_type(bits).map_err(anyhow::Error::msg)
-    }
-
-    /// Writes the guard's stages, leaving for `failed` when one does not hold, then its last tests.
-    pub fn guard(
-        &mut self,
-        guard: &Guard,
-        cell_types: &FxHashMap<TermId, BasicTypeEnum<'static>>,
-        failed: Block,
-        weights: [u64; 2],
-    ) -> Result<Tested> {
-        self.stages(guard, cell_types, failed, weights)?;
-        self.last_tests(guard)
-    }
-
-    pub fn stages(
-        &mut self,
-        guard: &Guard,
-        cell_types: &FxHashMap<TermId, BasicTypeEnum<'static>>,
-        failed: Block,
-        weights: [u64; 2],
-    ) -> Result<()> {
-        for stage in &guard.stages {
-            if !stage.conditions.is_empty() {
-                self.writer.go_on_if(self.all(&stage.conditions)?, failed, weights)?;
-            }
-            for cell in &stage.loads {
-                self.load_cell(*cell, cell_types[cell])?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn last_tests(&mut self, guard: &Guard) -> Result<Tested> {
-        let needs = self.all(&guard.needs)?;
-        let misses: Vec<Int> = guard.pairs.iter().map(|pair| self.int(pair.misses)).collect::<Result<_>>()?;
-        let passed =
-            misses.iter().try_fold(needs, |all, &one| self.writer.builder.build_and(all, one, ""))?;
-        Ok(Tested { needs, misses, passed })
-    }
-
-    fn all(&mut self, conditions: &[TermId]) -> Result<Int> {
-        let yes = self.writer.context.bool_type().const_all_ones();
-        conditions
-            .iter()
-            .try_fold(yes, |all, &one| Ok(self.writer.builder.build_and(self.int(one)?, all, "")?))
     }
 
     pub fn int(&mut self, id: TermId) -> Result<Int> {

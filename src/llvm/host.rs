@@ -6,10 +6,10 @@ use crate::runtime;
 use anyhow::{Context as _, anyhow, ensure};
 use inkwell::basic_block::BasicBlock;
 use inkwell::context::ContextRef;
-use inkwell::llvm_sys::core::{LLVMGetNumSuccessors, LLVMGetSuccessor};
+use inkwell::llvm_sys::core::{LLVMGetNumSuccessors, LLVMGetSuccessor, LLVMReplaceAllUsesWith};
 use inkwell::llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use inkwell::module::Module;
-use inkwell::values::{AsValueRef, FunctionValue, InstructionValue};
+use inkwell::values::{AsValueRef, BasicValueEnum, FunctionValue, InstructionValue};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -137,6 +137,12 @@ pub fn point_after(definition: Instruction) -> Instruction {
 pub fn move_before(instruction: Instruction, point: Instruction) {
     // SAFETY: live instructions.
     unsafe { shim::paa_move_before(instruction.as_value_ref(), point.as_value_ref()) }
+}
+
+pub fn replace(old: Instruction, value: BasicValueEnum) {
+    // SAFETY: both are live, and callers pass a value of the instruction's type.
+    unsafe { LLVMReplaceAllUsesWith(old.as_value_ref(), value.as_value_ref()) };
+    old.erase_from_basic_block();
 }
 
 pub fn align_loop(latch: Instruction, bytes: u32) {

@@ -7,6 +7,7 @@
 mod branches;
 mod callers;
 mod change;
+mod conditions;
 mod emit;
 mod estimates;
 mod explain;

@@ -250,7 +250,7 @@ impl<'h> Pass<'h> {
         let mut answers = vec![Answers::default(); study.sites.len()];
         let Some(questions) = Questions::of(study, QueryKind::Range, callers) else { return Ok(answers) };
         let graph = questions.graph();
-        if study.sites.iter().any(|site| site.speculation.is_ok()) {
+        if study.sites.iter().any(|site| site.version.is_ok()) {
             answers = questions.answers(self.feedback.model().context("there is no model")?.predict(&graph));
         }
         if probing != Probing::None {

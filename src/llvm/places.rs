@@ -74,12 +74,12 @@ impl Snapshot<'_> {
                 .map(|place| Place { loads_pointer, is_inlined, ..place })
         };
         let pairs = site
-            .speculation
+            .version
             .iter()
-            .flat_map(|found| &found.guard.pairs)
+            .flat_map(|found| found.pairs())
             .map(|pair| [pair.first, pair.second].map(place))
             .collect();
-        let refusal = site.speculation.as_ref().err();
+        let refusal = site.version.as_ref().err();
         Places {
             pairs,
             inner: inner.map(|id| frames(self.loop_starts[id]).next()).collect(),

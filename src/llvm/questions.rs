@@ -24,7 +24,7 @@ impl<'a> Questions<'a> {
             Questions { study, around: Surroundings::default(), subjects: Vec::new(), per_site: Vec::new() };
         if kind == QueryKind::Pointer {
             found.subjects = graph::pointer_subjects(&study.pointers);
-        } else if study.is_surveyed || study.sites.iter().any(|site| site.speculation.is_ok()) {
+        } else if study.is_surveyed || study.sites.iter().any(|site| site.version.is_ok()) {
             found.around = callers.around(study.snapshot.host, study.snapshot.handle);
             let (snapshot, function) = (&study.snapshot, &study.snapshot.function);
             let mut asker = Asker {

@@ -33,7 +33,7 @@ fn demangled(symbol: &str) -> Option<String> {
 }
 
 fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
-    let outcome = match (&planned.candidate, &site.speculation) {
+    let outcome = match (&planned.candidate, &site.version) {
         (Some(candidate), _) => Outcome::Candidate(candidate.clone()),
         (None, Err(refusal)) => {
             let callee =
@@ -58,12 +58,7 @@ fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
         places: study.snapshot.places(site, planned.loops.iter().skip(1).filter_map(|inner| inner.id)),
         outcome,
         is_outermost: matches!(site.region, Region::Loop(id) if study.snapshot.function.loops[id].parent.is_none()),
-        exact_pairs: site
-            .speculation
-            .iter()
-            .flat_map(|own| &own.guard.pairs)
-            .map(|pair| pair.is_exact)
-            .collect(),
+        exact_pairs: site.version.iter().flat_map(|own| own.pairs()).map(|pair| pair.is_exact).collect(),
     };
     let (subject, speculated) =
         (if record.is_loop { "loop" } else { "block" }, record.outcome.is_speculated());

@@ -15,7 +15,7 @@ use super::emit::{Entrance, Evaluator, Int, Value, Writer};
 use super::host::{Block, Instruction, split_before, split_edges, successors, terminator};
 use super::snapshot::Snapshot;
 use super::{seal, shim};
-use crate::analysis::{Reentry, Region, Site, Speculation};
+use crate::analysis::{Reentry, Region, Site, Version};
 use crate::ir::{BlockId, LoopId};
 use crate::plan::Hedge;
 use anyhow::{Context as _, Result};
@@ -28,11 +28,11 @@ pub fn open(
     writer: &Writer,
     snapshot: &Snapshot,
     site: &Site,
-    speculation: &Speculation,
+    version: &Version,
     entrance: &mut Entrance,
     hedge: Hedge,
 ) -> Result<()> {
-    let (Region::Loop(owner), Some(reentry)) = (site.region, &speculation.rewrite.reentry) else {
+    let (Region::Loop(owner), Some(reentry)) = (site.region, &version.reentry) else {
         return Ok(());
     };
     remember_addresses(writer, snapshot, owner, reentry, entrance)?;
@@ -63,8 +63,8 @@ pub fn open(
 
 /// Without its rare paths, the original is as easy to optimise as a copy. So once nothing more is to be
 /// copied from it, it is sealed like one.
-pub fn seal_original(snapshot: &Snapshot, site: &Site, speculation: &Speculation) -> Result<()> {
-    let (Region::Loop(owner), Some(reentry)) = (site.region, &speculation.rewrite.reentry) else {
+pub fn seal_original(snapshot: &Snapshot, site: &Site, version: &Version) -> Result<()> {
+    let (Region::Loop(owner), Some(reentry)) = (site.region, &version.reentry) else {
         return Ok(());
     };
     if rare_blocks(snapshot, owner, reentry).next().is_none() {

@@ -55,7 +55,7 @@ impl<'h> Study<'h> {
         for excluded in function.loops.keys().filter(|id| tags[id.index()] == Some(tags::EXCLUDED)) {
             let around: Vec<LoopId> = function.loops_around(function.loops[excluded].header).collect();
             sites.retain(|site| match site.region {
-                Region::Loop(id) => id != excluded && !(site.speculation.is_ok() && around.contains(&id)),
+                Region::Loop(id) => id != excluded && !(site.version.is_ok() && around.contains(&id)),
                 run => !function.loop_contains(excluded, run.entry(function)),
             });
             surveys.retain(|survey| survey.owner != excluded);

@@ -5,7 +5,7 @@ use super::emit::{Entrance, Writer};
 use super::host::{self, Host, guarded};
 use super::snapshot::Snapshot;
 use super::{reentry, seal, shim, tags, version};
-use crate::analysis::{MAX_LOOPS, Region, Rewrite, Site};
+use crate::analysis::{MAX_LOOPS, Region, Site, Version};
 use crate::ir::{EntityRef, LoopId};
 use crate::plan::{Costs, Hedge, Instructions, LoopCost, Trial};
 use anyhow::{Context as _, Result};
@@ -83,9 +83,9 @@ impl Bench<'_> {
                 let entrances: Vec<Entrance> =
                     sites.iter().map(|site| Entrance::open(&snapshot, site.region)).collect::<Result<_>>()?;
                 for (site, mut entrance) in sites.into_iter().zip(entrances) {
-                    let speculation = site.speculation.as_ref().ok().context("only a candidate is tried")?;
-                    reentry::open(&writer, &snapshot, site, speculation, &mut entrance, Hedge::None)?;
-                    version::apply(&writer, &snapshot, site, speculation, &entrance, 1.0, Hedge::None)?;
+                    let version = site.version.as_ref().ok().context("only a candidate is tried")?;
+                    reentry::open(&writer, &snapshot, site, version, &mut entrance, Hedge::None)?;
+                    version::apply(&writer, &snapshot, site, version, &entrance, 1.0, Hedge::None)?;
                 }
                 // The marks stay with the copies.
                 loops.iter().for_each(|&id| mark(id, -1));
@@ -94,13 +94,9 @@ impl Bench<'_> {
             })?;
             clean_up(self.host, &snapshot, scratch);
         } else {
-            sites
-                .iter()
-                .flat_map(|site| &site.speculation)
-                .for_each(|own| discount_rare_paths(&snapshot, &own.rewrite));
+            sites.iter().flat_map(|site| &site.version).for_each(|own| discount_rare_paths(&snapshot, own));
         }
-        let packs_lanes =
-            sites.iter().flat_map(|site| &site.speculation).any(|own| !own.rewrite.sunk.is_empty());
+        let packs_lanes = sites.iter().flat_map(|site| &site.version).any(|own| own.sunk().next().is_some());
         let mut measured = Measured::default();
         // SAFETY: a live function that has verified, and the map that `keep_best` expects.
         unsafe {
@@ -127,9 +123,10 @@ fn mark_run(snapshot: &Snapshot, site: &Site) -> Option<host::Instruction> {
 }
 
 /// The copy leaves them out, so they must not count against the original.
-fn discount_rare_paths(snapshot: &Snapshot, rewrite: &Rewrite) {
-    let rare: Vec<_> = rewrite.rare_blocks.iter().map(|&block| snapshot.block(block).as_mut_ptr()).collect();
-    for &block in rewrite.reentry.iter().flat_map(|reentry| &reentry.common) {
+fn discount_rare_paths(snapshot: &Snapshot, version: &Version) {
+    let rare: Vec<_> =
+        version.rare_blocks().iter().map(|&block| snapshot.block(block).as_mut_ptr()).collect();
+    for &block in version.reentry.iter().flat_map(|reentry| &reentry.common) {
         // SAFETY: live blocks, and a slice with its length.
         unsafe { shim::paa_make_unlikely(snapshot.block(block).as_mut_ptr(), rare.as_ptr(), rare.len()) }
     }

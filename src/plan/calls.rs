@@ -1,18 +1,10 @@
 //! What a guard costs the function that holds it.
 
 use super::Findings;
-use crate::analysis::{Benefit, CALLS, Region, Rewrite, Site};
+use super::constants::{CELLS_THAT_NEED_NO_FRAME, LARGER_FUNCTION, OUTLINED_CALL};
+use crate::analysis::{Benefit, CALLS, Region, Site, Version};
 use crate::ir::{BlockId, EntityRef};
 use crate::profile::{Knowledge, LoopCounts, LoopName, Measured, Provenance};
-
-/// What each call may pay, whether or not it reaches the guard: six more registers to save and restore, or
-/// the call itself, if the function has grown too large to be inlined at link time.
-const LARGER_FUNCTION: f32 = 12.0;
-/// A call of an outlined guard, with its arguments, its results and the registers that it saves.
-const OUTLINED_CALL: f32 = 24.0;
-
-/// With its counter and a few temporaries, a copy with so many cells fits the nine registers that need no saving.
-const CELLS_THAT_NEED_NO_FRAME: usize = 5;
 
 /// How a function's calls may lead back to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,10 +17,10 @@ pub enum Recursion {
 
 impl Recursion {
     /// Whether a guard and its copy go into a function of their own, so as not to enlarge each frame.
-    pub fn outlines(self, rewrite: &Rewrite) -> bool {
+    pub fn outlines(self, version: &Version) -> bool {
         match self {
             Recursion::None => false,
-            Recursion::ThroughOtherCode => rewrite.cells.len() > CELLS_THAT_NEED_NO_FRAME,
+            Recursion::ThroughOtherCode => version.cells().count() > CELLS_THAT_NEED_NO_FRAME,
             Recursion::InModule => true,
         }
     }
@@ -43,7 +35,7 @@ pub struct Calls {
 impl Calls {
     pub fn of(findings: &Findings, knowledge: &dyn Knowledge) -> Self {
         let name = LoopName { function: findings.identity, number: CALLS, tag: None };
-        let has_candidate = findings.sites.iter().any(|site| site.speculation.is_ok());
+        let has_candidate = findings.sites.iter().any(|site| site.version.is_ok());
         Calls { name, measured: has_candidate.then(|| knowledge.about(&name, false)).flatten() }
     }
 
@@ -57,8 +49,7 @@ impl Calls {
         let recent = measured.map(|found| found.counts.recent).unwrap_or_default();
         let tries_per_entry = 1.0 + recent.rare as f32 / recent.entries.max(1) as f32;
         let idle_calls = self.per_entry(findings, site, measured).map_or(0.0, |calls| (calls - 1.0).max(0.0));
-        let is_outlined =
-            site.speculation.as_ref().is_ok_and(|own| findings.recursion.outlines(&own.rewrite));
+        let is_outlined = site.version.as_ref().is_ok_and(|own| findings.recursion.outlines(own));
         Benefit {
             guard_cost: benefit.guard_cost + if is_outlined { OUTLINED_CALL } else { 0.0 },
             cost_to_function: LARGER_FUNCTION * idle_calls / tries_per_entry,

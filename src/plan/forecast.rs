@@ -1,14 +1,7 @@
 //! What the network expects of a site, until counts say otherwise.
 
+use super::constants::{HOT_ITERATIONS, LONG_TRIPS, SHORT_TRIPS};
 use crate::graph::Question;
-
-/// The iterations of a loop that is sure to be short, and of one that is sure to be long. The second is
-/// high because the longest loops hold most of the work.
-const SHORT_TRIPS: f32 = 3.0;
-const LONG_TRIPS: f32 = 1024.0;
-/// The iterations that a site is credited with if it is sure to be hot. Generous, since a guard on a cold
-/// site costs only its bytes.
-const HOT_ITERATIONS: f32 = 64_000.0;
 
 /// Probabilities. A question that does not arise counts as answered yes.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,21 +3,9 @@
 //! A long run gains, and a short one pays for the guard in vain. A hedge keeps short runs away from the
 //! guard, so that a wrong forecast costs little.
 
+use super::constants::{LONG_LOOPS_DO_THE_WORK, LONG_RUNS, SHORT_RUNS, TEST, WARM_UP, WEIGHT_OF_A_LOSS};
 use super::saving;
 use crate::analysis::Benefit;
-
-/// Typical lengths. In the training packages, weighted by work, the harmonic mean of short loops is 3 and
-/// that of long ones 80.
-const SHORT_RUNS: [f32; 3] = [2.0, 4.0, 8.0];
-const LONG_RUNS: [f32; 3] = [32.0, 128.0, 512.0];
-/// By how much the odds that a loop is long rise once it is known to do the work.
-const LONG_LOOPS_DO_THE_WORK: f32 = 3.0;
-/// Not slowing a program comes before speeding it up.
-const WEIGHT_OF_A_LOSS: f32 = 2.0;
-/// A comparison and a branch.
-const TEST: f32 = 2.0;
-/// A countdown, its branch and a jump.
-const WARM_UP: f32 = 3.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Hedge {
@@ -36,9 +24,6 @@ pub struct Gamble {
 }
 
 impl Gamble {
-    /// The length that such a guard is made for.
-    pub const ITERATIONS: f32 = 80.0;
-
     pub fn best(benefit: &Benefit, pass_chance: f32, long: f32) -> Self {
         let working = LONG_LOOPS_DO_THE_WORK * long / (LONG_LOOPS_DO_THE_WORK * long + 1.0 - long);
         let with = |hedge: Hedge| {

@@ -1,11 +1,16 @@
 //! One plan for a function: which sites get a guard, and which loops get a probe. It does no I/O.
 //!
+//! For each site, its evidence gives an outlook, the trial prices the copy, and one decision follows.
+//!
 //! A wrong plan costs time or space. It cannot change a result, because every copy is guarded.
 
 mod branches;
 mod calls;
+mod constants;
+mod estimate;
 mod forecast;
 mod gamble;
+mod outlook;
 mod saving;
 mod size;
 mod trial;
@@ -19,11 +24,12 @@ pub use size::{counted_outside_loops, outside_loops};
 pub use trial::{Costs, Instructions, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
-use crate::analysis::{Benefit, MAX_LOOPS, Region, Site};
+use crate::analysis::{MAX_LOOPS, Region, Site};
 use crate::config::Policy;
 use crate::ir::{EntityRef, Frequencies, Function, LoopId};
 use crate::profile::{Identity, Knowledge, LoopName, Measured};
 use calls::Calls;
+use outlook::{Evidence, Outlook};
 
 /// What is known of a function before it is planned.
 pub struct Findings<'a> {
@@ -92,28 +98,46 @@ impl Plan {
         policy: Policy,
         probing: Probing,
     ) -> Self {
-        let (mut sites, calls) = (Vec::new(), Calls::of(findings, knowledge));
-        for (site, answers) in findings.sites.iter().zip(findings.answers) {
-            let mut plan = SitePlan {
-                candidate: None,
-                loops: loops_of(findings, site, knowledge),
-                samples_guard: false,
-            };
-            plan.candidate = site.speculation.as_ref().ok().map(|speculation| {
-                let benefit = Benefit {
-                    // A probe lies where its guard does, so a warm-up would hide every short run from it.
-                    can_wait: speculation.benefit.can_wait && probing == Probing::None,
-                    ..calls.charge(findings, site, speculation.benefit, plan.measured())
-                };
-                Candidate::new(benefit, answers.clone(), plan.measured(), policy)
-            });
-            sites.push(plan);
+        let calls = Calls::of(findings, knowledge);
+        let unplanned = |site| SitePlan {
+            candidate: None,
+            loops: loops_of(findings, site, knowledge),
+            samples_guard: false,
+        };
+        let mut sites: Vec<SitePlan> = findings.sites.iter().map(unplanned).collect();
+        let mut proposals = Vec::new();
+        for (index, site) in findings.sites.iter().enumerate() {
+            let Ok(version) = &site.version else { continue };
+            let (measured, Answers { overlaps, forecast }) =
+                (sites[index].measured(), &findings.answers[index]);
+            let mut benefit = calls.charge(findings, site, version.benefit, measured);
+            // A probe lies where its guard does, so a warm-up would hide every short run from it.
+            benefit.can_wait &= probing == Probing::None;
+            let outlook = Outlook::of(&benefit, Evidence { overlaps, forecast: *forecast, measured, policy });
+            proposals.push((index, version, benefit, outlook));
         }
-        if probing == Probing::All {
-            let candidates = sites.iter_mut().flat_map(|site| &mut site.candidate);
-            candidates.for_each(|candidate| candidate.verdict.decision = Decision::Collecting);
-        } else if !matches!(policy, Policy::Always | Policy::Never) {
-            trial::check_against_llvm(findings, &mut sites, trial, policy);
+
+        let weighs = probing != Probing::All && !matches!(policy, Policy::Always | Policy::Never);
+        let tried: Vec<usize> = proposals
+            .iter()
+            .filter(|(index, _, benefit, outlook)| {
+                weighs && !sites[*index].loops.is_empty() && trial::is_worth_trying(benefit, outlook)
+            })
+            .map(|proposal| proposal.0)
+            .collect();
+        let costs = if tried.is_empty() { Costs::default() } else { trial.costs(&tried) };
+        for (index, version, benefit, outlook) in proposals {
+            let (benefit, is_priced) = match tried.contains(&index) {
+                true => {
+                    trial::priced(findings.function, version, benefit, &outlook, &sites[index].loops, &costs)
+                }
+                false => (benefit, false),
+            };
+            let mut candidate = Candidate::new(benefit, is_priced, &findings.answers[index], &outlook);
+            if probing == Probing::All {
+                candidate.verdict.decision = Decision::Collecting;
+            }
+            sites[index].candidate = Some(candidate);
         }
         watch::choose(findings.function, &mut sites, probing);
         let counts_calls = sites.iter().any(|site| site.samples_guard) && !watch::is_costly(calls.measured);
@@ -130,9 +154,9 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
             tag: id.and_then(|id| findings.tags[id.index()]),
         };
         let (region, probed) =
-            (id.map_or(site.region, Region::Loop), knowledge.about(&name, site.speculation.is_ok()));
-        let own = site.speculation.as_ref().ok().filter(|_| region == site.region);
-        let rare = own.map_or(&[][..], |own| &own.rewrite.rare_blocks);
+            (id.map_or(site.region, Region::Loop), knowledge.about(&name, site.version.is_ok()));
+        let own = site.version.as_ref().ok().filter(|_| region == site.region);
+        let rare = own.map_or(&[][..], |own| own.rare_blocks());
         let size = size::of(function, region, rare);
         LoopPlan {
             id,
@@ -150,7 +174,7 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
     match (site.number, site.region) {
         (None, _) => Vec::new(),
         (Some(number), Region::Run { .. }) => vec![plan(number, None)],
-        (Some(number), Region::Loop(root)) if site.speculation.is_err() => vec![plan(number, Some(root))],
+        (Some(number), Region::Loop(root)) if site.version.is_err() => vec![plan(number, Some(root))],
         (Some(_), Region::Loop(root)) => {
             let numbered = function.loops.keys().take(MAX_LOOPS).skip(root.index());
             let served = numbered.take_while(|&id| function.loop_contains(root, function.loops[id].header));

@@ -1,11 +1,7 @@
 //! What a copy saves in a run of a given length.
 
+use super::constants::{LONG_RUN, LOOP_SET_UP};
 use crate::analysis::Benefit;
-use crate::model::labels;
-
-pub const LONG_RUN: f32 = labels::LONG_RUN as f32;
-/// What a copy spends on each entry once LLVM has unrolled or vectorised it.
-const LOOP_SET_UP: f32 = 10.0;
 
 fn is_block(benefit: &Benefit) -> bool {
     benefit.fixed_iterations == Some(1.0) && !benefit.nested

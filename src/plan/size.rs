@@ -107,8 +107,7 @@ fn cost(function: &Function, id: ValueId) -> f32 {
 
 /// How many iterations LLVM is likely to run at once without a guard.
 pub fn lanes(function: &Function, id: LoopId, site: &Site) -> u8 {
-    let is_unhindered =
-        matches!(site.speculation, Err(refusal) if refusal.obstacle == Obstacle::NothingReloaded);
+    let is_unhindered = matches!(site.version, Err(refusal) if refusal.obstacle == Obstacle::NothingReloaded);
     let [block] = function.loops[id].blocks[..] else { return 1 };
     let body = function.blocks[block].instructions.clone();
     let follows_a_load = |access: ValueId| {

@@ -1,5 +1,5 @@
 use super::*;
-use crate::analysis::{Benefit, Guard, Obstacle, Refusal, Rewrite, Speculation};
+use crate::analysis::{Benefit, Obstacle, Refusal, Version};
 use crate::ir::{Block, BlockId, Effect, FunctionId, Loop, Op, Type, Value, ValueId};
 use crate::profile::{LoopCounts, Provenance, Recent};
 
@@ -95,8 +95,8 @@ fn plan(
         });
         let mut site = Site::refused(Region::Loop(id), Refusal::new(Obstacle::UnboundedAccess));
         if let Some(benefit) = *benefit {
-            let rewrite = Rewrite { reentry: benefit.can_wait.then(Default::default), ..Rewrite::default() };
-            site.speculation = Ok(Speculation { guard: Guard::default(), rewrite, benefit });
+            let reentry = benefit.can_wait.then(Default::default);
+            site.version = Ok(Version { reentry, benefit, ..Version::default() });
         }
         sites.push(Site { number: Some(index as u8), ..site });
     }

@@ -3,27 +3,13 @@
 //! Estimates miss both ways. LLVM may vectorise the original with tests of its own, or fail to vectorise
 //! the copy. And a value in a register may free far more than its load, such as a division.
 
-use super::saving::LONG_RUN;
-use super::verdict::decide;
-use super::{Decision, Findings, LoopPlan, SitePlan};
-use crate::analysis::{Benefit, Speculation};
-use crate::config::Policy;
+use super::LoopPlan;
+use super::constants::*;
+use super::estimate::Estimate;
+use super::outlook::{Outlook, Source};
+use crate::analysis::{Benefit, Edit, Version};
 use crate::ir::{Function, LoopId};
 use rustc_hash::FxHashMap;
-
-/// A measured site is tried if saving this share of its work would repay it.
-const HOPED_SHARE: f32 = 0.6;
-/// How often an inner loop with no counts is taken to repeat.
-const INNER_TRIPS: f32 = 16.0;
-/// What a vectorised loop spends on each entry, and what it does when the run is too short for vectors.
-const VECTOR_SET_UP: f32 = 14.0;
-const VECTOR_TEST: f32 = 2.0;
-/// The costs of shuffles and wide vectors run high. But LLVM vectorises only what it finds to be faster.
-const MOST_VECTOR_SHARE: f32 = 0.75;
-/// A copy that is re-entered leaves from several places, and may end with a jump that the trial does not see.
-const JUMP_BACK: f32 = 1.0;
-/// After a wide vector loop, LLVM puts one of about this many lanes.
-const REMAINDER_LANES: f32 = 8.0;
 
 /// For one iteration of the source.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,63 +47,59 @@ impl LoopCost {
         } else if trips >= self.lanes.min(LONG_RUN) {
             wide + (VECTOR_SET_UP + leftover) / trips
         } else {
-            scalar + VECTOR_TEST / trips
+            scalar + TEST / trips
         }
     }
 }
 
-pub fn check_against_llvm(findings: &Findings, sites: &mut [SitePlan], trial: &dyn Trial, policy: Policy) {
-    let chosen: Vec<usize> =
-        (0..sites.len()).filter(|&index| is_worth_trying(&sites[index], policy)).collect();
-    if chosen.is_empty() {
-        return;
-    }
-    let mut costs = trial.costs(&chosen);
-    for [_, copy] in costs.values_mut().filter(|[original, copy]| original.lanes <= 1.0 && copy.lanes > 1.0) {
-        // A vector loop that branches on each lane is no bargain.
-        if copy.wide.unconditional == copy.wide.all {
-            let all = copy.wide.all.min(MOST_VECTOR_SHARE * copy.scalar.all);
-            copy.wide = Instructions { all, unconditional: all };
-        }
-    }
-    for index in chosen {
-        let measured = sites[index].measured();
-        let SitePlan { candidate: Some(candidate), loops, .. } = &mut sites[index] else { continue };
-        let Ok(Speculation { rewrite, .. }) = &findings.sites[index].speculation else { continue };
-        if let Some([original, copy]) = costs.get_mut(&loops[0].name.number) {
-            if rewrite.is_in_place {
-                // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
-                original.lanes = 1.0;
-            }
-            if rewrite.reentry.is_some() {
-                copy.scalar.all += JUMP_BACK;
-                copy.scalar.unconditional += JUMP_BACK;
-            }
-        }
-        // The inner loops of one that is re-entered lie on its rare paths.
-        let loops = if rewrite.reentry.is_some() { &loops[..1] } else { loops };
-        let found =
-            revised(findings.function, candidate.benefit, candidate.verdict.iterations, loops, &costs);
-        (candidate.benefit, candidate.tried) = (found.unwrap_or(candidate.benefit), found.is_some());
-        if rewrite.reentry.is_some() {
-            // Going in and out of such a copy costs more than its guard, so only a long run repays it.
-            candidate.benefit.saved_per_iteration = 0.0;
-        }
-        candidate.verdict = candidate.verdict_with(measured, policy);
-    }
+/// Whether our own estimate of the site pays, or the site has run and LLVM might find what we did not.
+pub fn is_worth_trying(benefit: &Benefit, outlook: &Outlook) -> bool {
+    let hoped = HOPED_SHARE * benefit.work_per_iteration;
+    let at_best = Benefit { saved_per_iteration: hoped, saved_in_long_runs: hoped, ..*benefit };
+    let pays = |benefit: &Benefit| Estimate::of(benefit, outlook).pays();
+    !outlook.rules_out_a_guard() && (pays(benefit) || (outlook.source == Source::Counts && pays(&at_best)))
 }
 
-fn is_worth_trying(site: &SitePlan, policy: Policy) -> bool {
-    let (Some(candidate), Some(LoopPlan { measured, .. })) = (&site.candidate, site.loops.first()) else {
-        return false;
-    };
-    let hoped = HOPED_SHARE * candidate.benefit.work_per_iteration;
-    let at_best = Benefit { saved_per_iteration: hoped, saved_in_long_runs: hoped, ..candidate.benefit };
-    let has_run = policy != Policy::Model && measured.is_some_and(|found| found.counts.entries > 0);
-    candidate.is_speculated()
-        || (has_run
-            && decide(&at_best, &candidate.predicted, candidate.forecast, *measured, policy).decision
-                == Decision::Speculate)
+/// The `benefit` with LLVM's costs in it, and whether there were any. `loops` are those of the site.
+pub fn priced(
+    function: &Function,
+    version: &Version,
+    benefit: Benefit,
+    outlook: &Outlook,
+    loops: &[LoopPlan],
+    costs: &Costs,
+) -> (Benefit, bool) {
+    // The inner loops of one that is re-entered lie on its rare paths.
+    let loops = if version.reentry.is_some() { &loops[..1] } else { loops };
+    let corrected =
+        |own: &LoopPlan| Some((own.name.number, corrected(version, *costs.get(&own.name.number)?)));
+    let costs: Costs = loops.iter().filter_map(corrected).collect();
+    let trips = if outlook.long_chance.is_some() { GAMBLED_RUN } else { outlook.iterations };
+    let found = revised(function, benefit, trips, loops, &costs);
+    let mut benefit = found.unwrap_or(benefit);
+    if version.reentry.is_some() {
+        // Going in and out of such a copy costs more than its guard, so only a long run repays it.
+        benefit.saved_per_iteration = 0.0;
+    }
+    (benefit, found.is_some())
+}
+
+/// Adds what LLVM's costs leave out.
+fn corrected(version: &Version, [mut original, mut copy]: [LoopCost; 2]) -> [LoopCost; 2] {
+    // A vector loop that branches on each lane is no bargain.
+    if original.lanes <= 1.0 && copy.lanes > 1.0 && copy.wide.unconditional == copy.wide.all {
+        let all = copy.wide.all.min(MOST_VECTOR_SHARE * copy.scalar.all);
+        copy.wide = Instructions { all, unconditional: all };
+    }
+    if version.has(|edit| matches!(edit, Edit::AssumeIndependent)) {
+        // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.
+        original.lanes = 1.0;
+    }
+    if version.reentry.is_some() {
+        copy.scalar.all += JUMP_BACK;
+        copy.scalar.unconditional += JUMP_BACK;
+    }
+    [original, copy]
 }
 
 /// `None` if LLVM replaced a loop altogether, as by a call of `memset`.

@@ -6,21 +6,15 @@
 //! Sampling a guard costs compile time, and one function may hold a hundred inlined copies of a short
 //! loop. So it is done where a guard could repay itself, and at a few other sites.
 
-use super::verdict::decide;
-use super::{Decision, Probing, SitePlan};
-use crate::analysis::Benefit;
+use super::constants::{
+    BUSY_ITERATIONS, COUNTING_AN_ENTRY, COUNTING_AN_ITERATION, DOUBTFUL_SITES, TOLERATED_SHARE,
+};
+use super::estimate::Estimate;
+use super::outlook::{Evidence, Outlook, Source};
+use super::{Probing, SitePlan};
 use crate::config::Policy;
 use crate::ir::Function;
 use crate::profile::{Measured, Provenance, Recent};
-
-/// In one function: candidates that would gain only if they ran longer than they seem to.
-const DOUBTFUL_SITES: usize = 6;
-const INSTRUCTIONS_PER_ENTRY: f32 = 8.0;
-const INSTRUCTIONS_PER_ITERATION: f32 = 1.0;
-/// With fewer, a probe has cost too little to matter, and has not seen enough to go.
-const BUSY_ITERATIONS: u64 = 20_000;
-/// Of all the work that was measured, the most that one probe may add and stay.
-const TOLERATED_SHARE: f32 = 0.001;
 
 pub fn choose(function: &Function, sites: &mut [SitePlan], probing: Probing) {
     if probing == Probing::None {
@@ -56,16 +50,16 @@ fn gains_if_it_passes(site: &SitePlan) -> bool {
         found
     });
     site.candidate.as_ref().is_some_and(|own| {
-        let benefit = Benefit { needs_profile: false, ..own.benefit };
-        decide(&benefit, &[], None, ran, Policy::Both).decision == Decision::Speculate
+        let evidence = Evidence { overlaps: &[], forecast: None, measured: ran, policy: Policy::Both };
+        let outlook = Outlook::of(&own.benefit, evidence);
+        outlook.source != Source::NeverRan && Estimate::of(&own.benefit, &outlook).pays()
     })
 }
 
 /// Only this very code's counts tell, so an edit of the function brings the probe back.
 pub fn is_costly(measured: Option<Measured>) -> bool {
     let Some(Measured { counts, provenance: Provenance::Own }) = measured else { return false };
-    let cost = INSTRUCTIONS_PER_ENTRY * counts.entries as f32
-        + INSTRUCTIONS_PER_ITERATION * counts.iterations as f32;
+    let cost = COUNTING_AN_ENTRY * counts.entries as f32 + COUNTING_AN_ITERATION * counts.iterations as f32;
     counts.iterations >= BUSY_ITERATIONS
         && counts.runs > 0
         && cost > TOLERATED_SHARE * counts.work_seen as f32

@@ -8,11 +8,11 @@
 //! second finds how far the loop's count of iterations has moved since the first.
 
 use super::{FunctionProbes, Pointer, Probes};
-use crate::analysis::{Site, Speculation, Survey};
+use crate::analysis::{Site, Survey, Version};
+use crate::llvm::conditions::Guard;
 use crate::llvm::emit::{Entrance, Evaluator, Int};
 use crate::llvm::frames::Addition;
 use crate::llvm::host::Block;
-use crate::llvm::version::cell_types;
 use crate::profile::TallyIndex;
 use crate::profile::layout::{Entries, Lengths, Pending, Sampler, Striped, Word};
 use anyhow::{Context as _, Result, bail};
@@ -136,7 +136,7 @@ impl FunctionProbes<'_, '_> {
     pub fn sample_guard(
         &mut self,
         site: &Site,
-        speculation: &Speculation,
+        version: &Version,
         entrance: &Entrance,
     ) -> Result<Vec<Block>> {
         let layout = self.layout.loops.iter().find(|own| Some(own.name.number) == site.number);
@@ -149,7 +149,7 @@ impl FunctionProbes<'_, '_> {
             _ => bail!("a sampled site has no sampler"),
         };
         let first_pair = TallyIndex::of_range(layout.name.number, 0);
-        let tallies = self.probes.allocator.tallies(first_pair, speculation.guard.pairs.len());
+        let tallies = self.probes.allocator.tallies(first_pair, version.pairs().count());
         let (probes, snapshot) = (&*self.probes, &self.study.snapshot);
         if let Some((point, waited)) = entrance.waiting.zip(lengths.and_then(|own| own.waited)) {
             self.count_before(point, waited)?;
@@ -162,8 +162,9 @@ impl FunctionProbes<'_, '_> {
             None => probes.schedule(stripe, sampler, probes.writer.context.bool_type().const_all_ones())?,
         };
         let has_room = probes.count_sample(samples)?;
-        let tested =
-            evaluator.guard(&speculation.guard, &cell_types(snapshot, speculation), resume, [1, 1])?;
+        let guard = Guard { snapshot, version, failed: resume, weights: [1, 1] };
+        guard.read_cells(&mut evaluator)?;
+        let tested = guard.last_tests(&mut evaluator)?;
         probes.add_exactly(probes.address_of(passes), probes.choose(tested.passed, weight, 0)?)?;
         lengths.map(|own| probes.begin_run(stripe, own, weight, tested.passed)).transpose()?;
         // Where a range could not be worked out, its pair says nothing.

@@ -1,7 +1,7 @@
 //! Counts entries, iterations and rare paths.
 
 use super::{FunctionProbes, Pointer, Probes};
-use crate::analysis::{Rewrite, Site};
+use crate::analysis::{Site, Version};
 use crate::llvm::emit::{Entrance, Int};
 use crate::llvm::host::{Function, Instruction};
 use crate::llvm::shim;
@@ -29,14 +29,14 @@ pub fn unwatched(own: &LoopPlan) -> LoopLayout {
 }
 
 impl Probes<'_> {
-    fn allocate_sampler(&mut self, site: &LoopPlan, rewrite: &Rewrite) -> Entries {
+    fn allocate_sampler(&mut self, site: &LoopPlan, version: &Version) -> Entries {
         let allocator = &mut self.allocator;
         let (sampler, samples, passes) = (allocator.sampler(), allocator.words(1), allocator.words(1));
         if site.id.is_none() {
             return Entries::Sampled { sampler, samples, passes };
         }
-        let entries = rewrite.reentry.is_some().then(|| allocator.striped(1));
-        Entries::Measured { sampler, samples, passes, lengths: allocator.lengths(rewrite.waits()), entries }
+        let entries = version.reentry.is_some().then(|| allocator.striped(1));
+        Entries::Measured { sampler, samples, passes, lengths: allocator.lengths(version.waits()), entries }
     }
 }
 
@@ -57,12 +57,12 @@ impl FunctionProbes<'_, '_> {
     pub fn count_site(&mut self, site: &Site, plan: &SitePlan, entrance: Option<&Entrance>) -> Result<()> {
         let (snapshot, function) = (&self.study.snapshot, &self.study.snapshot.function);
         for (index, own) in plan.loops.iter().enumerate().filter(|(_, own)| own.is_counted) {
-            let rewrite = site.speculation.as_ref().ok().filter(|_| index == 0).map(|own| &own.rewrite);
-            let entries = match rewrite.filter(|_| plan.samples_guard && entrance.is_some()) {
-                Some(rewrite) => self.probes.allocate_sampler(own, rewrite),
+            let version = site.version.as_ref().ok().filter(|_| index == 0);
+            let entries = match version.filter(|_| plan.samples_guard && entrance.is_some()) {
+                Some(version) => self.probes.allocate_sampler(own, version),
                 None => Entries::Counted(self.probes.allocator.striped(1)),
             };
-            let rare_blocks = rewrite.map_or(&[][..], |own| &own.rare_blocks);
+            let rare_blocks = version.map_or(&[][..], Version::rare_blocks);
             let [iterations, rare] = [own.id.is_some(), !rare_blocks.is_empty()]
                 .map(|has| has.then(|| self.probes.allocator.striped(1)));
             for (&block, word) in rare_blocks.iter().zip(rare.into_iter().cycle()) {

@@ -1,0 +1,64 @@
+//! What a guard would gain, given what its copy saves and how its site is expected to run.
+
+use super::constants::*;
+use super::gamble::{Gamble, Hedge};
+use super::outlook::Outlook;
+use super::saving;
+use crate::analysis::Benefit;
+
+pub struct Estimate {
+    /// The length of the run that it is priced for.
+    pub iterations: f32,
+    pub hedge: Hedge,
+    /// The instructions saved for each try of the guard, after all costs.
+    pub net: f32,
+    /// Whether the copy saves a useful share of an iteration, at least in long runs.
+    pub saves_enough: bool,
+    pub repays_guard: bool,
+    /// The same with what it costs the calls that never reach it, and the iterations that wait for it.
+    pub repays_burden: bool,
+    pub repays_code: bool,
+}
+
+impl Estimate {
+    pub fn of(benefit: &Benefit, outlook: &Outlook) -> Self {
+        let pass_chance = outlook.pass_chance;
+        let (iterations, gain, hedge) = match outlook.long_chance {
+            Some(long) => {
+                let Gamble { hedge, saving } = Gamble::best(benefit, pass_chance, long);
+                (GAMBLED_RUN, saving * GAMBLED_RUN, hedge)
+            }
+            None => {
+                let hedge = if outlook.has_unseen_long_runs {
+                    Hedge::Length(SHORTEST_TRIED_RUN)
+                } else {
+                    Hedge::None
+                };
+                (outlook.iterations, saving::per_entry(benefit, pass_chance, outlook.iterations), hedge)
+            }
+        };
+        let net = gain - (benefit.cost_to_function + WAITING * outlook.waiting);
+        let saved = saving::per_iteration(benefit, iterations);
+        let most_saved =
+            if saving::is_long(benefit, iterations) { saved } else { saved.max(benefit.saved_in_long_runs) };
+        let least_saving = MIN_SHARE_SAVED * benefit.work_per_iteration;
+        let least_gain = least_saving * iterations / 2.0;
+        // The branches may all go the way in which the copy saves nothing. Only a long run can then bear the guard.
+        let worst_gain = gain - pass_chance * benefit.saved_conditionally * iterations;
+        let may_lose = outlook.long_chance.is_none()
+            && worst_gain < -TOLERATED_LOSS * benefit.work_per_iteration * iterations;
+        Estimate {
+            iterations,
+            hedge,
+            net,
+            saves_enough: most_saved >= least_saving,
+            repays_guard: saved >= least_saving && gain >= least_gain && !may_lose,
+            repays_burden: net >= least_gain,
+            repays_code: net * outlook.tries(iterations) >= PAYBACK * benefit.added_code,
+        }
+    }
+
+    pub fn pays(&self) -> bool {
+        self.repays_guard && self.repays_burden && self.repays_code
+    }
+}
