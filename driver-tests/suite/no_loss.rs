@@ -74,3 +74,21 @@ fn a_few_long_runs_get_a_guard_only_if_they_pass_it() {
         .map(|overlap| reason_after_a_run(&sandbox, "", &format!("-DOVERLAP={overlap} main.c"), "clear"));
     assert!(apart.contains("should pass") && !overlapping.contains("should pass"), "{apart}; {overlapping}");
 }
+
+#[test]
+fn short_runs_are_left_for_the_linker_to_inline() {
+    let sandbox = Sandbox::new();
+    sandbox.write("pack.c", "void pack(char *out, const char *key, const int *n) { for (int i = 0; i < *n; i++) out[i] ^= *key; }");
+    sandbox.write(
+        "main.c",
+        "void pack(char *, const char *, const int *);
+        char bytes[4096];
+        int main(void) { for (int run = 0; run < 9000; run++) pack(bytes, &(char){3}, &(int){LENGTH}); }",
+    );
+    for (flags, is_guarded) in
+        [("-DLENGTH=64", true), ("-DLENGTH=64 -flto", false), ("-DLENGTH=4096 -flto", true)]
+    {
+        let reason = reason_after_a_run(&sandbox, "", &format!("{flags} -fuse-ld=lld pack.c main.c"), "pack");
+        assert_eq!(reason.contains("should pass"), is_guarded, "{flags}: {reason}");
+    }
+}

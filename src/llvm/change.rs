@@ -110,18 +110,16 @@ impl<'a> Change<'a> {
             }
             let hedge = guarded.map_or(Hedge::None, |own| fault::hedge(version).unwrap_or(own.verdict.hedge));
             reentry::open(writer, snapshot, site, version, &mut entrance, hedge)?;
-            let mut added = Vec::new();
             if is_sampled {
-                added.push(probes.sample_guard(site, version, &entrance)?);
+                let blocks = probes.sample_guard(site, version, &entrance)?;
+                additions.extend((self.study.recursion != Recursion::None).then_some(blocks));
             }
             if let Some(candidate) = guarded {
                 let pass_chance = candidate.verdict.pass_chance;
-                added.push(version::apply(writer, snapshot, site, version, &entrance, pass_chance, hedge)?);
+                let blocks = version::apply(writer, snapshot, site, version, &entrance, pass_chance, hedge)?;
+                additions.extend(self.study.recursion.outlines(version).then_some(blocks));
             }
             reentry::seal_original(snapshot, site, version)?;
-            if self.study.recursion.outlines(version) {
-                additions.extend(added);
-            }
         }
         Ok(additions)
     }

@@ -169,7 +169,12 @@ impl<'h> Pass<'h> {
     }
 
     fn study(&mut self, function: host::Function) -> Option<Study<'h>> {
-        let (traits, recursion) = (self.host.traits(function), self.recursive.about(function));
+        let traits = self.host.traits(function);
+        let recursion = match self.recursive.about(function) {
+            // Its frame may become part of any caller's.
+            Recursion::None if traits.may_be_inlined_at_link_time() => Recursion::ThroughOtherCode,
+            found => found,
+        };
         let pointers = match self.request.mode {
             _ if self.request.predictions.is_some() => SAMPLED_POINTERS,
             _ if traits.no_probes() => 0,
@@ -269,6 +274,7 @@ impl<'h> Pass<'h> {
             answers,
             branches: branches.as_ref(),
             recursion: study.recursion,
+            may_be_inlined: self.host.traits(snapshot.handle).may_be_inlined_at_link_time(),
         };
         let bench = Bench { host: self.host, function: snapshot.handle, sites };
         let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(study));

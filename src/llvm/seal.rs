@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | Accesses of two types never meet | Move a store past an earlier access of another type | No types |
 //! | A variable or a reference can always be read | Read freed or protected memory ahead of its test | Pointers of unknown extent |
+//! | Arithmetic on constants may be done in any way | Fuse `a * b + c`, or turn `pow(x, -1)` into `1 / x` | The processor's own operations |
 //! | A callee that takes a lock touches only the lock | Carry a value in memory across that call | A barrier at each end |
 
 use super::host::{Block, Instruction, split_edges, successors, terminator};

@@ -43,6 +43,10 @@ impl Traits {
     pub fn unusual_control(self) -> bool {
         self.0 & 8 != 0
     }
+
+    pub fn may_be_inlined_at_link_time(self) -> bool {
+        self.0 & 16 != 0
+    }
 }
 
 /// A function as LLVM's instrumentation counts it.

@@ -1,7 +1,7 @@
 //! What a guard costs the function that holds it.
 
 use super::Findings;
-use super::constants::{CELLS_THAT_NEED_NO_FRAME, LARGER_FUNCTION, OUTLINED_CALL};
+use super::constants::{CELLS_THAT_NEED_NO_FRAME, LARGER_FUNCTION, LOST_CONTEXT, OUTLINED_CALL};
 use crate::analysis::{Benefit, CALLS, Region, Site, Version};
 use crate::ir::{BlockId, EntityRef};
 use crate::profile::{Knowledge, LoopCounts, LoopName, Measured, Provenance};
@@ -20,8 +20,11 @@ impl Recursion {
     pub fn outlines(self, version: &Version) -> bool {
         match self {
             Recursion::None => false,
-            Recursion::ThroughOtherCode => version.cells().count() > CELLS_THAT_NEED_NO_FRAME,
-            Recursion::InModule => true,
+            // Such a loop makes calls, so its function saves registers already.
+            Recursion::ThroughOtherCode if !version.rare_blocks().is_empty() => {
+                version.cells().count() > CELLS_THAT_NEED_NO_FRAME
+            }
+            _ => true,
         }
     }
 }
@@ -50,9 +53,10 @@ impl Calls {
         let tries_per_entry = 1.0 + recent.rare as f32 / recent.entries.max(1) as f32;
         let idle_calls = self.per_entry(findings, site, measured).map_or(0.0, |calls| (calls - 1.0).max(0.0));
         let is_outlined = site.version.as_ref().is_ok_and(|own| findings.recursion.outlines(own));
+        let lost_context = if findings.may_be_inlined && recent.entries > 0 { LOST_CONTEXT } else { 0.0 };
         Benefit {
             guard_cost: benefit.guard_cost + if is_outlined { OUTLINED_CALL } else { 0.0 },
-            cost_to_function: LARGER_FUNCTION * idle_calls / tries_per_entry,
+            cost_to_function: (LARGER_FUNCTION * idle_calls + lost_context) / tries_per_entry,
             ..benefit
         }
     }

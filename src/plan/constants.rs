@@ -32,8 +32,11 @@ pub const JUMP_BACK: f32 = 1.0;
 /// Instructions for each call of a function with a guard: six more registers to save and restore, or the
 /// call itself, if the function has grown too large to be inlined at link time.
 pub const LARGER_FUNCTION: f32 = 12.0;
+/// Instructions for each entry of a loop that the linker may inline. In its caller, a run that takes no more may
+/// turn out to have a constant length and known arrays, and then needs no guard to be fast.
+pub const LOST_CONTEXT: f32 = 600.0;
 /// Instructions for a call of an outlined guard, with its arguments, results and saved registers.
-pub const OUTLINED_CALL: f32 = 24.0;
+pub const OUTLINED_CALL: f32 = 36.0;
 /// Cells. With its counter and a few temporaries, such a copy fits the nine registers that need no saving.
 pub const CELLS_THAT_NEED_NO_FRAME: usize = 5;
 
@@ -43,6 +46,8 @@ pub const CELLS_THAT_NEED_NO_FRAME: usize = 5;
 pub const HOPED_SHARE: f32 = 0.6;
 /// A share of the scalar loop's cost. LLVM prices shuffles high, but vectorises only what it finds faster.
 pub const MOST_VECTOR_SHARE: f32 = 0.75;
+/// A factor on the cost of a vector loop that branches on each lane, which LLVM prices as if taking a lane out were free.
+pub const BRANCHING_LANES: f32 = 2.0;
 /// Lanes of the narrower loop that LLVM puts after a wide one.
 pub const REMAINDER_LANES: f32 = 8.0;
 /// Iterations of an inner loop with no counts.

@@ -42,6 +42,8 @@ pub struct Findings<'a> {
     pub answers: &'a [Answers],
     pub branches: Option<&'a Frequencies>,
     pub recursion: Recursion,
+    /// At link time, after our pass.
+    pub may_be_inlined: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -109,6 +109,7 @@ fn plan(
         answers: &vec![Answers::default(); sites.len()],
         branches: None,
         recursion: Recursion::None,
+        may_be_inlined: false,
     };
     Plan::make(&findings, &Ran(ran), &costs, Policy::Both, probing).sites
 }

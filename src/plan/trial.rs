@@ -86,10 +86,16 @@ pub fn priced(
 
 /// Adds what LLVM's costs leave out.
 fn corrected(version: &Version, [mut original, mut copy]: [LoopCost; 2]) -> [LoopCost; 2] {
-    // A vector loop that branches on each lane is no bargain.
-    if original.lanes <= 1.0 && copy.lanes > 1.0 && copy.wide.unconditional == copy.wide.all {
-        let all = copy.wide.all.min(MOST_VECTOR_SHARE * copy.scalar.all);
-        copy.wide = Instructions { all, unconditional: all };
+    if original.lanes <= 1.0 && copy.lanes > 1.0 {
+        let Instructions { all, unconditional } = copy.wide;
+        let all = if unconditional < all {
+            BRANCHING_LANES * all
+        } else {
+            all.min(MOST_VECTOR_SHARE * copy.scalar.all)
+        };
+        // The runs may all take the side of a fork that stays scalar.
+        let unconditional = if version.fork().is_some() { all.max(copy.scalar.unconditional) } else { all };
+        copy.wide = Instructions { all, unconditional };
     }
     if version.has(|edit| matches!(edit, Edit::AssumeIndependent)) {
         // LLVM's own test takes equal pointers for a conflict, and runs the scalar loop.

@@ -15,7 +15,6 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
 #include <llvm/IR/ProfDataUtils.h>
-#include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 using namespace llvm;
@@ -27,7 +26,9 @@ namespace {
 // These numbers are repeated in `../shim.rs`.
 enum CallKind { Pure, Fill, Copy, Lifetime, Unbounded, Unknown, Volatile, Unusual };
 enum Pragma { NoPragma, Unroll, Vectorise };
-enum Traits { Untouchable = 1, KeepSmall = 2, NoProbes = 4, UnusualControl = 8 };
+enum Traits { Untouchable = 1, KeepSmall = 2, NoProbes = 4, UnusualControl = 8, InlinedAtLinkTime = 16 };
+// ThinLTO imports no larger function, and the inliner takes few.
+constexpr unsigned INLINED_INSTRUCTIONS = 100;
 
 AAResults &aliasAnalysis(Host *host, Instruction *in) { return host->analyses.getResult<AAManager>(*in->getFunction()); }
 
@@ -87,6 +88,10 @@ unsigned paa_function_traits(Function *function) {
   if (function->hasFnAttribute(Attribute::NoProfile) || function->hasFnAttribute(Attribute::SkipProfile) ||
       function->hasFnAttribute("no_caller_saved_registers") || function->getCallingConv() == CallingConv::X86_INTR)
     traits |= NoProbes;
+  // Clang sets this flag for every kind of LTO.
+  if (function->getParent()->getModuleFlag("EnableSplitLTOUnit") && function->hasExternalLinkage() && function->getName() != "main" &&
+      !function->hasFnAttribute(Attribute::NoInline) && function->getInstructionCount() <= INLINED_INSTRUCTIONS)
+    traits |= InlinedAtLinkTime;
   if (function->callsFunctionThatReturnsTwice()) traits |= UnusualControl;
   for (BasicBlock &block : *function)
     if (block.hasAddressTaken() || isa<CallBrInst>(block.getTerminator()) || block.getTerminatingMustTailCall())
@@ -98,13 +103,11 @@ unsigned paa_function_traits(Function *function) {
 // has not allowed reassociation. So it is with `-fveclib`, `-ffp-contract=fast` and `-freciprocal-math`.
 bool paa_rounding_may_vary(Host *host, Function *function) {
   auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*function);
-  bool canFuse = !Triple(function->getParent()->getTargetTriple()).isX86() ||
-                 function->getFnAttribute("target-features").getValueAsString().contains("+fma");
   return any_of(instructions(function), [&](Instruction &own) {
     if (!isa<FPMathOperator>(own) || own.hasAllowReassoc()) return false;
     if (auto *call = dyn_cast<CallInst>(&own))
       return call->getCalledFunction() && (call->hasApproxFunc() || library.isFunctionVectorizable(call->getCalledFunction()->getName()));
-    return (own.getOpcode() == Instruction::FMul && own.hasAllowContract() && canFuse) ||
+    return (own.getOpcode() == Instruction::FMul && own.hasAllowContract() && canFuse(*function)) ||
            (own.getOpcode() == Instruction::FDiv && own.hasAllowReciprocal());
   });
 }
@@ -124,6 +127,9 @@ unsigned paa_call_kind(Host *host, CallBase *call) {
   if (call->isInlineAsm() || !isa<CallInst>(call) || call->isConvergent() || call->cannotDuplicate()) return Unusual;
   // The first may trap into a handler that looks at memory, and the second frees variables.
   if (call->isStrictFP() || call->getIntrinsicID() == Intrinsic::stackrestore) return Unusual;
+  // They would answer for another function in a copy that is outlined.
+  constexpr Intrinsic::ID ABOUT_THE_FRAME[] = {Intrinsic::returnaddress, Intrinsic::addressofreturnaddress, Intrinsic::frameaddress, Intrinsic::sponentry};
+  if (is_contained(ABOUT_THE_FRAME, call->getIntrinsicID())) return Unusual;
   if (auto *memory = dyn_cast<MemIntrinsic>(call)) {
     if (memory->isVolatile()) return Volatile;
     if (isa<MemSetInst>(memory)) return Fill;

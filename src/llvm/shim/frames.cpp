@@ -6,7 +6,6 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/CodeExtractor.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
@@ -24,16 +23,42 @@ void promoteVariables(Function &function) {
   PromoteMemToReg(variables, dominators);
 }
 
+// x86-64 has few integer registers for arguments and fewer for results, and more would take room in the caller's
+// frame. So the rest travel in vector registers.
+class Passage {
+  SmallVector<Type *> given;
+
+ public:
+  SmallVector<Type *> types;
+
+  Passage(ArrayRef<Type *> wanted, unsigned integerRegisters) : given(wanted) {
+    for (Type *type : wanted) {
+      bool isWord = type->isPointerTy() || (type->isIntegerTy() && type->getIntegerBitWidth() <= 64);
+      bool overflows = isWord && integerRegisters == 0;
+      integerRegisters -= isWord && !overflows;
+      types.push_back(overflows ? FixedVectorType::get(type->isPointerTy() ? type : Type::getInt64Ty(type->getContext()), 2) : type);
+    }
+  }
+
+  Value *pack(IRBuilder<> &builder, unsigned index, Value *value) const {
+    if (types[index] == given[index]) return value;
+    return builder.CreateInsertElement(types[index], builder.CreateZExtOrBitCast(value, types[index]->getScalarType()), uint64_t(0));
+  }
+
+  Value *unpack(IRBuilder<> &builder, unsigned index, Value *value) const {
+    return types[index] == given[index] ? value : builder.CreateTruncOrBitCast(builder.CreateExtractElement(value, uint64_t(0)), given[index]);
+  }
+};
+
 // LLVM's extractor hands results back through pointers, its last arguments. This puts them in registers.
-Function *returningResults(Function *old, ArrayRef<Type *> results) {
+Function *returningResults(Function *old, SmallVector<Type *> results) {
   auto *call = cast<CallInst>(old->user_back());
-  size_t inputs = old->arg_size() - results.size();
-  bool namesExit = !old->getReturnType()->isVoidTy();
-  SmallVector<Type *> fields(results);
-  if (namesExit) fields.push_back(old->getReturnType());
-  Type *record = fields.empty() ? old->getReturnType() : StructType::get(old->getContext(), fields);
-  auto *signature = FunctionType::get(record, old->getFunctionType()->params().take_front(inputs), false);
-  Function *made = Function::Create(signature, GlobalValue::InternalLinkage, "", old->getParent());
+  size_t outputs = results.size(), inputs = old->arg_size() - outputs;
+  bool namesExit = !old->getReturnType()->isVoidTy(), isX86 = isForX86(*old->getParent());
+  if (namesExit) results.push_back(old->getReturnType());
+  Passage in(old->getFunctionType()->params().take_front(inputs), isX86 ? 6 : UINT_MAX), out(results, isX86 ? 3 : UINT_MAX);
+  Type *record = results.empty() ? old->getReturnType() : StructType::get(old->getContext(), out.types);
+  Function *made = Function::Create(FunctionType::get(record, in.types, false), GlobalValue::InternalLinkage, "", old->getParent());
   made->takeName(old);
   made->addFnAttrs(AttrBuilder(old->getContext(), old->getAttributes().getFnAttrs()));
   made->copyMetadata(old, 0);
@@ -44,25 +69,26 @@ Function *returningResults(Function *old, ArrayRef<Type *> results) {
 
   IRBuilder<> builder(&made->front(), made->front().begin());
   SmallVector<Value *> variables;
-  for (Type *type : results) variables.push_back(builder.CreateAlloca(type));
-  for (Argument &argument : old->args())
-    argument.replaceAllUsesWith(argument.getArgNo() < inputs ? made->getArg(argument.getArgNo()) : variables[argument.getArgNo() - inputs]);
+  for (size_t index = 0; index < outputs; index++) old->getArg(inputs + index)->replaceAllUsesWith(variables.emplace_back(builder.CreateAlloca(results[index])));
+  for (size_t index = 0; index < inputs; index++) old->getArg(index)->replaceAllUsesWith(in.unpack(builder, index, made->getArg(index)));
   for (BasicBlock &block : *made) {
     auto *end = dyn_cast<ReturnInst>(block.getTerminator());
-    if (!end || fields.empty()) continue;
+    if (!end || results.empty()) continue;
     builder.SetInsertPoint(end);
     SmallVector<Value *> values;
-    for (auto [type, variable] : zip(results, variables)) values.push_back(builder.CreateLoad(type, variable));
-    if (namesExit) values.push_back(end->getReturnValue());
+    for (size_t index = 0; index < results.size(); index++)
+      values.push_back(out.pack(builder, index, index < outputs ? builder.CreateLoad(results[index], variables[index]) : end->getReturnValue()));
     builder.CreateAggregateRet(values.data(), values.size());
     end->eraseFromParent();
   }
 
   builder.SetInsertPoint(call);
-  SmallVector<Value *> arguments(call->args());
-  CallInst *now = builder.CreateCall(made, ArrayRef(arguments).take_front(inputs));
-  for (unsigned index = 0; index < results.size(); index++) builder.CreateStore(builder.CreateExtractValue(now, index), arguments[inputs + index]);
-  if (namesExit) call->replaceAllUsesWith(builder.CreateExtractValue(now, results.size()));
+  SmallVector<Value *> arguments;
+  for (size_t index = 0; index < inputs; index++) arguments.push_back(in.pack(builder, index, call->getArgOperand(index)));
+  CallInst *now = builder.CreateCall(made, arguments);
+  auto result = [&](unsigned index) { return out.unpack(builder, index, builder.CreateExtractValue(now, index)); };
+  for (size_t index = 0; index < outputs; index++) builder.CreateStore(result(index), call->getArgOperand(inputs + index));
+  if (namesExit) call->replaceAllUsesWith(result(outputs));
   call->eraseFromParent();
   old->eraseFromParent();
   return made;
@@ -102,7 +128,7 @@ Function *paa_outline(BasicBlock **blocks, size_t count) {
   SetVector<Value *> inputs, outputs;
   Function *extracted = extractor.extractCodeRegion(CodeExtractorAnalysisCache(parent), inputs, outputs);
   if (!extracted) return nullptr;
-  Function *made = returningResults(extracted, to_vector(map_range(outputs, std::mem_fn(&Value::getType))));
+  Function *made = returningResults(extracted, SmallVector<Type *>(map_range(outputs, std::mem_fn(&Value::getType))));
   auto *call = cast<CallInst>(made->user_back());
   for (auto kind : {Attribute::AlwaysInline, Attribute::InlineHint, Attribute::Memory, Attribute::NoSync, Attribute::StackProtect, Attribute::StackProtectStrong})
     made->removeFnAttr(kind);

@@ -7,6 +7,7 @@
 #include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PassManager.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <functional>
 #include <memory>
@@ -33,6 +34,13 @@ struct Host {
     acrossIterations.reset();
   }
 };
+
+inline bool isForX86(const llvm::Module &module) { return llvm::Triple(module.getTargetTriple()).isX86(); }
+
+// Whether the processor has a fused multiply-add, as every other 64-bit target does.
+inline bool canFuse(const llvm::Function &function) {
+  return !isForX86(*function.getParent()) || function.getFnAttribute("target-features").getValueAsString().contains("+fma");
+}
 
 // Marks a call that only counts a value for LLVM's profile.
 constexpr llvm::StringLiteral COUNTING_CALL = "paa-counts";

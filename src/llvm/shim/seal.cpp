@@ -6,6 +6,7 @@
 #include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 using namespace llvm;
@@ -93,6 +94,44 @@ void hideExtents(ArrayRef<BasicBlock *> blocks) {
   }
 }
 
+bool isFloatOrDouble(Type *type) { return type->getScalarType()->isFloatTy() || type->getScalarType()->isDoubleTy(); }
+
+// LLVM folds `a * b + c` as if it were fused, whatever the processor does. This spells out what the processor does.
+void settleFusion(IntrinsicInst *call) {
+  IRBuilder<> builder(call);
+  builder.setFastMathFlags(call->getFastMathFlags());
+  SmallVector<Value *> operands(call->args());
+  call->replaceAllUsesWith(canFuse(*call->getFunction()) ? builder.CreateIntrinsic(Intrinsic::fma, call->getType(), operands)
+                                                         : builder.CreateFAdd(builder.CreateFMul(operands[0], operands[1]), operands[2]));
+  call->eraseFromParent();
+}
+
+bool isInexactFunction(CallInst *call) {
+  namespace I = Intrinsic;
+  constexpr I::ID INEXACT[] = {I::not_intrinsic, I::pow, I::powi, I::sin, I::cos, I::exp, I::exp2, I::exp10, I::log, I::log2, I::log10};
+  return is_contained(INEXACT, call->getIntrinsicID());
+}
+
+// LLVM rewrites a maths function of a constant, as `pow(x, -1)` to `1 / x`, which may round differently.
+void hideArguments(CallInst *call) {
+  IRBuilder<> builder(call);
+  for (Use &argument : call->args()) {
+    Type *type = argument->getType();
+    if (isa<Constant>(argument) || !(type->isIntegerTy() || type->isFloatTy() || type->isDoubleTy())) continue;
+    Type *bits = builder.getIntNTy(type->getScalarSizeInBits());
+    Value *same = builder.CreateXor(builder.CreateBitCast(argument, bits), builder.CreateZExtOrTrunc(unknownZero(builder), bits));
+    argument = builder.CreateBitCast(same, type);
+  }
+}
+
+// In the copy, a value that passed through memory may turn out to be a constant.
+void keepRounding(Instruction &instruction) {
+  auto *call = dyn_cast<CallInst>(&instruction);
+  if (!call || !isFloatOrDouble(call->getType()) || call->hasAllowReassoc()) return;
+  if (call->getIntrinsicID() == Intrinsic::fmuladd) settleFusion(cast<IntrinsicInst>(call));
+  else if (isInexactFunction(call)) hideArguments(call);
+}
+
 void dropClaims(Instruction &instruction) {
   for (unsigned kind : {LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct, LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null})
     instruction.setMetadata(kind, nullptr);
@@ -124,6 +163,8 @@ void paa_withdraw_facts(BasicBlock **region, size_t size, bool hasBranches) {
   for (LoadInst *load : loads)
     if (auto arm = armOfSelect(load); !arm.empty()) restoreBranch(arm, blocks), hasBranches = true;
   for (BasicBlock *block : blocks) for_each(*block, dropClaims);
+  for (BasicBlock *block : blocks)
+    for (Instruction &instruction : make_early_inc_range(*block)) keepRounding(instruction);
   if (hasBranches && !loads.empty()) hideExtents(blocks);
 }
 }

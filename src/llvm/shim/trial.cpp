@@ -8,7 +8,6 @@
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar/LoopPassManager.h>
 #include <llvm/Transforms/Scalar/LoopRotation.h>
@@ -54,7 +53,7 @@ bool isAddressUsedAsValue(Instruction &instruction, Loop *loop) {
 // On x86, an operation reads one of its operands from memory by itself.
 bool isPartOfOperation(Instruction &load) {
   auto isFoldable = [](Value *value) { return isa<LoadInst>(value) && value->hasOneUse(); };
-  if (!isFoldable(&load) || !Triple(load.getModule()->getTargetTriple()).isX86()) return false;
+  if (!isFoldable(&load) || !isForX86(*load.getModule())) return false;
   Instruction *operation = load.user_back();
   return isa<BinaryOperator, CmpInst>(operation) && operation->getParent() == load.getParent() && *find_if(operation->operands(), isFoldable) == &load;
 }
