@@ -12,27 +12,45 @@ const WIDE_LOOP: &str = "struct planes { struct planes *next; int n; unsigned ch
 const BUILDS: [&str; 4] =
     ["PAA_POLICY=always", "PAA_POLICY=always PAA_MODE=use", "PAA_MODE=collect", "PAA_PGO=1"];
 
+/// The bytes of the frame of `sum`.
+fn frame(sandbox: &Sandbox, compiler: &str) -> u32 {
+    let script = format!("{compiler} -O2 -fstack-usage -c main.c; grep -P ':sum\\t' main.su | cut -f2");
+    sandbox.sh(&script).stdout_text().trim().parse().unwrap()
+}
+
 #[test]
 fn a_function_that_may_recurse_keeps_its_frame() {
     let sandbox = Sandbox::new();
     sandbox.write("main.c", WIDE_LOOP);
     for call in ["if (p->next) sum(p->next)", "other(p)", "hook(p), hook = sum"] {
-        let frame = |compiler: &str| -> u32 {
-            let compile = format!("{compiler} -O2 -fstack-usage '-DCALL={call}' -c main.c");
-            sandbox
-                .sh(&format!("{compile}; grep -P ':sum\\t' main.su | cut -f2"))
-                .stdout_text()
-                .trim()
-                .parse()
-                .unwrap()
-        };
-        let plain = frame("$CLANG");
+        let plain = frame(&sandbox, &format!("$CLANG '-DCALL={call}'"));
         for settings in BUILDS {
-            assert_eq!(frame(&format!("{settings} paa-cc")), plain, "{call} with {settings}");
+            assert_eq!(
+                frame(&sandbox, &format!("{settings} paa-cc '-DCALL={call}'")),
+                plain,
+                "{call} with {settings}"
+            );
             sandbox.sh("nm main.o | grep sum.guarded").succeed();
         }
     }
     sandbox.assert_pass_never_failed();
+}
+
+#[test]
+fn so_does_a_small_one_whose_arguments_outlive_its_loop() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "struct w { unsigned char *at, key; unsigned long count; unsigned sum; };
+        void visit(struct w *, const unsigned char *, int, int);
+        void sum(struct w *w, const unsigned char *in, int n, int depth) {
+          for (int i = 0; i < n; i++) *w->at++ = in[i] ^ w->key, w->sum += in[i], w->count++;
+          if (depth) visit(w, in, n, depth - 1), ({ __asm__ volatile(\"\"); });
+        }",
+    );
+    for settings in BUILDS {
+        assert_eq!(frame(&sandbox, &format!("{settings} paa-cc")), frame(&sandbox, "$CLANG"), "{settings}");
+    }
 }
 
 #[test]

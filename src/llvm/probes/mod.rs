@@ -26,6 +26,8 @@ use std::cell::OnceCell;
 
 /// Stacks at least this many bits apart use different stripes.
 const STACK_SHIFT: u32 = 23;
+/// In instructions. A larger function has mostly saved every register already.
+const SMALL_FUNCTION: usize = 100;
 
 type Pointer = PointerValue<'static>;
 
@@ -169,14 +171,17 @@ impl<'h> Probes<'h> {
 }
 
 impl FunctionProbes<'_, '_> {
-    /// All threads share the first stripe in a recursive function. It needs no register, which would take a
-    /// place in every frame.
+    /// Where one more register would be a large part of a recursion's frame, all threads share the first stripe,
+    /// which needs none.
     fn stripe(&self) -> Result<Pointer> {
-        if self.study.recursion == Recursion::InModule {
-            Ok(self.probes.area())
-        } else {
-            self.probes.stripe()
-        }
+        let is_shared = match self.study.recursion {
+            Recursion::None => false,
+            Recursion::ThroughOtherCode => {
+                self.study.snapshot.function.instructions().len() <= SMALL_FUNCTION
+            }
+            Recursion::InModule => true,
+        };
+        if is_shared { Ok(self.probes.area()) } else { self.probes.stripe() }
     }
 
     fn count_before(&self, point: Instruction, word: Striped) -> Result<()> {

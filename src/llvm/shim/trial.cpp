@@ -50,12 +50,15 @@ bool isAddressUsedAsValue(Instruction &instruction, Loop *loop) {
   });
 }
 
-// On x86, an operation reads one of its operands from memory by itself.
+// On x86, an operation reads one of its operands from memory by itself. Unless it only compares, it overwrites the
+// other, which must have no further use.
 bool isPartOfOperation(Instruction &load) {
   auto isFoldable = [](Value *value) { return isa<LoadInst>(value) && value->hasOneUse(); };
   if (!isFoldable(&load) || !isForX86(*load.getModule())) return false;
   Instruction *operation = load.user_back();
-  return isa<BinaryOperator, CmpInst>(operation) && operation->getParent() == load.getParent() && *find_if(operation->operands(), isFoldable) == &load;
+  auto isSpent = [&](Value *value) { return isa<Instruction>(value) && value->hasOneUse() && cast<Instruction>(value)->getParent() == load.getParent(); };
+  bool readsMemory = isa<CmpInst>(operation) || (isa<BinaryOperator>(operation) && all_of(operation->operands(), isSpent));
+  return readsMemory && operation->getParent() == load.getParent() && *find_if(operation->operands(), isFoldable) == &load;
 }
 
 // A vector that the target lacks takes many instructions, which only its throughput shows.
