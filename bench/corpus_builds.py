@@ -53,12 +53,12 @@ class Build:
 
 
 class Project:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, work: Path = FOLDER, drivers: Path = DRIVERS) -> None:
         """Keeps what the folder holds unless the recipe, the driver or clang has changed."""
-        self.program, self.folder = program, FOLDER / program.name
+        self.program, self.folder = program, work / program.name
         self.is_extension = program.language == "py"
         self.driver = self.folder / f"driver.{program.language}"
-        driver = DRIVERS / f"{program.name}.{program.language}"
+        driver = drivers / f"{program.name}.{program.language}"
         self.flags = ["-O2", "-DNDEBUG", "-w"]
         if self.is_extension:
             self.flags += ["-fPIC", "-fwrapv", f"-I{sysconfig.get_path('include')}"]

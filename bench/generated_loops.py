@@ -106,14 +106,23 @@ def make_function(number: int, chance: random.Random) -> Function:
       for (int i = 0; i < 1 << 15; i++) flags[i] = (i + 1) % {flag_period} {flag_test} 0;
     }}"""
     workload = f"n = {length}; in place if {in_place}; flags {flag_test} every {flag_period}; room {room}"
-    return Function(text.replace("@", str(number)), f"{element}: {loop} {after} // {workload}; {idle_calls} idle calls")
+    return Function(
+        text.replace("@", str(number)), f"{element}: {loop} {after} // {workload}; {idle_calls} idle calls"
+    )
 
 
 def instructions(folder: Path, program: str) -> tuple[list[int], str]:
     """Of each driver, with all that it calls."""
     out = folder / f"{program}.counts"
     printed = run(
-        ["valgrind", "-q", "--tool=callgrind", "--dump-before=mark", f"--callgrind-out-file={out}", folder / program]
+        [
+            "valgrind",
+            "-q",
+            "--tool=callgrind",
+            "--dump-before=mark",
+            f"--callgrind-out-file={out}",
+            folder / program,
+        ]
     )
     dumps = [Path(f"{out}.{2 * number + 2}").read_text() for number in range(FUNCTIONS)]
     return [int(re.findall(r"^totals: (\d+)", dump, re.MULTILINE)[0]) for dump in dumps], printed
@@ -122,10 +131,15 @@ def instructions(folder: Path, program: str) -> tuple[list[int], str]:
 def measure(seed: int) -> dict[str, list[tuple[float, str]]]:
     chance, folder = random.Random(seed), fresh(WORK / "generated-loops" / str(seed))
     functions = [make_function(number, chance) for number in range(FUNCTIONS)]
-    steps = [f'prepare{k}(); mark(); sum = drive{k}(); mark(); printf("%ld\\n", sum);' for k in range(FUNCTIONS)]
+    steps = [
+        f'prepare{k}(); mark(); sum = drive{k}(); mark(); printf("%ld\\n", sum);' for k in range(FUNCTIONS)
+    ]
     texts = [PRELUDE, *(own.text for own in functions), "int main(void) { long sum;", *steps, "}"]
     (folder / "loops.c").write_text("\n".join(texts))
-    flags = [chance.choice(["-O2", "-O2", "-O3"]), chance.choice(["-fstrict-aliasing", "-fno-strict-aliasing"])]
+    flags = [
+        chance.choice(["-O2", "-O2", "-O3"]),
+        chance.choice(["-fstrict-aliasing", "-fno-strict-aliasing"]),
+    ]
 
     def build(compiler: str, program: str, env: Environment) -> None:
         run([compiler, *flags, "loops.c", "-o", program], env, folder)

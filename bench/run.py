@@ -10,6 +10,7 @@ import cases
 import colouring
 import controls
 import corpus
+import corpus_jobs
 import generated_loops
 import packages
 import pillow
@@ -23,6 +24,7 @@ def main() -> None:
     parts: dict[str, Callable[[argparse.Namespace], None]] = {
         "pillow": lambda given: pillow.benchmark(given.rounds, not given.no_peers),
         "corpus": lambda given: corpus.benchmark(given.program, set(given.skip), given.rounds, given.jobs),
+        "other-job": lambda given: corpus_jobs.benchmark(given.program),
         "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
         "generated-loops": lambda given: generated_loops.benchmark(range(*given.seeds), given.jobs),
         "policies": lambda given: cases.policies(given.rounds),
@@ -48,9 +50,9 @@ def main() -> None:
         action="extend",
         nargs="+",
         default=[],
-        choices=[program.name for program in CORPUS],
+        choices=sorted({*(program.name for program in CORPUS), *corpus_jobs.NAMES}),
         metavar="NAME",
-        help="only these programs of the corpus: %(choices)s",
+        help="only these programs of `corpus` or `other-job`: %(choices)s",
     )
     parser.add_argument(
         "--skip", action="extend", nargs="+", default=[], choices=corpus.OPTIONAL, help="parts of `corpus`"
@@ -58,7 +60,14 @@ def main() -> None:
     parser.add_argument(
         "--jobs", type=int, default=2, help="how many programs of the corpus are built at once"
     )
-    parser.add_argument("--seeds", type=int, nargs=2, default=[100, 140], metavar=("FIRST", "END"), help="of `generated-loops`")
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        nargs=2,
+        default=[100, 140],
+        metavar=("FIRST", "END"),
+        help="of `generated-loops`",
+    )
     parser.add_argument("--no-peers", action="store_true", help="leave out GCC, PGO, Polly and Pillow 12.3.0")
     parser.add_argument("--graphs", type=Path, help="a folder of .col files for `colouring`")
     given = parser.parse_args()
