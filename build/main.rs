@@ -62,7 +62,7 @@ fn build_shim(llvm: &Llvm, strict: bool) {
     }
     build.warnings(true).extra_warnings(true).warnings_into_errors(strict);
     build.files(
-        ["plugin", "facts", "edit", "loops", "trial", "branches", "weights", "seal", "frames"]
+        ["plugin", "facts", "edit", "loops", "trial", "branches", "weights", "inlining", "seal", "frames"]
             .map(|name| format!("src/llvm/shim/{name}.cpp")),
     );
     let objects = build.compile_intermediates();

@@ -55,6 +55,73 @@ fn they_keep_them_through_link_time_optimisation() {
 }
 
 #[test]
+fn a_choice_around_an_inner_loop_gets_no_odds_to_make_it_a_branch() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "main.c",
+        "unsigned char all[1 << 20], sought[32]; volatile int size = 32;
+         int main(void) {
+           int best = 99, at = 0, n = size;
+           for (int i = 0; i < 30000; i++) {
+             int distance = 0;
+             for (int k = 0; k < n; k++) distance += all[i * n + k] != sought[k];
+             if (distance < best) best = distance, at = i;
+           }
+           __asm__(\"\" : : \"r\"(all), \"r\"(sought));
+           return at;
+         }",
+    );
+    let script = "paa-cc -O2 main.c; ./a.out; PAA_MODE=use paa-cc -O2 -S -emit-llvm main.c -o -";
+    let module = sandbox.sh(script).stdout_text();
+    let choices: Vec<&str> = module.lines().filter(|line| line.contains("= select i1")).collect();
+    assert!(module.contains("function_entry_count") && !choices.is_empty(), "{module}");
+    assert!(choices.iter().all(|line| !line.contains("!prof")), "{choices:?}");
+}
+
+#[test]
+fn a_load_that_is_spelled_in_bytes_stays_one_load() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "main.c",
+        "typedef unsigned long word; unsigned char bytes[64]; volatile int at; volatile word sink;
+         static inline word four(const unsigned char *p) { return p[0] | p[1] << 8 | p[2] << 16 | (word)p[3] << 24; }
+         static inline word eight(const unsigned char *p) {
+           return p[0] | p[1] << 8 | p[2] << 16 | (word)p[3] << 24 | (word)p[4] << 32 | (word)p[5] << 40 | (word)p[6] << 48 | (word)p[7] << 56;
+         }
+         __attribute__((noinline)) word both(const unsigned char *p) { return four(p) * 77 + eight(p); }
+         int main(void) { for (int i = 0; i < 200000; i++) sink = both(bytes + at); }",
+    );
+    let script = "paa-cc -O2 main.c; ./a.out; PAA_MODE=use paa-cc -O2 -S -emit-llvm main.c -o -";
+    let module = sandbox.sh(script).stdout_text();
+    assert!(module.contains("function_entry_count") && !module.contains("load i8"), "{module}");
+}
+
+#[test]
+fn calls_are_inlined_as_by_plain_clang_and_further_only_where_hot() {
+    let sandbox = sandbox();
+    let steps = |count| "x = x * x + sink; ".repeat(count);
+    let source = format!(
+        "volatile unsigned sink; unsigned medium(unsigned x) {{ {} return x; }} unsigned large(unsigned x) {{ {} return x; }}
+         __attribute__((noinline)) void never(void) {{ sink = large(medium(sink)); }}
+         int main(int argc, char **argv) {{
+           for (int i = 0; i < 5000; i++) sink = i;
+           for (int i = 0; i < 200000; i++) sink = argc > 1 ? medium(i) : large(i);
+         }}",
+        steps(12),
+        steps(28)
+    );
+    sandbox.write("main.c", source);
+    sandbox.sh("paa-cc -O2 main.c; ./a.out").succeed();
+    let inlined = |compiler: &str| {
+        let said = sandbox.sh(&format!("{compiler} -O2 -Rpass=inline -c main.c")).stderr_text();
+        [("medium", "never"), ("medium", "main"), ("large", "never"), ("large", "main")]
+            .map(|(callee, caller)| said.contains(&format!("'{callee}' inlined into '{caller}'")))
+    };
+    assert_eq!(inlined("$CLANG"), [true, true, false, false]);
+    assert_eq!(inlined("PAA_MODE=use paa-cc"), [true, true, false, true]);
+}
+
+#[test]
 fn a_file_that_never_ran_gives_clangs_object() {
     let sandbox = profiled();
     sandbox.copy_in("driver-tests/programs");

@@ -34,7 +34,7 @@ pub fn calls_in(sandbox: &Sandbox, settings: &str, arguments: &str, function: &s
         let definition = module.lines().find(|line| line.starts_with(&format!("{node} = ")))?;
         definition.rsplit_once("i64 ")?.1.trim_end_matches('}').parse().ok()
     };
-    let least_hot = number_in(module.split_once("!paa.least_hot = !{")?.1.split('}').next()?)?;
+    let least_hot = number_in(module.split_once("!paa.levels = !{")?.1.split('}').next()?)?;
     Some((number_in(node)? / HOT * least_hot).round() as u64)
 }
 

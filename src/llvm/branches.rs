@@ -140,7 +140,7 @@ impl Prepared {
                 counts,
                 records.as_ptr(),
                 records.len(),
-                matched.least_hot,
+                shim::Levels { mean: matched.levels.mean, least_hot: matched.levels.least_hot },
             )
         };
         if counts { self.lower_counters(host) } else { Ok(()) }

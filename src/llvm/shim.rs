@@ -64,6 +64,12 @@ pub struct Record {
     pub words: *const u64,
 }
 
+#[repr(C)]
+pub struct Levels {
+    pub mean: u64,
+    pub least_hot: u64,
+}
+
 pub type Allocate = unsafe extern "C" fn(*mut c_void, &Counted) -> Value;
 pub type EdgeVisitor = unsafe extern "C" fn(*mut c_void, Block, Block, u64);
 pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, u32, Location);
@@ -174,7 +180,7 @@ unsafe extern "C" {
         counts: bool,
         records: *const Record,
         count: usize,
-        least_hot: u64,
+        levels: Levels,
     );
     pub fn paa_lower_counters(
         function: Value,

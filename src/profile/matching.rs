@@ -13,8 +13,9 @@ use std::cell::RefCell;
 const ENOUGH_IN_ALL: u64 = 100_000;
 /// A function in which nothing was counted this often is unknown, as one that never ran is.
 const ENOUGH_IN_A_FUNCTION: u64 = 100;
-/// The hot counts are the greatest that make up this share of all.
-const HOT_SHARE: f64 = 0.99;
+/// The hot counts are the greatest that make up this share of all. LLVM takes 0.99, but its inliner also
+/// leaves a callee's cold blocks out of its size, and with our counts none are cold.
+const HOT_SHARE: f64 = 0.999;
 /// Counts that keep within one of so many steps to a doubling are taken to give the same code.
 const STEPS_OF_CHANGE: f64 = 16.0;
 
@@ -44,7 +45,7 @@ struct Pool<'c> {
 pub struct BranchPools<'c> {
     pools: Vec<Pool<'c>>,
     /// By the positions of the pools that were drawn on.
-    least_hot: RefCell<FxHashMap<Vec<usize>, u64>>,
+    levels: RefCell<FxHashMap<Vec<usize>, Levels>>,
 }
 
 /// The counts for one file.
@@ -53,6 +54,13 @@ pub struct Matched {
     /// One variant for each shape that a function has had; LLVM takes the one that fits. A target in
     /// another file goes by its `link_name`.
     pub functions: Branches,
+    pub levels: Levels,
+}
+
+/// Of all the counters in the project, so that every file is judged alike.
+#[derive(Clone, Copy, Default)]
+pub struct Levels {
+    pub mean: u64,
     pub least_hot: u64,
 }
 
@@ -181,33 +189,36 @@ impl<'c> BranchPools<'c> {
         if total < ENOUGH_IN_ALL {
             return Matched::default();
         }
-        let mut known = self.least_hot.borrow_mut();
-        let least_hot = *known.entry(drawn_on).or_insert_with_key(|drawn_on| self.least_hot_in(drawn_on));
-        Matched { functions, least_hot }
+        let mut known = self.levels.borrow_mut();
+        let levels = *known.entry(drawn_on).or_insert_with_key(|drawn_on| self.levels_in(drawn_on));
+        Matched { functions, levels }
     }
 
-    fn least_hot_in(&self, positions: &[usize]) -> u64 {
+    fn levels_in(&self, positions: &[usize]) -> Levels {
         let mut sums = FxHashMap::<(u64, u64), Vec<u64>>::default();
         for (key, function) in positions.iter().flat_map(|&position| &self.pools[position].counts.0) {
             let sum = sums.entry((key.name, key.shape)).or_insert_with(|| vec![0; function.counters.len()]);
             sum.iter_mut().zip(&function.counters).for_each(|(sum, &count)| add(sum, count));
         }
-        let mut counts: Vec<u64> = sums.into_values().flatten().filter(|&count| count > 0).collect();
+        let mut counts: Vec<u64> = sums.into_values().flatten().collect();
         counts.sort_unstable();
-        let mut left = HOT_SHARE * counts.iter().map(|&count| count as f64).sum::<f64>();
+        let total: f64 = counts.iter().map(|&count| count as f64).sum();
+        let mean = (total / counts.len() as f64).ceil() as u64;
+        let mut left = HOT_SHARE * total;
         let completes_share = |&count: &u64| {
             left -= count as f64;
             left <= 0.0
         };
-        counts.into_iter().rev().find(completes_share).unwrap_or(1)
+        Levels { mean, least_hot: counts.into_iter().rev().find(completes_share).unwrap_or(1) }
     }
 }
 
 impl Matched {
     /// More runs of the same workload leave it as it is, since LLVM is given only ratios.
     pub fn digest(&self) -> u64 {
-        let step =
-            |count: u64| ((count as f64 / self.least_hot as f64).log2() * STEPS_OF_CHANGE).round().to_bits();
+        let step = |count: u64| {
+            ((count as f64 / self.levels.least_hot as f64).log2() * STEPS_OF_CHANGE).round().to_bits()
+        };
         let mut words = Vec::new();
         for (key, function) in &self.functions.0 {
             words.extend([key.name, key.shape]);

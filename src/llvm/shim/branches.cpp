@@ -78,7 +78,7 @@ void unpark(Parked parked) {
 }
 
 // An indexed profile under this module's names.
-std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> records, uint64_t leastHot, bool isInstrumented) {
+std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> records, Levels levels, bool isInstrumented) {
   DenseMap<uint64_t, Function *> functions;
   for (Function &function : module) functions[paa_branch_name(&function)] = &function;
   InstrProfWriter writer;
@@ -97,7 +97,7 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
         SmallVector<InstrProfValueData> values;
         for (uint64_t left = *next++; left--; next += 2) {
           Function *target = kind == IPVK_IndirectCallTarget ? functions.lookup(next[0]) : nullptr;
-          uint64_t count = kind == IPVK_IndirectCallTarget ? rescaled(next[1], leastHot) : next[1];
+          uint64_t count = kind == IPVK_IndirectCallTarget ? levels.rescale(next[1]) : next[1];
           values.push_back({target ? MD5Hash(getIRPGOFuncName(*target)) : next[0], count});
         }
 #if LLVM_VERSION_MAJOR >= 19
@@ -111,19 +111,23 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
   return writer.writeBuffer();
 }
 
-void annotate(Host *host, Module &module, ArrayRef<Record> records, uint64_t leastHot, bool isInstrumented) {
+void annotate(Host *host, Module &module, ArrayRef<Record> records, Levels levels, bool isInstrumented) {
+  // Invalidating the module drops the link that keeps its functions' analyses up to date, and this restores it.
+  auto functionAnalyses = [&]() -> auto & { return host->modules->getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(); };
   auto files = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
-  files->addFile("/counts", 0, writeProfile(module, records, leastHot, isInstrumented));
+  files->addFile("/counts", 0, writeProfile(module, records, levels, isInstrumented));
   // LLVM keeps to the first summary that it sees, though reading the file puts another in the module.
-  setCommonSummary(module, leastHot);
+  setCommonSummary(module, levels);
   host->modules->getResult<ProfileSummaryAnalysis>(module).refresh();
   host->modules->invalidate(module, PreservedAnalyses::none());
-  PGOInstrumentationUse("/counts", "", false, files).run(module, *host->modules);
-  setCommonSummary(module, leastHot);
-  host->modules->invalidate(module, PreservedAnalyses::none());
-  auto &analyses = host->modules->getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
   for (Function &function : module)
-    if (function.hasProfileData()) rescaleAndKeepWarm(function, leastHot, analyses);
+    if (!function.isDeclaration()) markUnlikelyCalls(function, functionAnalyses());
+  PGOInstrumentationUse("/counts", "", false, files).run(module, *host->modules);
+  setCommonSummary(module, levels);
+  host->modules->invalidate(module, PreservedAnalyses::none());
+  for (Function &function : module)
+    if (function.hasProfileData()) rescaleAndKeepWarm(function, levels, functionAnalyses());
+  adviseInlining(*host->modules);
 }
 
 // Whether nothing but a fault can stop the loop. A count in a register is lost if the program is killed, and
@@ -235,10 +239,10 @@ uint64_t paa_hash_body(Function *function) {
 }
 
 // Places LLVM's counters if `counts`, and annotates the module with the records. An edit gives no warning.
-void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count, uint64_t leastHot) {
+void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count, Levels levels) {
   Silence silence(module->getContext());
   SmallVector<Parked> parked = counts ? instrument(host, *module) : SmallVector<Parked>();
-  if (count) annotate(host, *module, {records, count}, leastHot, counts);
+  if (count) annotate(host, *module, {records, count}, levels, counts);
   for_each(parked, unpark);
   host->modules->invalidate(*module, PreservedAnalyses::none());
 }

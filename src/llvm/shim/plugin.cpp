@@ -10,6 +10,7 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/Transforms/AggressiveInstCombine/AggressiveInstCombine.h>
 #include <llvm/Transforms/IPO/GlobalDCE.h>
 #include <llvm/Transforms/IPO/Inliner.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
@@ -76,11 +77,19 @@ struct PaaStart : PassInfoMixin<PaaStart> {
 };
 
 struct PaaLoopWeights : PassInfoMixin<PaaLoopWeights> {
-  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) {
-    if (!hasCommonSummary(*function.getParent())) return PreservedAnalyses::all();
-    leaveLoopsOpen(function, analyses);
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
+    if (!levelsOf(module)) return PreservedAnalyses::all();
+    Host host(module, analyses);
+    for (Function &function : module)
+      if (!function.isDeclaration() && !function.hasOptNone()) leaveLoopsOpen(&host, function);
     return PreservedAnalyses::none();
   }
+};
+
+// PGO inlines small functions before LLVM has looked for idioms in them, such as a load that is spelled
+// byte by byte. Mixed with its caller's code, an idiom may never be found.
+struct PaaEarlyIdioms : PassInfoMixin<PaaEarlyIdioms> {
+  PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses) { return AggressiveInstCombinePass().run(function, analyses); }
 };
 
 // Unless the user has set it with `-mllvm`.
@@ -102,6 +111,7 @@ class ProfileReader {
   bool operator()(StringRef pass, Any unit) {
     // Counters can keep LLVM from honouring a pragma that it otherwise would.
     if (pass == WarnMissedTransformationsPass::name()) return !prepared;
+    if (pass == PaaEarlyIdioms::name()) return prepared && !hasRead;
     const Module **whole = any_cast<const Module *>(&unit);
     if (!whole || hasRead) return true;
     auto *module = const_cast<Module *>(*whole);
@@ -135,6 +145,9 @@ void joinPgo(PassBuilder &builder, ModuleAnalysisManager &analyses) {
   turnOff("pgso");
   // Putting off inlining, which LLVM does only under PGO, even where there are no counts.
   turnOff("enable-npm-pgo-inline-deferral");
+  builder.registerPeepholeEPCallback([](FunctionPassManager &passes, OptimizationLevel level) {
+    if (level != OptimizationLevel::O1) passes.addPass(PaaEarlyIdioms());
+  });
   callbacks->registerShouldRunOptionalPassCallback(ProfileReader(analyses));
 }
 
@@ -152,7 +165,7 @@ void registerPass(PassBuilder &builder) {
   // After inlining and before vectorising. It also fires at -O0 and before both kinds of LTO.
   builder.registerOptimizerEarlyEPCallback([&builder](ModulePassManager &passes, OptimizationLevel level, auto...) {
     passes.addPass(Paa(builder, level));
-    passes.addPass(createModuleToFunctionPassAdaptor(PaaLoopWeights()));
+    passes.addPass(PaaLoopWeights());
   });
 }
 

@@ -1,4 +1,4 @@
-// Lets LLVM learn from branch counts what is hot, but not that anything is cold or that a loop is short.
+// Lets LLVM learn from branch counts what is hot, but not that anything is cold or that a loop needs no vectors.
 //
 // LLVM judges a count against its module's summary, and will not link modules whose summaries differ. So
 // all our modules have the same summary, and the counts are scaled to fit it. If 500 counts are hot in some
@@ -10,18 +10,23 @@
 
 #include <llvm/Analysis/BlockFrequencyInfo.h>
 #include <llvm/Analysis/BranchProbabilityInfo.h>
-#include <llvm/Analysis/LoopAccessAnalysis.h>
-#include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/ProfDataUtils.h>
 #include <llvm/IR/ProfileSummary.h>
+#include <llvm/Transforms/Scalar/LoopPassManager.h>
+#include <llvm/Transforms/Scalar/LoopRotation.h>
+#include <llvm/Transforms/Utils/InjectTLIMappings.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+#include <llvm/Transforms/Vectorize/LoopVectorize.h>
 
 #include <cmath>
 #include <numeric>
 
 using namespace llvm;
+
+extern "C" void paa_with_scratch_copy(Host *host, Function *function, void *context, void (*work)(void *, Function *));
 
 namespace {
 
@@ -36,7 +41,8 @@ constexpr double UNTAKEN_SHARE = 1.0 / 256, MAX_UNTAKEN_COUNT = HOT >> 10;
 // The least probability of a way into a loop of unknown length. With less, the loop gets no registers.
 constexpr double UNKNOWN_LOOP_PROBABILITY = 1.0 / 32;
 
-constexpr StringLiteral LEAST_HOT = "paa.least_hot";
+constexpr const char *IS_VECTORISED = "llvm.loop.isvectorized", *LENGTH_HINT = "llvm.loop.estimated_trip_count", *POSITION = "paa.position";
+constexpr StringLiteral LEVELS = "paa.levels";
 
 Metadata *commonSummary(LLVMContext &context) {
   // Millionths of all counts, the least count that they take in, and how many counters that is.
@@ -57,21 +63,62 @@ void raiseWeights(Instruction *branch, function_ref<double(unsigned)> least) {
   if (hasRisen) branch->setMetadata(LLVMContext::MD_prof, MDBuilder(branch->getContext()).createBranchWeights(weights));
 }
 
-// Whether LLVM could vectorise the loop, were it long enough.
-bool mayBeVectorised(Loop *loop, FunctionAnalysisManager &analyses) {
-  Function &function = *loop->getHeader()->getParent();
-  auto isCall = [](Instruction &own) { return isa<CallBase>(own) && !isa<IntrinsicInst>(own) && own.mayReadOrWriteMemory(); };
-  if (!loop->isInnermost() || !loop->getExitingBlock() || any_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, isCall); })) return false;
-  auto &evolution = analyses.getResult<ScalarEvolutionAnalysis>(function);
-  PredicatedScalarEvolution assuming(evolution, *loop);
-  if (isa<SCEVCouldNotCompute>(assuming.getBackedgeTakenCount())) return false;
-  return analyses.getResult<LoopAccessAnalysis>(function).getInfo(*loop).canVectorizeMemory();
-}
-
 bool hasKnownLength(Loop *loop) {
   SmallVector<BasicBlock *> exiting;
   loop->getExitingBlocks(exiting);
   return any_of(exiting, [](BasicBlock *block) { return hasBranchWeightMD(*block->getTerminator()); });
+}
+
+void forgetLength(Loop *loop) {
+  SmallVector<BasicBlock *> exiting;
+  loop->getExitingBlocks(exiting);
+  for (BasicBlock *block : exiting) block->getTerminator()->setMetadata(LLVMContext::MD_prof, nullptr);
+  // Peeling leaves the length in a hint too.
+  if (findOptionMDForLoop(loop, LENGTH_HINT)) loop->setLoopID(makePostTransformationMetadata(loop->getHeader()->getContext(), loop->getLoopID(), {LENGTH_HINT}, {}));
+}
+
+// Spares most functions the trial.
+bool mayBeVectorised(Loop *loop) {
+  auto isCall = [](Instruction &own) { return isa<CallBase>(own) && !isa<IntrinsicInst>(own) && own.mayWriteToMemory(); };
+  return loop->isInnermost() && hasKnownLength(loop) && none_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, isCall); });
+}
+
+// The loops that LLVM would vectorise if it knew no lengths, by their positions in preorder. It is asked on a copy.
+SmallDenseSet<int> vectorisedIfUnknown(Host *host, Function &function) {
+  // As LLVM will soon. It adds to the module, which the trial must not.
+  InjectTLIMappings().run(function, host->analyses);
+  struct Trial {
+    Host *host;
+    SmallDenseSet<int> vectorised;
+  } trial{host, {}};
+  paa_with_scratch_copy(host, &function, &trial, [](void *context, Function *copy) {
+    auto &[host, vectorised] = *static_cast<Trial *>(context);
+    for (auto [position, loop] : enumerate(host->analyses.getResult<LoopAnalysis>(*copy).getLoopsInPreorder())) {
+      if (!mayBeVectorised(loop)) {
+        addStringMetadataToLoop(loop, IS_VECTORISED, 1);
+        continue;
+      }
+      forgetLength(loop);
+      addStringMetadataToLoop(loop, POSITION, position);
+    }
+    host->analyses.invalidate(*copy, PreservedAnalyses::none());
+    FunctionPassManager passes;
+    passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
+    passes.addPass(LoopVectorizePass(LoopVectorizeOptions().setInterleaveOnlyWhenForced(true)));
+    passes.run(*copy, host->analyses);
+    for (Loop *loop : host->analyses.getResult<LoopAnalysis>(*copy).getLoopsInPreorder())
+      if (getBooleanLoopAttribute(loop, IS_VECTORISED)) vectorised.insert(getIntLoopAttribute(loop, POSITION, -1));
+  });
+  return trial.vectorised;
+}
+
+// LLVM makes a branch of a `select` that seldom changes. That takes more instructions, to save a wait that an
+// inner loop hides anyway.
+void keepSelects(Loop *loop, LoopInfo &loops) {
+  for (BasicBlock *block : loop->blocks())
+    if (loops.getLoopFor(block) == loop)
+      for (Instruction &own : *block)
+        if (isa<SelectInst>(own)) own.setMetadata(LLVMContext::MD_prof, nullptr);
 }
 
 // Raises the odds of each branch that the loop lies behind, within the loop around it.
@@ -88,10 +135,11 @@ void makeReachable(Loop *loop, DominatorTree &dominators, LoopInfo &loops) {
 }  // namespace
 
 // `Override` also lets it link with objects that have a profile of clang's own.
-void setCommonSummary(Module &module, uint64_t leastHot) {
-  NamedMDNode *scale = module.getOrInsertNamedMetadata(LEAST_HOT);
-  scale->clearOperands();
-  scale->addOperand(MDNode::get(module.getContext(), ConstantAsMetadata::get(ConstantInt::get(Type::getInt64Ty(module.getContext()), leastHot))));
+void setCommonSummary(Module &module, Levels levels) {
+  auto number = [&](uint64_t value) { return ConstantAsMetadata::get(ConstantInt::get(Type::getInt64Ty(module.getContext()), value)); };
+  NamedMDNode *noted = module.getOrInsertNamedMetadata(LEVELS);
+  noted->clearOperands();
+  noted->addOperand(MDNode::get(module.getContext(), {number(levels.mean), number(levels.leastHot)}));
   if (NamedMDNode *flags = module.getModuleFlagsMetadata()) {
     auto isOther = [](MDNode *flag) { return cast<MDString>(flag->getOperand(1))->getString() != "ProfileSummary"; };
     SmallVector<MDNode *> others(make_filter_range(flags->operands(), isOther));
@@ -101,20 +149,24 @@ void setCommonSummary(Module &module, uint64_t leastHot) {
   module.addModuleFlag(Module::Override, "ProfileSummary", commonSummary(module.getContext()));
 }
 
-bool hasCommonSummary(Module &module) { return module.getNamedMetadata(LEAST_HOT); }
-
-uint64_t rescaled(uint64_t count, uint64_t leastHot) { return std::min<double>(double(count) / leastHot * HOT, MAX_COUNT); }
-
-std::optional<uint64_t> countInRuns(Module &module, Loop *loop, uint64_t count) {
-  NamedMDNode *scale = module.getNamedMetadata(LEAST_HOT);
-  if (!scale) return count;
-  if (loop && !hasKnownLength(loop)) return std::nullopt;
-  uint64_t leastHot = mdconst::extract<ConstantInt>(scale->getOperand(0)->getOperand(0))->getZExtValue();
-  return std::round(double(count) / HOT * leastHot);
+std::optional<Levels> levelsOf(Module &module) {
+  NamedMDNode *noted = module.getNamedMetadata(LEVELS);
+  if (!noted) return std::nullopt;
+  auto number = [&](unsigned index) { return mdconst::extract<ConstantInt>(noted->getOperand(0)->getOperand(index))->getZExtValue(); };
+  return Levels{number(0), number(1)};
 }
 
-void rescaleAndKeepWarm(Function &function, uint64_t leastHot, FunctionAnalysisManager &analyses) {
-  uint64_t calls = std::max(rescaled(function.getEntryCount()->getCount(), leastHot), MIN_ENTRY_COUNT);
+uint64_t Levels::rescale(uint64_t count) const { return std::min<double>(double(count) / leastHot * HOT, MAX_COUNT); }
+
+std::optional<uint64_t> countInRuns(Module &module, Loop *loop, uint64_t count) {
+  std::optional<Levels> levels = levelsOf(module);
+  if (!levels) return count;
+  if (loop && !hasKnownLength(loop)) return std::nullopt;
+  return std::round(double(count) / HOT * levels->leastHot);
+}
+
+void rescaleAndKeepWarm(Function &function, Levels levels, FunctionAnalysisManager &analyses) {
+  uint64_t calls = std::max(levels.rescale(function.getEntryCount()->getCount()), MIN_ENTRY_COUNT);
   function.setEntryCount(calls);
   auto &frequencies = analyses.getResult<BlockFrequencyAnalysis>(function);
   for (BasicBlock &block : function) {
@@ -126,13 +178,16 @@ void rescaleAndKeepWarm(Function &function, uint64_t leastHot, FunctionAnalysisM
 
 // The counts give only a loop's mean length on one input. From a small one LLVM drops the vector version, or
 // narrows it, and is often wrong even for that input. So a loop that it could vectorise has no length.
-void leaveLoopsOpen(Function &function, FunctionAnalysisManager &analyses) {
+void leaveLoopsOpen(Host *host, Function &function) {
   // Inlining takes its calls from a function's count, and may leave none for the callers that did not run.
   if (auto calls = function.getEntryCount(); calls && calls->getCount() < MIN_ENTRY_COUNT) function.setEntryCount(MIN_ENTRY_COUNT);
   if (function.hasOptSize()) return;
-  auto &loops = analyses.getResult<LoopAnalysis>(function);
-  for (Loop *loop : loops.getLoopsInPreorder()) {
-    if (hasKnownLength(loop) && mayBeVectorised(loop, analyses)) loop->getExitingBlock()->getTerminator()->setMetadata(LLVMContext::MD_prof, nullptr);
-    if (!hasKnownLength(loop)) makeReachable(loop, analyses.getResult<DominatorTreeAnalysis>(function), loops);
+  auto &loops = host->analyses.getResult<LoopAnalysis>(function);
+  auto all = loops.getLoopsInPreorder();
+  SmallDenseSet<int> vectorised = any_of(all, mayBeVectorised) ? vectorisedIfUnknown(host, function) : SmallDenseSet<int>();
+  for (auto [position, loop] : enumerate(all)) {
+    if (!loop->isInnermost()) keepSelects(loop, loops);
+    if (vectorised.contains(position)) forgetLength(loop);
+    if (!hasKnownLength(loop)) makeReachable(loop, host->analyses.getResult<DominatorTreeAnalysis>(function), loops);
   }
 }
