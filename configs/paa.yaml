@@ -30,7 +30,7 @@ survey: false
 # Fail a compile whose feedback is missing, damaged or stale. For CI.
 strict: false
 
-# Also count branches, and use the counts as clang's PGO does. Instrumented programs run slower with it.
+# Also count branches, and use the counts for profile-guided optimisation. Instrumented programs run slower with it.
 pgo: false
 
 # Optimise across files at link time, with no change to the build. Links take longer with it.
