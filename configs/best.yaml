@@ -1,4 +1,4 @@
-# The thesis's GGNN with all that it lacks, for `paa tune`. docs/research.md describes each key.
+# The thesis's GGNN with all that it lacks, for `paa tune`. docs/internals/research.md describes each key.
 
 seed: [1, 2, 3]
 

@@ -1,5 +1,5 @@
 # The settings of the network that compiles use, for `scripts/train-model` and `paa tune`.
-# docs/research.md describes each key.
+# docs/internals/research.md describes each key.
 
 propagation: shipped
 task: range

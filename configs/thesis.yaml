@@ -1,5 +1,5 @@
 # The best GGNN, GAT and MLP of Meusel's thesis for each task (its tables 6.2 to 6.4), for `paa tune`.
-# Build the dataset with --pointee-sizes. docs/research.md describes each key.
+# Build the dataset with --pointee-sizes. docs/internals/research.md describes each key.
 
 seed: [1, 2, 3]
 epochs: 100

@@ -1,4 +1,4 @@
-//! The internals of the `paa-cc` programs. `docs/code-map.md` says how the parts fit.
+//! The internals of the `paa-cc` programs. `docs/internals/code-map.md` says how the parts fit.
 //!
 //! This library exists so that the executables can share code. It is not a stable interface.
 #![deny(unsafe_code)]

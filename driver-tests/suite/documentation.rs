@@ -1,15 +1,14 @@
-//! The README's examples, run as written on the bundled project.
+//! The manual's commands, from the first build to a shipped release, run as written on the bundled project.
 
 use crate::support::{Run, Sandbox, in_repository};
 
 #[test]
-fn the_readmes_examples_run() {
-    let readme = std::fs::read_to_string(in_repository("README.md")).unwrap();
-    let blocks = readme.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    // `scripts/test` runs this test, and `scripts/check-install` runs the quick start.
-    let examples = blocks.flat_map(str::lines).filter(|line| {
-        !line.starts_with("scripts/") && (cfg!(feature = "train") || !line.starts_with("paa train"))
-    });
+fn the_manuals_examples_run() {
+    let pages = ["README.md", "docs/by-hand.md", "docs/releases.md"];
+    let manual = pages.map(|page| std::fs::read_to_string(in_repository(page)).unwrap()).concat();
+    let blocks = manual.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    // `scripts/check-install` runs the quick start.
+    let examples = blocks.flat_map(str::lines).filter(|line| !line.starts_with("scripts/"));
     let sandbox = Sandbox::new();
     sandbox.copy_in("docs/example");
     // The test has no use for a precise time.

@@ -1,5 +1,5 @@
 // Maps a run file of the store over the counters of a program or library, before its constructors.
-// `docs/store.md` describes the file, and lists the system calls.
+// `docs/internals/formats.md` describes the file, and `docs/store.md` lists the system calls.
 //
 // A run file holds one area for each object that has counted in it. Counts only grow there, and readers
 // add what is new, so nothing here says when a run ends. Programs that share objects share a file, one

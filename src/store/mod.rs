@@ -1,4 +1,4 @@
-//! Everything on disk. `docs/store.md` describes the formats.
+//! Everything on disk. `docs/internals/formats.md` describes the formats.
 //!
 //! Files are replaced by renaming, so a reader sees the old one or the new one, and a writer may be
 //! killed at any moment. Readers take no locks.

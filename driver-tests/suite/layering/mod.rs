@@ -1,4 +1,4 @@
-//! The layout that `docs/code-map.md` describes.
+//! The layout that `docs/internals/code-map.md` describes.
 
 mod imports;
 
@@ -38,7 +38,7 @@ fn imports() -> Imports {
 
 /// The modules in the first column of the code map's table, in order.
 fn layers() -> Vec<String> {
-    let map = std::fs::read_to_string(in_repository("docs/code-map.md")).unwrap();
+    let map = std::fs::read_to_string(in_repository("docs/internals/code-map.md")).unwrap();
     let rows =
         map.lines().skip_while(|line| !line.starts_with("| Module |")).take_while(|line| !line.is_empty());
     let names = rows.flat_map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2));

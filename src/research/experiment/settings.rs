@@ -17,7 +17,7 @@ pub enum Propagation {
     Shipped,
 }
 
-/// `docs/research.md` describes each. Runs store them by name, so a new one needs only a default.
+/// `docs/internals/research.md` describes each. Runs store them by name, so a new one needs only a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
