@@ -17,6 +17,20 @@ fn update(state: &mut [f32], from_input: &[f32], from_state: &[f32]) {
     }
 }
 
+/// The matrix product. The library's uses fused multiply-add where the processor has it, and one export must
+/// give the same objects on every machine. Most inboxes are empty, so skipping zeros makes this as quick.
+fn product(left: &Array2<f32>, right: ArrayView2<f32>) -> Array2<f32> {
+    let mut result = Array2::zeros((left.nrows(), right.ncols()));
+    let weights = right.as_slice().expect("standard layout").chunks(right.ncols());
+    for (mut totals, factors) in result.rows_mut().into_iter().zip(left.rows()) {
+        let totals = totals.as_slice_mut().expect("standard layout");
+        for (&factor, row) in factors.iter().zip(weights.clone()).filter(|(factor, _)| **factor != 0.0) {
+            totals.iter_mut().zip(row).for_each(|(total, weight)| *total += factor * weight);
+        }
+    }
+    result
+}
+
 impl Model {
     /// The answer to each of the graph's queries, from these weights alone.
     pub(super) fn forward(&self, graph: &Graph) -> Vec<f32> {
@@ -60,8 +74,8 @@ impl Model {
                     received[inbox * width..][..width].iter_mut().zip(&sent[sender * width..][..width]);
                 pairs.for_each(|(total, value)| *total += share * value);
             }
-            let from_input = inboxes.dot(&message).dot(&gru_input) + input_bias;
-            let from_state = state.dot(&gru_state) + state_bias;
+            let from_input = product(&product(&inboxes, message), gru_input) + input_bias;
+            let from_state = product(&state, gru_state) + state_bias;
             let [from_input, from_state] = [&from_input, &from_state]
                 .map(|all| all.as_slice().expect("standard layout").chunks(3 * width));
             let nodes = state.as_slice_mut().expect("standard layout").chunks_mut(width);
@@ -79,8 +93,8 @@ impl Model {
             let mut own = row.slice_mut(s![3 * width..]);
             query.rows().for_each(|feature| own += &query_embedding.row(feature));
         }
-        let activations = (readout.dot(&hidden) + hidden_bias).mapv_into(|x| x.max(0.0));
-        let logits = activations.dot(&output) + output_bias;
+        let activations = (product(&readout, hidden) + hidden_bias).mapv_into(|x| x.max(0.0));
+        let logits = product(&activations, output) + output_bias;
         graph
             .queries
             .iter()

@@ -42,7 +42,7 @@ impl Forecast {
 
     /// In one run of the copy, which a rare path ends. A geometric mean, since the lengths of loops are skewed.
     pub fn iterations(&self) -> f32 {
-        SHORT_TRIPS * (LONG_TRIPS / SHORT_TRIPS).powf(self.long * self.rare)
+        SHORT_TRIPS * libm::powf(LONG_TRIPS / SHORT_TRIPS, self.long * self.rare)
     }
 
     pub fn entries(&self, iterations: f32) -> f32 {

@@ -44,7 +44,7 @@ impl Hedge {
     /// For runs whose lengths vary about a `mean`, as they do if each iteration is as likely to be the last.
     fn per_entry(self, benefit: &Benefit, pass_chance: f32, mean: f32) -> f32 {
         let guarded = |iterations: f32| saving::per_entry(benefit, pass_chance, iterations);
-        let share_beyond = |iterations: u8| (-f32::from(iterations) / mean).exp();
+        let share_beyond = |iterations: u8| libm::expf(-f32::from(iterations) / mean);
         match self {
             Hedge::None => guarded(mean),
             Hedge::Length(least) => {

@@ -162,5 +162,5 @@ fn expected_iterations(benefit: &Benefit, forecast: Forecast, ran: Option<Measur
         return from_bound(Some(mean));
     }
     let weight = trust_in_length(&counts);
-    mean.max(mean.powf(weight) * from_bound(None).powf(1.0 - weight))
+    mean.max(libm::powf(mean, weight) * libm::powf(from_bound(None), 1.0 - weight))
 }
