@@ -62,8 +62,11 @@ fn build_shim(llvm: &Llvm, strict: bool) {
     }
     build.warnings(true).extra_warnings(true).warnings_into_errors(strict);
     build.files(
-        ["plugin", "facts", "edit", "loops", "trial", "branches", "weights", "inlining", "seal", "frames"]
-            .map(|name| format!("src/llvm/shim/{name}.cpp")),
+        [
+            "plugin", "facts", "edit", "loops", "trial", "branches", "weights", "inlining", "seal", "frames",
+            "lto",
+        ]
+        .map(|name| format!("src/llvm/shim/{name}.cpp")),
     );
     let objects = build.compile_intermediates();
     // With nothing else exported, the linker drops the bindings that we never call. Some name functions that

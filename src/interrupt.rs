@@ -33,7 +33,7 @@ fn running() -> MutexGuard<'static, Vec<Running>> {
 }
 
 /// A line of `/proc/PROCESS/status`.
-fn status_field(process: impl std::fmt::Display, name: &str) -> Option<String> {
+pub fn status_field(process: impl std::fmt::Display, name: &str) -> Option<String> {
     let status = std::fs::read(format!("/proc/{process}/status")).ok()?;
     String::from_utf8_lossy(&status).lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
 }

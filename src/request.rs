@@ -37,9 +37,9 @@ pub struct Request {
     /// A hash of the command's `-D` and `-U`, which keeps apart the branch counts of one source.
     #[serde(default)]
     pub macros: u64,
-    /// The wrapper asked clang to embed bitcode, which belongs in `BITCODE_SECTION`.
+    /// The module is for `PAA_LTO`, so any bitcode that clang embeds belongs in `BITCODE_SECTION`.
     #[serde(default)]
-    pub hide_bitcode: bool,
+    pub lto: bool,
 }
 
 /// Asks for what `paa dataset build` keeps of a module.
@@ -106,7 +106,7 @@ impl Request {
             strict: settings.strict,
             pgo: false,
             macros: 0,
-            hide_bitcode: false,
+            lto: false,
         }
     }
 

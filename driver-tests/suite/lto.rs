@@ -84,6 +84,9 @@ fn a_link_that_cannot_use_it_is_an_ordinary_one_with_a_reason() {
     for (link, reason) in [
         ("$CLANG -O2 -c use.c twice.c; paa-cc use.o twice.o -o p", "no_bitcode"),
         ("paa-cc use.o twice.o -Wl,--wrap=other -o p", "lto_unsuited"),
+        ("echo --wrap=other > list; paa-cc use.o twice.o -Wl,@list -o p", "lto_unsuited"),
+        ("paa-cc use.o twice.o --for-linker=--wrap=other -o p", "lto_unsuited"),
+        ("paa-cc use.o twice.o -Wl,-Map=map -o p; grep -q '^LOAD twice.o' map", "lto_unsuited"),
         ("paa-cc -O2 twice.o -x c - -o p < use.c", "lto_unsuited"),
         ("chmod +x old; paa-cc --ld-path=$PWD/old use.o twice.o -o p", "lto_failed"),
     ] {
@@ -124,6 +127,102 @@ fn a_shared_library_exports_the_same_symbols() {
         assert_eq!(sandbox.sh(&build("$CLANGXX")).stdout_text(), sandbox.sh(&build("paa-c++")).stdout_text());
         assert!(!sandbox.sh("nm library.so").stdout_text().contains("twice"), "{linker}");
     }
+}
+
+/// `$CC` and `$CXX` are ours and then clang.
+#[track_caller]
+fn assert_prints_as_with_clang(sandbox: &Sandbox, script: &str) {
+    let [ours, clangs] = ["CC=paa-cc CXX=paa-c++", "CC=$CLANG CXX=$CLANGXX"]
+        .map(|compilers| sandbox.sh(&format!("{compilers}; {script}")).stdout_text());
+    assert!(ours == clangs && !ours.is_empty(), "{script}: {ours} against {clangs}");
+}
+
+#[test]
+fn constructors_and_tables_keep_their_order_beside_gccs_objects() {
+    for entry in [
+        "__attribute__((constructor)) static void start(void) { putchar(N); }",
+        "__attribute__((used, section(\"table\"))) static const char entry = N;",
+    ] {
+        let sandbox = project();
+        sandbox.write("entry.c", format!("int putchar(int);\n{entry}"));
+        sandbox.write(
+            "show.c",
+            "int putchar(int); __attribute__((weak)) extern char __start_table[], __stop_table[];\n\
+             int main(void) { for (char *c = __start_table; c < __stop_table; c++) putchar(*c); }",
+        );
+        assert_prints_as_with_clang(
+            &sandbox,
+            "$CC -O2 -c entry.c -DN=97 -o a.o; gcc -c entry.c -DN=98 -o b.o; $CC -O2 -c entry.c -DN=99 -o c.o; \
+             $CC -O2 -c show.c; $CC show.o a.o b.o c.o -o p; ./p",
+        );
+        assert_eq!(sandbox.status()["stood_aside"]["lto_changed_order"], 1);
+        assert!(inlines(
+            &sandbox,
+            "gcc -c entry.c -DN=0 -o d.o -Dputchar=abs; paa-cc use.o twice.o d.o -o p"
+        ));
+    }
+}
+
+#[test]
+fn assembly_reads_the_files_of_its_own_compile_and_the_rest_still_inlines() {
+    let sandbox = project();
+    sandbox.write("data.c", r#"__asm__(".section .rodata\n.globl data\ndata: .incbin \"text\"\n.text");"#);
+    let compile = "mkdir part; cd part; echo right > text; paa-cc -O2 -c ../data.c; cd ..; echo wrong > text";
+    assert!(inlines(&sandbox, &format!("{compile}; paa-cc use.o twice.o part/data.o -o p; grep -q right p")));
+}
+
+#[test]
+fn a_function_that_only_assembly_names_stays_in_a_library() {
+    let sandbox = project();
+    let call = if cfg!(target_arch = "x86_64") { "call twice@PLT" } else { "bl twice" };
+    sandbox.write("caller.c", format!("void entry(void) {{ __asm__ volatile(\"{call}\"); }}"));
+    sandbox.write("versions", "{ global: entry; local: *; };");
+    assert_prints_as_with_clang(
+        &sandbox,
+        "$CC -O2 -fPIC -c caller.c; $CC -shared caller.o twice.o -Wl,--version-script=versions -o l.so; nm -Dj l.so",
+    );
+}
+
+#[test]
+fn a_program_keeps_its_exports_and_its_libraries() {
+    let sandbox = project();
+    sandbox.write("host.cpp", "[[gnu::noinline]] inline int square(int x) { return x * x; }\nint main(int n, char **) { return square(n); }");
+    assert_prints_as_with_clang(
+        &sandbox,
+        "$CXX -O2 -c host.cpp; $CXX -rdynamic host.o -o p; nm -Dj p | grep square",
+    );
+    sandbox.write("idle.c", "int twice(int); int unused(void) { return twice(1); } int main(void) {}");
+    assert_prints_as_with_clang(
+        &sandbox,
+        "$CLANG -shared twice.o -o libtwice.so; $CC -O2 -c idle.c; \
+         $CC -fuse-ld=lld idle.o -Wl,--as-needed -L. -ltwice -o p; readelf -d p | grep -o libtwice",
+    );
+}
+
+#[test]
+fn inlining_across_files_does_not_change_rounding() {
+    let sandbox = project();
+    sandbox.write("sum.c", "double sum(double a, double b, double c) { return a * b + c; }");
+    sandbox.write(
+        "show.c",
+        "#include <stdio.h>\ndouble sum(double, double, double);\nint main(void) { printf(\"%a\", sum(.1, 10, -1)); }",
+    );
+    for build in ["$CC -O2 -c sum.c show.c; $CC sum.o show.o", "$CC -O2 sum.c show.c"] {
+        assert_prints_as_with_clang(&sandbox, &format!("{build} -o p; ./p"));
+    }
+}
+
+#[test]
+fn an_interrupted_link_leaves_no_half_written_program() {
+    let sandbox = project();
+    sandbox.write(
+        "slow",
+        "#!/bin/sh\ncase $* in *-plugin*) rm p; echo half > p; kill $(cat wrapper); exec sleep 600;; esac; exec ld \"$@\"",
+    );
+    let link = "sh -c 'echo $$ > wrapper; exec paa-cc --ld-path=$PWD/slow use.o twice.o -o p'";
+    sandbox
+        .sh(&format!("chmod +x slow; mkdir tmp; ! TMPDIR=$PWD/tmp {link} && rmdir tmp && test ! -e p"))
+        .succeed();
 }
 
 #[test]

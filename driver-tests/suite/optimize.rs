@@ -221,6 +221,7 @@ fn a_release_with_other_results_is_not_left() {
         ("./main 9 > result".into(), "line 1 of result"),
         (format!("./main 9 >{}/result", outside.path().display()), "/result"),
         ("./main 9 > /dev/null; test $PAA_MODE = use || echo > result".into(), "whether they write result"),
+        ("./main 9 > store/new; cmp -s store/new result || cp store/new result".into(), "line 1 of result"),
         ("./main 9 > /dev/null; test $PAA_MODE != use".into(), "ended differently"),
     ] {
         let sandbox = project();
@@ -255,6 +256,38 @@ fn a_later_plain_build_goes_on_with_the_release_until_the_user_chooses() {
     assert!(!again("", "; cmp main kept"));
     assert_eq!(sandbox.sh("paa config --json").json()["settings"]["mode"]["source"], "paa optimize");
     assert!(again("PAA_MODE=auto", "") && again("", "CC=paa-cc") && again("paa reset;", ""));
+}
+
+#[test]
+fn a_makefile_that_passes_its_compiler_on_goes_on_with_the_release() {
+    let sandbox = project();
+    sandbox.write("outer", "CC = paa-cc\nall:; $(MAKE) -B CC=\"$(CC)\"\n");
+    sandbox.sh(&(optimize("make -f outer", "./main 9") + "; make -f outer")).succeed();
+    assert!(!sandbox.holds_probes("main"));
+    assert_eq!(sandbox.status()["mode"], "use");
+    sandbox.sh("make -f outer CC=paa-cc").succeed();
+    assert!(sandbox.holds_probes("main"));
+}
+
+#[test]
+fn reset_forgets_the_release_of_a_build_folder_elsewhere_but_not_of_another_repository() {
+    let sandbox = project();
+    sandbox.sh("mkdir -p work/source/.git out; cp main.c work/source").succeed();
+    let compile = "$CC -O2 ../work/source/main.c -o main";
+    let build = format!("$CC -O2 main.c -o main; cd ../../out; {compile}");
+    sandbox.sh(&format!("cd work/source; mkdir tmp; {}", optimize(&build, "./main 9"))).succeed();
+    let mode = |folder| sandbox.sh(&format!("cd {folder}; paa status --json")).json()["mode"].clone();
+    sandbox.sh("cd work; mkdir .git; paa reset").succeed();
+    assert!(mode("work/source") == "use" && mode("out") == "use");
+    sandbox.sh("cd work/source; paa reset").succeed();
+    assert!(mode("work/source") == "auto" && mode("out") == "auto");
+}
+
+#[test]
+fn what_only_the_training_built_is_named_as_holding_probes() {
+    let train = "--train 'cp main.c bench.c && make bench && ./bench 9'";
+    let verdict = verdict_of(&project(), &format!("{} {train}", optimize("make -B", "./main 9")));
+    assert_eq!(verdict["with_probes"], json!(["bench"]));
 }
 
 #[test]

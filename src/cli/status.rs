@@ -35,7 +35,9 @@ struct Status {
 }
 
 pub fn run(context: &Context) -> Result<()> {
-    let (settings, store) = (context.settings()?, context.store()?);
+    context.settings()?;
+    // The settings that a compile here would use.
+    let (settings, store) = (&context.configuration.clone().with_release().settings, context.store()?);
     let mut problems = quick_problems(&store);
     let (mut own, mut runs) = (Origins::default(), 0u64);
     for project in store

@@ -26,19 +26,42 @@ pub fn remember_release(store: &Path, folder: &Path, settings: &[(&str, String)]
     Ok(())
 }
 
-/// Those in the folder and beneath it.
+/// Those in the folder and beneath it, apart from those of other repositories that lie there.
 pub fn forget_releases(store: &Path, folder: &Path) -> io::Result<()> {
-    match std::fs::remove_dir_all(place_of(store, folder)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        result => result,
+    let place = place_of(store, folder);
+    let entries = walkdir::WalkDir::new(&place).into_iter().flatten();
+    for file in entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path) {
+        let inside = folder.join(file.strip_prefix(&place).unwrap_or(&file));
+        if inside.parent().and_then(marked_root) == marked_root(folder) {
+            std::fs::remove_file(file)?;
+        }
     }
+    Ok(())
 }
 
 /// `make CC=paa-cc` is how a user starts a build of their own.
 fn make_was_given_a_compiler() -> bool {
+    let names_compiler = |words: &[u8], separator: u8| {
+        words
+            .split(|&byte| byte == separator)
+            .any(|word| word.starts_with(b"CC=") || word.starts_with(b"CXX="))
+    };
     let flags = std::env::var_os("MAKEFLAGS").unwrap_or_default();
-    let mut words = flags.as_encoded_bytes().split(|&byte| byte == b' ');
-    words.any(|word| word.starts_with(b"CC=") || word.starts_with(b"CXX="))
+    // A Makefile may pass its own compiler on, with `$(MAKE) CC="$(CC)"`.
+    names_compiler(flags.as_encoded_bytes(), b' ')
+        && outermost_make().is_none_or(|command| names_compiler(&command, 0))
+}
+
+/// The command line of our nearest ancestor that no make started.
+fn outermost_make() -> Option<Vec<u8>> {
+    let mut process = String::from("self");
+    loop {
+        let environment = std::fs::read(format!("/proc/{process}/environ")).ok()?;
+        if !environment.split(|&byte| byte == 0).any(|variable| variable.starts_with(b"MAKELEVEL=")) {
+            return std::fs::read(format!("/proc/{process}/cmdline")).ok();
+        }
+        process = crate::interrupt::status_field(&process, "PPid:")?;
+    }
 }
 
 impl Configuration {

@@ -242,10 +242,9 @@ fn engage(
         command.arg(KEEP_LOCATIONS);
         request.strip_locations = true;
     }
-    if settings.lto && compile.suits_lto() && Invocation::of(arguments, &here()).is_some_and(|own| !own.links)
-    {
+    request.lto = settings.lto && compile.suits_lto();
+    if request.lto && Invocation::of(arguments, &here()).is_some_and(|own| !own.links) {
         command.args(lto::COMPILE_FLAGS);
-        request.hide_bitcode = true;
     }
     command.env(request::VARIABLE, request.encode());
     add_stamp(&mut command, settings, store.as_ref(), &compile);

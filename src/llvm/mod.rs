@@ -15,6 +15,7 @@ mod extract;
 mod fault;
 mod frames;
 mod host;
+mod lto;
 mod opcodes;
 mod pass;
 mod places;

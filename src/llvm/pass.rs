@@ -8,7 +8,7 @@ use super::questions::Questions;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::trial::Bench;
-use super::{change, estimates, explain, extract, record, shim, tags};
+use super::{change, estimates, explain, extract, lto, record, shim, tags};
 use crate::analysis::Obstacle;
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
@@ -54,10 +54,10 @@ pub fn run(host: &Host, level: u8) -> bool {
     let Some(request) = Request::from_environment() else { return false };
     // A fat LTO object goes through the pipeline again once its bitcode is embedded, with our work done.
     if let Some(bitcode) = host.module.get_global("llvm.embedded.object") {
-        if request.hide_bitcode {
-            bitcode.set_section(Some(crate::request::BITCODE_SECTION));
+        if request.lto {
+            lto::hide(host, bitcode);
         }
-        return request.hide_bitcode;
+        return request.lto;
     }
     // A failure of ours is recorded in the store, and must not reach the build's output.
     std::panic::set_hook(Box::new(|_| {}));
@@ -66,7 +66,10 @@ pub fn run(host: &Host, level: u8) -> bool {
             .note_failure(&format!("{error:#}"));
         true
     });
-    changed | (request.strip_locations && host.strip_locations())
+    if request.lto {
+        lto::keep_rounding(host);
+    }
+    changed | request.lto | (request.strip_locations && host.strip_locations())
 }
 
 fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {

@@ -164,6 +164,9 @@ unsafe extern "C" {
     pub fn paa_outline(blocks: *const Block, count: usize) -> Value;
     pub fn paa_lift_frame_limit(function: Value);
 
+    pub fn paa_assembly_needs_own_object(module: Module) -> bool;
+    pub fn paa_split_multiply_adds(module: Module);
+
     pub fn paa_tag_loops(function: Value, excluded: bool);
     pub fn paa_loop_tag(latch: Value) -> u64;
     pub fn paa_mark_for_counting(branch: Value, counter: u64, may_change_body: bool);

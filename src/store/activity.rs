@@ -36,6 +36,7 @@ pub enum Reason {
     LtoUnsuited,
     LtoFailed,
     LtoChangedExports,
+    LtoChangedOrder,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -125,12 +126,17 @@ impl Reason {
             Reason::Excluded => "the file is excluded",
             Reason::NoBitcode => "a link had no input that was optimised with PAA_LTO=1",
             Reason::LtoUnsuited => {
-                "a link was partial, or had a script, a pipe or renamed symbols, and so no LTO"
+                "a link was partial, or had a script, a map, a pipe or renamed symbols, and so no LTO"
             }
             Reason::LtoFailed => {
                 "a link failed with LTO, which needs lld or LLVMgold.so, and was made without"
             }
-            Reason::LtoChangedExports => "LTO changed a library's symbols, so it was linked without",
+            Reason::LtoChangedExports => {
+                "LTO changed a file's dynamic symbols or libraries, so it was linked without"
+            }
+            Reason::LtoChangedOrder => {
+                "LTO could have reordered constructors or a table, so a link was made without"
+            }
             Reason::PassFailed => "the pass failed and left the code as it was",
         }
     }

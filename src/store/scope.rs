@@ -83,6 +83,11 @@ impl Store {
         Ok(origins)
     }
 
+    /// Where its sources were compiled, which may be outside it.
+    pub fn build_folders(&self, scope: &Scope) -> BTreeSet<PathBuf> {
+        self.part(scope).0.into_iter().map(|(_, unit)| unit.folder.into()).collect()
+    }
+
     /// Imports stay, since nothing says whose they are.
     pub fn forget(&self, scope: &Scope) -> anyhow::Result<Forgotten> {
         let mut forgotten = Forgotten { observations: 0, records: 0 };

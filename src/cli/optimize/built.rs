@@ -25,7 +25,7 @@ impl Built {
         self.log.calls.iter().filter(|call| call.builds())
     }
 
-    fn outputs(&self) -> BTreeSet<PathBuf> {
+    pub fn outputs(&self) -> BTreeSet<PathBuf> {
         paths(self.steps().flat_map(|call| &call.outputs))
     }
 

@@ -158,6 +158,7 @@ impl<'a> Session<'a> {
         let notes = std::mem::take(&mut self.notes);
         let mut verdict = Verdict::new(&contest, &workload.reference, self.workshop.choices, notes);
         self.leave(verdict.kept)?;
+        verdict.with_probes = self.workshop.files_with_probes();
         if let (Some(file), Some(staged), false) =
             (&self.options.export, &self.workshop.feedback, verdict.kept == Variant::Clang)
         {
@@ -309,7 +310,13 @@ impl<'a> Session<'a> {
             let _ = self.leave(Variant::Clang);
         }
         let state = match self.workshop.state {
-            State::Holds(Variant::Clang) => "Clang's build is in place.".into(),
+            State::Holds(Variant::Clang) => {
+                let leftovers = verdict::warning_of_probes(&self.workshop.files_with_probes());
+                format!(
+                    "Clang's build is in place.{}",
+                    leftovers.map_or(String::new(), |text| format!(" {text}"))
+                )
+            }
             State::Holds(other) => {
                 format!("The tree holds {}; build it from clean before you use it.", other.name())
             }

@@ -188,7 +188,10 @@ impl Reference {
             Spot::Gap(next) => vec![Spot::Line(next), Spot::Line(next.wrapping_sub(1))],
             _ => Vec::new(),
         };
-        let mut spots = [Spot::Whole, difference.spot].into_iter().chain(neighbours);
+        // A file that only some runs write may be a log that grows. Its other lines are still compared.
+        let is_appended = difference.spot == Spot::Gap(self.expected.0[&difference.output].len());
+        let mut spots =
+            neighbours.into_iter().chain([difference.spot]).chain(is_appended.then_some(Spot::Whole));
         spots.any(|spot| varying.contains(&spot)) || (difference.has_moved && varying.contains(&Spot::Order))
     }
 
@@ -218,10 +221,8 @@ impl Reference {
                 let rest = if index == MOST_LINES - 1 { " and all after it" } else { "" };
                 format!("line {}{rest} of {output}{quote}", index + 1)
             };
-            // The whole sorts first, and makes the others moot.
-            let shown = if spots.contains(&Spot::Whole) { 1 } else { spots.len() };
-            descriptions.extend(spots.iter().take(shown).map(|&spot| match spot {
-                Spot::Whole => format!("{output}, which only some runs write"),
+            descriptions.extend(spots.iter().map(|&spot| match spot {
+                Spot::Whole => format!("whether {output} is written"),
                 Spot::Order => format!("the order of the lines in {output}"),
                 Spot::Line(index) => line(index),
                 Spot::Gap(next) => format!("what is added after line {next} of {output}"),

@@ -42,6 +42,8 @@ pub struct Verdict {
     compared: Vec<String>,
     left_out: Vec<String>,
     not_recompiled: Vec<String>,
+    /// What the compiler made for profiling, and no later build replaced.
+    pub with_probes: Vec<String>,
     #[serde(skip)]
     sentences: Vec<String>,
     #[serde(skip)]
@@ -70,6 +72,12 @@ pub fn listed(names: &[String]) -> String {
     let more = names.len().saturating_sub(NAMED);
     let rest = if more > 0 { format!(", and {more} more") } else { String::new() };
     names[..names.len() - more].join(", ") + &rest
+}
+
+pub fn warning_of_probes(files: &[String]) -> Option<String> {
+    (!files.is_empty()).then(|| {
+        format!("Probes remain in {}, which --build does not remake; remove or rebuild that.", listed(files))
+    })
 }
 
 fn capitalised(variant: Variant) -> String {
@@ -115,6 +123,7 @@ impl Verdict {
             compared: reference.compared(),
             left_out: reference.left_out(),
             not_recompiled: notes.not_recompiled,
+            with_probes: Vec::new(),
             sentences: Vec::new(),
             choices,
         };
@@ -268,6 +277,7 @@ fn share_of_lto(gain: Option<Comparison>, note: LtoNote) -> Option<String> {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.sentences.iter().try_for_each(|sentence| writeln!(f, "{sentence}"))?;
+        warning_of_probes(&self.with_probes).iter().try_for_each(|warning| writeln!(f, "{warning}"))?;
         match self.kept {
             Variant::Clang => {
                 writeln!(f, "Clang's build is in place, as the fastest that gave the same results.")

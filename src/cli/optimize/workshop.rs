@@ -8,6 +8,7 @@ use crate::config::{Configuration, KEYS, WORKLOAD_VARIABLE, as_yaml};
 use crate::driver::installation::sibling;
 use crate::driver::log::{self, Log};
 use crate::interrupt;
+use crate::runtime::markers::holds_probes;
 use crate::store::Store;
 use anyhow::{Context as _, Result, ensure};
 use std::collections::BTreeSet;
@@ -38,6 +39,8 @@ pub struct Workshop {
     pub feedback: Option<PathBuf>,
     /// Where the compiler has run.
     pub folders: BTreeSet<PathBuf>,
+    /// What the compiler has written.
+    outputs: BTreeSet<PathBuf>,
     build: String,
     scratch: tempfile::TempDir,
     environment: Vec<(String, OsString)>,
@@ -110,6 +113,7 @@ impl Workshop {
             state,
             feedback: None,
             folders,
+            outputs: BTreeSet::new(),
             build: build.into(),
             scratch,
             environment,
@@ -154,7 +158,14 @@ impl Workshop {
         let (status, cost) = meter::measure(&mut command)?;
         let built = Built { log: Log::read(&calls)?, started, seconds: cost.seconds };
         self.folders.extend(built.folders());
+        self.outputs.extend(built.outputs());
         Ok((status, cost, built))
+    }
+
+    /// Such as a program that only `--train` builds, and so no later build replaces.
+    pub fn files_with_probes(&self) -> Vec<String> {
+        let files = self.outputs.iter().filter(|file| file.is_file() && holds_probes(file).unwrap_or(false));
+        files.map(|file| self.tree.name_of(file)).collect()
     }
 
     pub fn build(&mut self, variant: Variant) -> Result<Built> {

@@ -3,10 +3,11 @@
 //! LLVM reads a file as bitcode if it starts with a wrapper that says where the bitcode lies. So an object
 //! is turned into bitcode by writing over its first bytes, and an archive's offsets and index stay true.
 
+use super::order::Order;
 use crate::request::BITCODE_SECTION;
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
-use object::{Endianness, FileKind, Object, ObjectSection, ReadCache, SectionIndex};
+use object::{Endianness, FileKind, Object, ObjectKind, ObjectSection, ReadCache, SectionIndex};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 const WRAPPER_MAGIC: u32 = 0x0B17_C0DE;
 
 /// The copy, at the file's own path beneath `scratch`. `None` if it has no bitcode to show.
-pub fn reveal(file: &Path, scratch: &Path) -> io::Result<Option<PathBuf>> {
+pub fn reveal(file: &Path, scratch: &Path, order: &mut Order) -> io::Result<Option<PathBuf>> {
     if !file.is_file() {
         return Ok(None);
     }
@@ -27,8 +28,8 @@ pub fn reveal(file: &Path, scratch: &Path) -> io::Result<Option<PathBuf>> {
     let mut bytes = fs::read(file)?;
     let copy = beneath(scratch, file)?;
     let has_bitcode = match kind {
-        Ok(FileKind::Archive) => reveal_members(&mut bytes, file, scratch)?,
-        _ => reveal_object(&mut bytes),
+        Ok(FileKind::Archive) => reveal_members(&mut bytes, file, scratch, order)?,
+        _ => reveal_object(&mut bytes, order),
     };
     if !has_bitcode {
         return Ok(None);
@@ -49,7 +50,7 @@ fn write(copy: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::write(copy, bytes)
 }
 
-fn reveal_members(bytes: &mut [u8], file: &Path, scratch: &Path) -> io::Result<bool> {
+fn reveal_members(bytes: &mut [u8], file: &Path, scratch: &Path, order: &mut Order) -> io::Result<bool> {
     let archive = ArchiveFile::parse(&*bytes).map_err(io::Error::other)?;
     let members: Vec<_> = archive.members().collect::<Result<_, _>>().map_err(io::Error::other)?;
     let mut has_bitcode = false;
@@ -59,7 +60,7 @@ fn reveal_members(bytes: &mut [u8], file: &Path, scratch: &Path) -> io::Result<b
         let names = members.iter().map(|member| Path::new(OsStr::from_bytes(member.name())));
         for name in names.filter(|name| name.is_relative()) {
             let mut object = fs::read(file.with_file_name(name))?;
-            has_bitcode |= reveal_object(&mut object);
+            has_bitcode |= reveal_object(&mut object, order);
             let depth = copy.strip_prefix(scratch).map_or(0, |inside| inside.iter().count());
             if name.iter().filter(|&part| part == "..").count() >= depth {
                 return Err(io::Error::other("a member's copy would lie outside the scratch folder"));
@@ -71,13 +72,18 @@ fn reveal_members(bytes: &mut [u8], file: &Path, scratch: &Path) -> io::Result<b
     let ranges: Vec<(u64, u64)> = members.iter().map(|member| member.file_range()).collect();
     for (start, length) in ranges {
         let member = bytes.get_mut(start as usize..).and_then(|rest| rest.get_mut(..length as usize));
-        has_bitcode |= member.is_some_and(reveal_object);
+        has_bitcode |= member.is_some_and(|object| reveal_object(object, order));
     }
     Ok(has_bitcode)
 }
 
-fn reveal_object(object: &mut [u8]) -> bool {
-    let Some([offset, length]) = bitcode_in(object) else { return false };
+fn reveal_object(object: &mut [u8], order: &mut Order) -> bool {
+    let Ok(file) = ElfFile64::<Endianness>::parse(&*object) else { return false };
+    let bitcode = bitcode_in(&file);
+    if file.kind() == ObjectKind::Relocatable {
+        order.add(&file, bitcode.is_some());
+    }
+    let Some([offset, length]) = bitcode else { return false };
     let (version, processor) = (0, 0);
     let wrapper = [WRAPPER_MAGIC, version, offset, length, processor].map(u32::to_le_bytes).concat();
     object[..wrapper.len()].copy_from_slice(&wrapper);
@@ -85,10 +91,9 @@ fn reveal_object(object: &mut [u8]) -> bool {
 }
 
 /// Its offset and length, if the bitcode still describes the object.
-fn bitcode_in(object: &[u8]) -> Option<[u32; 2]> {
-    let file = ElfFile64::<Endianness>::parse(object).ok()?;
+fn bitcode_in(file: &ElfFile64) -> Option<[u32; 2]> {
     let (offset, length) = file.section_by_name(BITCODE_SECTION)?.file_range()?;
-    is_as_clang_wrote_it(&file).then_some([offset.try_into().ok()?, length.try_into().ok()?])
+    is_as_clang_wrote_it(file).then_some([offset.try_into().ok()?, length.try_into().ok()?])
 }
 
 /// `ld -r` and `objcopy` change the machine code and symbols, and leave the bitcode as it was. They lay

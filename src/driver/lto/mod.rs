@@ -3,16 +3,19 @@
 //! A compile makes an ordinary object, with the module's bitcode in a section that no tool reads. A link
 //! runs twice. The first is the user's command, so the messages and the exit status are clang's. The
 //! second, with `-flto`, is silent and reads copies of the inputs in which the bitcode shows. If that
-//! fails, or a shared library comes out with other symbols, the first is made again.
+//! fails, or the result has other dynamic symbols or libraries, the first is made again.
 
 mod bitcode;
+mod interface;
+mod order;
 
 use super::invocation::Invocation;
 use super::options;
 use super::response::{Argument, as_path};
 use crate::interrupt;
 use crate::store::activity::Reason;
-use object::{Object, ObjectSymbol, SymbolSection};
+use interface::Interface;
+use order::Order;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -23,17 +26,28 @@ use std::process::{Command, ExitStatus, Stdio};
 pub const COMPILE_FLAGS: [&str; 6] =
     ["-Xclang", "-flto=full", "-Xclang", "-flto-unit", "-Xclang", "-ffat-lto-objects"];
 
-/// How the linker's options start that name symbols or files behind the optimiser's back.
-const UNSUITED: [&str; 7] = ["wrap", "defsym", "script", "T", "relocatable", "retain-symbols-file", "plugin"];
+/// How the linker's options start that name symbols or files behind the optimiser's back, or ask for a map,
+/// which would name the copies.
+const UNSUITED: [&str; 10] = [
+    "wrap",
+    "defsym",
+    "script",
+    "T",
+    "relocatable",
+    "retain-symbols-file",
+    "plugin",
+    "for-linker",
+    "Map",
+    "print-map",
+];
+/// How those start with which the output offers its symbols to others.
+const EXPORTING: [&str; 5] = ["shared", "rdynamic", "E", "export-dynamic", "dynamic-list"];
 
 pub struct Link {
     invocation: Invocation,
     /// Whether the command also compiles sources.
     has_sources: bool,
 }
-
-/// A symbol that a shared library defines, and whether it is weak.
-type Export = (Vec<u8>, bool);
 
 impl Link {
     /// `None` for a command that is no link, or whose own options decide about LTO.
@@ -57,7 +71,12 @@ impl Link {
         };
         match self.optimise(clang, revealed, scratch.path()) {
             Ok(()) => Ok((status, None)),
-            Err(reason) => Ok((interrupt::run(silent(ordinary))?, Some(reason))),
+            Err(reason) => {
+                // What an interrupted link leaves would look up to date.
+                let status = interrupt::run(silent(ordinary))
+                    .inspect_err(|_| drop(std::fs::remove_file(&self.invocation.outputs[0])))?;
+                Ok((status, Some(reason)))
+            }
         }
     }
 
@@ -66,8 +85,14 @@ impl Link {
         let mut arguments: Vec<Option<Argument>> =
             self.invocation.arguments.iter().cloned().map(Some).collect();
         let mut has_bitcode = self.has_sources;
+        let mut order = Order::default();
         for input in &self.invocation.inputs {
-            if let Some(copy) = bitcode::reveal(&input.path, scratch).map_err(|_| Reason::LtoFailed)? {
+            if order::is_start_file(&input.path) {
+                continue;
+            }
+            if let Some(copy) =
+                bitcode::reveal(&input.path, scratch, &mut order).map_err(|_| Reason::LtoFailed)?
+            {
                 arguments[input.position.clone()].fill(None);
                 arguments[input.position.start] = Some(copy.as_os_str().as_bytes().to_vec());
                 has_bitcode = true;
@@ -78,6 +103,9 @@ impl Link {
         }
         if !self.is_suited() {
             return Err(Reason::LtoUnsuited);
+        }
+        if order.may_change(self.has_sources) {
+            return Err(Reason::LtoChangedOrder);
         }
         Ok(arguments.into_iter().flatten().collect())
     }
@@ -92,15 +120,20 @@ impl Link {
         files.all(|path| path.is_file() && !path.starts_with("/dev"))
             && !arguments.iter().any(|argument| argument == b"-" || argument == b"--")
             && !self.options().any(is_unsuited)
+            && !self.words().any(|word| word.starts_with(b"@"))
     }
 
-    /// Clang's options and those that it passes to the linker, without their dashes.
-    fn options(&self) -> impl Iterator<Item = &[u8]> {
-        let words = self.invocation.arguments.iter().flat_map(|argument| {
+    /// Clang's arguments and those that it passes to the linker.
+    fn words(&self) -> impl Iterator<Item = &[u8]> {
+        self.invocation.arguments.iter().flat_map(|argument| {
             let is_list = argument.starts_with(b"-Wl,");
             argument.split(move |&byte| is_list && byte == b',')
-        });
-        words.filter_map(|word| word.strip_prefix(b"--").or(word.strip_prefix(b"-")))
+        })
+    }
+
+    /// Without their dashes.
+    fn options(&self) -> impl Iterator<Item = &[u8]> {
+        self.words().filter_map(|word| word.strip_prefix(b"--").or(word.strip_prefix(b"-")))
     }
 
     fn has_option(&self, start: &str) -> bool {
@@ -109,11 +142,11 @@ impl Link {
 
     fn optimise(&self, clang: &Command, mut arguments: Vec<Argument>, scratch: &Path) -> Result<(), Reason> {
         let output = &self.invocation.outputs[0];
-        let exports = || if self.has_option("shared") { exports_of(output) } else { Some(Vec::new()) };
-        let wanted = exports().ok_or(Reason::LtoUnsuited)?;
+        let interface = || Interface::of(output, EXPORTING.iter().any(|start| self.has_option(start)));
+        let wanted = interface().ok_or(Reason::LtoUnsuited)?;
         let mut to_linker = |option: Argument| arguments.extend([b"-Xlinker".to_vec(), option]);
         // LTO drops the weak copies of inline functions unless something asks for them.
-        for (name, _) in wanted.iter().filter(|(_, is_weak)| *is_weak) {
+        for (name, _) in wanted.exports.iter().filter(|(_, is_weak)| *is_weak) {
             to_linker([b"--undefined=", name.as_slice()].concat());
         }
         // The first link has listed the real inputs, and make must not hear of their copies.
@@ -131,21 +164,12 @@ impl Link {
         if !links_with(&["-flto"]) && (has_own_linker || !links_with(&["-flto", "-fuse-ld=lld"])) {
             return Err(Reason::LtoFailed);
         }
-        if exports() == Some(wanted) { Ok(()) } else { Err(Reason::LtoChangedExports) }
+        if interface().is_some_and(|found| found.can_replace(&wanted)) {
+            Ok(())
+        } else {
+            Err(Reason::LtoChangedExports)
+        }
     }
-}
-
-/// Sorted. Absolute symbols are left out, since only some linkers make one for each version's name.
-fn exports_of(library: &Path) -> Option<Vec<Export>> {
-    let bytes = std::fs::read(library).ok()?;
-    let file = object::File::parse(bytes.as_slice()).ok()?;
-    let defined = file.dynamic_symbols().filter(|own| matches!(own.section(), SymbolSection::Section(_)));
-    let named = defined
-        .filter(|own| own.is_global())
-        .map(|own| Some((own.name_bytes().ok()?.to_vec(), own.is_weak())));
-    let mut exports: Vec<Export> = named.collect::<Option<_>>()?;
-    exports.sort_unstable();
-    Some(exports)
 }
 
 /// The argument that stands for these, which may be too many for a command line.
