@@ -6,7 +6,7 @@ use crate::config::Settings;
 
 impl Summary {
     pub fn next_step(&self, settings: &Settings) -> String {
-        let uses_pgo = settings.pgo || self.branch_counted_sources > 0;
+        let uses_pgo = settings.pgo || self.pgo || self.branch_counted_sources > 0;
         let build = |mode: &[&str]| {
             let pgo: &[&str] = if uses_pgo { &["PAA_PGO=1"] } else { &[] };
             format!("`{}`", self.build_system.command(&[pgo, mode].concat()))

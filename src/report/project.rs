@@ -40,6 +40,9 @@ pub struct Summary {
     pub estimated_saving: f64,
     /// How often one of this project's programs has started.
     pub runs: u64,
+    /// Whether any source was built with the `pgo` setting.
+    #[serde(skip)]
+    pub pgo: bool,
     #[serde(skip)]
     pub build_system: BuildSystem,
 }
@@ -59,6 +62,13 @@ fn counted_in(store: &Store, unit: &Unit) -> u64 {
     }
     let mut earlier = store.units_of(&unit.source).map(|own| own.project);
     earlier.find(|&project| project != NO_PROJECT).unwrap_or(NO_PROJECT)
+}
+
+/// Whether runs have left enough branch counts for a release. They need no loop with probes.
+fn has_counted_branches(store: &Store, units: &[Unit]) -> bool {
+    let counting = units.iter().filter(|unit| unit.pgo && unit.mode.records());
+    let projects: FxHashSet<u64> = counting.map(|unit| counted_in(store, unit)).collect();
+    projects.into_iter().any(|project| !Feedback::live(Some(store), project).branches().lacks_own())
 }
 
 /// Visits each unit that has loops or probes with its own project's counts, or else the frozen ones.
@@ -100,6 +110,7 @@ impl Summary {
             optimised_sources: count(|unit| unit.level > 0),
             instrumented_sources: count(|unit| unit.mode != Mode::Use),
             branch_counted_sources: count(|unit| unit.had_branch_counts),
+            pgo: units.iter().any(|unit| unit.pgo),
             build_system: BuildSystem::of(root, units),
             ..Summary::default()
         };
@@ -125,7 +136,7 @@ impl Summary {
         summary.worth_rebuilding.dedup();
         let total = total.with_branch_counts(units).unwrap_or(total);
         // Branch counts make a file differ from the one that ran.
-        summary.has_run |= summary.branch_counted_sources > 0;
+        summary.has_run |= summary.branch_counted_sources > 0 || has_counted_branches(store, units);
         Summary {
             stale_share: lost / (known + lost).max(1.0),
             estimated_saving: total.share(total.saved),

@@ -43,6 +43,7 @@ impl Recorder {
             level,
             module: None,
             functions: Vec::new(),
+            pgo: request.pgo,
             had_branch_counts: false,
             counts_used: None,
             texts: Default::default(),

@@ -32,6 +32,9 @@ pub struct Unit {
     pub module: Option<Identity>,
     /// The functions with a site or a probe.
     pub functions: Vec<FunctionRecord>,
+    /// Whether the `pgo` setting was on, even if there were no counts yet.
+    #[serde(default)]
+    pub pgo: bool,
     #[serde(default)]
     pub had_branch_counts: bool,
     /// For a release with the `pgo` setting, even if there were no counts.

@@ -121,6 +121,7 @@ impl From<Unit> for super::Unit {
             level: if old.optimised { 2 } else { 0 },
             module: old.module.map(identity),
             functions: old.functions.into_iter().map(function).collect(),
+            pgo: false,
             had_branch_counts: false,
             counts_used: None,
             texts: Default::default(),
