@@ -64,6 +64,27 @@ fn it_is_off_by_default_and_status_suggests_it() {
 }
 
 #[test]
+fn status_keeps_the_setting_that_only_the_build_was_given() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", "volatile int n; int main() { while (n < 999999) n++; }");
+    let advice_after = |action: &str| sandbox.sh(&format!("{action}; paa status")).stdout_text();
+    let said = advice_after(&format!("PAA_PGO=1 {BUILD}"));
+    assert!(said.contains("has not run yet"), "{said}");
+    let said = advice_after("./main");
+    assert!(said.contains("release with `make -B CC=paa-cc PAA_PGO=1 PAA_MODE=use`"), "{said}");
+}
+
+#[test]
+fn an_inline_function_with_no_external_definition_links_when_optimised_for_size() {
+    let sandbox = sandbox();
+    let tests: String = (0..10).map(|bit| format!("if (x & 1 << {bit}) p[{bit}] += x;")).collect();
+    let main = "int sums[10]; int main(int n, char **v) { add(n, sums); }";
+    sandbox.write("main.c", format!("inline void add(int x, int *p) {{ {tests} }} {main}"));
+    sandbox.sh("$CLANG -Os main.c -o plain && paa-cc -Os main.c -o main && ./main").succeed();
+    assert!(sandbox.holds_probes("main"));
+}
+
+#[test]
 fn runs_add_up_through_rebuilds_forks_and_kills_with_any_linker() {
     let sandbox = sandbox();
     sandbox.sh("paa-cc -O2 -c main.c; gcc main.o -o main; ./main 1000000; ./main 1000000 fork").succeed();

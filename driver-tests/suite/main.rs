@@ -2,6 +2,7 @@
 
 mod advice;
 mod branch_owners;
+mod branch_targets;
 mod branch_weights;
 mod branches;
 mod builds;

@@ -48,6 +48,17 @@ bool hasComputedGoto(Function &function) {
   return any_of(function, [](BasicBlock &block) { return isa<IndirectBrInst>(block.getTerminator()); });
 }
 
+// Whether a call through a pointer may become a direct call of it. LLVM would inline an `always_inline` function
+// even into a caller that may not use its instructions.
+bool mayBeCalledDirectly(Function &target) { return !target.hasFnAttribute(Attribute::AlwaysInline); }
+
+// Under `flatten` it is the call that is `always_inline`, whatever its target.
+void forgetTargetsOfForcedCalls(Function &function) {
+  for (Instruction &instruction : instructions(function))
+    if (auto *call = dyn_cast<CallBase>(&instruction); call && call->isIndirectCall() && call->hasFnAttr(Attribute::AlwaysInline))
+      call->setMetadata(LLVMContext::MD_prof, nullptr);
+}
+
 // Places the counters, and takes back the blocks that were made for them, so that the control flow is
 // still the one that earlier counts describe.
 SmallVector<Parked> instrument(Host *host, Module &module) {
@@ -98,7 +109,10 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
         for (uint64_t left = *next++; left--; next += 2) {
           Function *target = kind == IPVK_IndirectCallTarget ? functions.lookup(next[0]) : nullptr;
           uint64_t count = kind == IPVK_IndirectCallTarget ? levels.rescale(next[1]) : next[1];
-          values.push_back({target ? MD5Hash(getIRPGOFuncName(*target)) : next[0], count});
+          uint64_t value = target ? MD5Hash(getIRPGOFuncName(*target)) : next[0];
+          // Its calls still count towards the site's total, under a hash that names no function.
+          if (target && !mayBeCalledDirectly(*target)) value = ~value;
+          values.push_back({value, count});
         }
 #if LLVM_VERSION_MAJOR >= 19
         record.addValueData(kind, site, values, nullptr);
@@ -123,6 +137,7 @@ void annotate(Host *host, Module &module, ArrayRef<Record> records, Levels level
   for (Function &function : module)
     if (!function.isDeclaration()) markUnlikelyCalls(function, functionAnalyses());
   PGOInstrumentationUse("/counts", "", false, files).run(module, *host->modules);
+  for_each(module, forgetTargetsOfForcedCalls);
   setCommonSummary(module, levels);
   host->modules->invalidate(module, PreservedAnalyses::none());
   for (Function &function : module)
@@ -196,6 +211,8 @@ void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counte
 void label(Function &function, uint64_t name) {
   bool hasOwnLayout = function.hasPrefixData() || function.hasPrologueData() || function.hasSection() || function.hasFnAttribute("patchable-function-entry");
   if (hasOwnLayout || (function.hasLocalLinkage() && !function.hasAddressTaken())) return;
+  // A caller in another file cannot see the attributes, and LTO would promote its call.
+  if (!mayBeCalledDirectly(function)) return;
   Align alignment = std::max(function.getAlign().valueOrOne(), Align(16));
   std::vector<uint64_t> words(alignment.value() / sizeof name);
   words.back() = name;
@@ -255,6 +272,8 @@ void paa_lower_counters(Function *function, Function **routines, uint64_t siteWo
   SmallVector<InstrProfValueProfileInst *> values;
   SmallVector<Instruction *> all;
   Counted counted{paa_branch_name(function), 0, 0, {}};
+  // Even if this module never calls them. LTO keeps any one module's copy, and takes a call that disagrees with it for unreachable.
+  for (Function *routine : ArrayRef(routines, VALUE_KINDS)) routine->setCallingConv(CallingConv::PreserveMost);
   for (Instruction &instruction : instructions(function)) {
     if (auto *counter = dyn_cast<InstrProfIncrementInst>(&instruction)) {
       counted.shape = counter->getHash()->getZExtValue();
@@ -265,7 +284,10 @@ void paa_lower_counters(Function *function, Function **routines, uint64_t siteWo
       if (uint64_t kind = value->getValueKind()->getZExtValue(); kind < VALUE_KINDS) counted.sites[kind]++, values.push_back(value);
     }
   }
-  if (Constant *words = counters.empty() ? nullptr : allocate(context, &counted)) {
+  // A C `inline` function may have no definition to link with, and counters could keep it from being inlined.
+  // Unless it is optimised for size, the early inliner has had the same limit as the later one.
+  bool mustStaySmall = function->hasAvailableExternallyLinkage() && function->hasOptSize();
+  if (Constant *words = counters.empty() || mustStaySmall ? nullptr : allocate(context, &counted)) {
     lowerCounters(*function, counters, words);
     label(*function, counted.name);
     for (InstrProfValueProfileInst *value : values) {
@@ -275,7 +297,6 @@ void paa_lower_counters(Function *function, Function **routines, uint64_t siteWo
       if (kind == IPVK_IndirectCallTarget) arguments.push_back(imageStart(*function->getParent()));
       auto types = to_vector(map_range(arguments, [](Value *own) { return own->getType(); }));
       CallInst *call = builder.CreateCall(FunctionType::get(builder.getVoidTy(), types, false), routines[kind], arguments);
-      routines[kind]->setCallingConv(CallingConv::PreserveMost);
       call->setCallingConv(CallingConv::PreserveMost);
       call->setOnlyAccessesArgMemory();
       for (auto promise : {Attribute::NoUnwind, Attribute::WillReturn, Attribute::NoSync, Attribute::NoFree}) call->addFnAttr(promise);
