@@ -42,6 +42,9 @@ inline bool canFuse(const llvm::Function &function) {
   return !isForX86(*function.getParent()) || function.getFnAttribute("target-features").getValueAsString().contains("+fma");
 }
 
+// LLVM folds `a * b + c` as if it were fused, whatever the processor does. This spells out what the processor does.
+void settleFusion(llvm::CallInst *call);
+
 // Marks a call that only counts a value for LLVM's profile.
 constexpr llvm::StringLiteral COUNTING_CALL = "paa-counts";
 

@@ -2,7 +2,6 @@
 #include "host.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -42,12 +41,7 @@ void paa_split_multiply_adds(Module *module) {
     if (canFuse(function)) continue;
     for (Instruction &instruction : make_early_inc_range(instructions(function))) {
       auto *call = dyn_cast<IntrinsicInst>(&instruction);
-      if (!call || call->getIntrinsicID() != Intrinsic::fmuladd) continue;
-      IRBuilder<> builder(call);
-      builder.setFastMathFlags(call->getFastMathFlags());
-      Value *product = builder.CreateFMul(call->getArgOperand(0), call->getArgOperand(1));
-      call->replaceAllUsesWith(builder.CreateFAdd(product, call->getArgOperand(2)));
-      call->eraseFromParent();
+      if (call && call->getIntrinsicID() == Intrinsic::fmuladd) settleFusion(call);
     }
   }
 }

@@ -6,7 +6,6 @@
 #include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 using namespace llvm;
@@ -96,16 +95,6 @@ void hideExtents(ArrayRef<BasicBlock *> blocks) {
 
 bool isFloatOrDouble(Type *type) { return type->getScalarType()->isFloatTy() || type->getScalarType()->isDoubleTy(); }
 
-// LLVM folds `a * b + c` as if it were fused, whatever the processor does. This spells out what the processor does.
-void settleFusion(IntrinsicInst *call) {
-  IRBuilder<> builder(call);
-  builder.setFastMathFlags(call->getFastMathFlags());
-  SmallVector<Value *> operands(call->args());
-  call->replaceAllUsesWith(canFuse(*call->getFunction()) ? builder.CreateIntrinsic(Intrinsic::fma, call->getType(), operands)
-                                                         : builder.CreateFAdd(builder.CreateFMul(operands[0], operands[1]), operands[2]));
-  call->eraseFromParent();
-}
-
 bool isInexactFunction(CallInst *call) {
   namespace I = Intrinsic;
   constexpr I::ID INEXACT[] = {I::not_intrinsic, I::pow, I::powi, I::sin, I::cos, I::exp, I::exp2, I::exp10, I::log, I::log2, I::log10};
@@ -128,7 +117,7 @@ void hideArguments(CallInst *call) {
 void keepRounding(Instruction &instruction) {
   auto *call = dyn_cast<CallInst>(&instruction);
   if (!call || !isFloatOrDouble(call->getType()) || call->hasAllowReassoc()) return;
-  if (call->getIntrinsicID() == Intrinsic::fmuladd) settleFusion(cast<IntrinsicInst>(call));
+  if (call->getIntrinsicID() == Intrinsic::fmuladd) settleFusion(call);
   else if (isInexactFunction(call)) hideArguments(call);
 }
 
@@ -140,6 +129,15 @@ void dropClaims(Instruction &instruction) {
 }
 
 }  // namespace
+
+void settleFusion(CallInst *call) {
+  IRBuilder<> builder(call);
+  builder.setFastMathFlags(call->getFastMathFlags());
+  SmallVector<Value *> operands(call->args());
+  call->replaceAllUsesWith(canFuse(*call->getFunction()) ? builder.CreateIntrinsic(Intrinsic::fma, call->getType(), operands)
+                                                         : builder.CreateFAdd(builder.CreateFMul(operands[0], operands[1]), operands[2]));
+  call->eraseFromParent();
+}
 
 extern "C" {
 
