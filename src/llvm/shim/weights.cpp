@@ -142,7 +142,8 @@ void setCommonSummary(Module &module, Levels levels) {
   noted->addOperand(MDNode::get(module.getContext(), {number(levels.mean), number(levels.leastHot)}));
   if (NamedMDNode *flags = module.getModuleFlagsMetadata()) {
     auto isOther = [](MDNode *flag) { return cast<MDString>(flag->getOperand(1))->getString() != "ProfileSummary"; };
-    SmallVector<MDNode *> others(make_filter_range(flags->operands(), isOther));
+    SmallVector<MDNode *> others;
+    copy_if(flags->operands(), std::back_inserter(others), isOther);
     flags->clearOperands();
     for (MDNode *flag : others) flags->addOperand(flag);
   }
