@@ -24,7 +24,7 @@ pub struct Runs {
     /// Clang's own build disagreed with the twin. LLVM too reads through a reference after its
     /// object is freed, and reorders stores by their types.
     pub wrong_with_clang: usize,
-    /// Ours faulted and clang's did not, in a kernel that clang's own passes had made to fault.
+    /// Only ours was wrong, but in a kernel that clang gets wrong too: on another layout, or without `NO_SINKING`'s luck.
     pub latent_with_clang: usize,
     pub lost_tail_calls: usize,
     pub by_rare_calls: BTreeMap<String, usize>,
@@ -94,17 +94,17 @@ pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> 
     }
     match compare_lines(program, &expected, &found, &[]) {
         Verdict::Differs(_) => {
-            let faulty = [&expected, &build_and_run("$CLANG", NO_SINKING)].map(kernels_that_fault).concat();
+            let faulty = [&expected, &build_and_run("$CLANG", NO_SINKING)].map(miscompiled_kernels).concat();
             compare_lines(program, &expected, &found, &faulty)
         }
         verdict => verdict,
     }
 }
 
-fn kernels_that_fault(output: &Output) -> Vec<String> {
+fn miscompiled_kernels(output: &Output) -> Vec<String> {
     let text = String::from_utf8_lossy(&output.stdout);
     let lines = text.lines().map(|line| line.split(' ').collect::<Vec<_>>());
-    lines.filter(|words| words.get(4) == Some(&"0")).map(|words| words[0].into()).collect()
+    lines.filter(|words| words.get(3) != words.get(4)).map(|words| words[0].into()).collect()
 }
 
 fn ending(output: &Output) -> String {
@@ -128,7 +128,7 @@ fn compare_lines(program: &Program, expected: &Output, found: &Output, faulty: &
                 runs.wrong_with_clang += 1;
                 continue;
             }
-            [.., "0", _] if faulty.iter().any(|own| own == kernel) => {
+            _ if !found.starts_with(&expected[..5]) && faulty.iter().any(|own| own == kernel) => {
                 runs.latent_with_clang += 1;
                 continue;
             }
