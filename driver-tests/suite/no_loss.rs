@@ -92,3 +92,21 @@ fn short_runs_are_left_for_the_linker_to_inline() {
         assert_eq!(reason.contains("should pass"), is_guarded, "{flags}: {reason}");
     }
 }
+
+#[test]
+fn a_guard_that_seldom_waits_is_credited_with_what_it_waits_for() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "struct column { long *data; };
+        struct mean { long total, rows; } mean;
+        __attribute__((noinline)) void add(struct mean *m, struct column **c, const char *nulls, int n) {
+          for (int i = 0; i < n; i++) if (!nulls[i]) m->total += c[0]->data[i], m->rows++;
+        }
+        long data[4096];
+        char nulls[4096] = {[5] = 1};
+        int main(void) { for (int run = 0; run < 300; run++) add(&mean, &(struct column *){&(struct column){data}}, nulls, 4096); }",
+    );
+    let reason = reason_after_a_run(&sandbox, "", "main.c", "add");
+    assert!(reason.contains("should pass"), "{reason}");
+}

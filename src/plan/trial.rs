@@ -81,6 +81,10 @@ pub fn priced(
         // Going in and out of such a copy costs more than its guard, so only a long run repays it.
         benefit.saved_per_iteration = 0.0;
     }
+    if version.waits() && outlook.source == Source::Counts && outlook.waiting < 1.0 {
+        // It seldom waits, so the branch that it waits for usually goes the way that saves.
+        benefit.saved_conditionally = 0.0;
+    }
     (benefit, found.is_some())
 }
 
