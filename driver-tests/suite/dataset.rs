@@ -248,7 +248,8 @@ fn ctrl_c_leaves_no_program_running_and_no_scratch_folder() {
         "#include <stdio.h>\n#include <unistd.h>\nint main(void) {{ FILE *f = fopen({mark:?}, \"w\"); fprintf(f, \"%d\", getpid()); fclose(f); pause(); }}"
     );
     sandbox.write("programs/waits.c", program);
-    let script = "mkdir tmp; TMPDIR=$PWD/tmp exec paa dataset build programs --out data --time-limit 600";
+    // A test run in the background inherits an ignored SIGINT.
+    let script = "mkdir tmp; TMPDIR=$PWD/tmp exec env --default-signal=INT paa dataset build programs --out data --time-limit 600";
     let mut running = sandbox.sh(script).spawn().unwrap();
     crate::support::wait_until("it runs", || mark.metadata().is_ok_and(|found| found.len() > 0));
     sandbox.sh(&format!("kill -INT {}", running.id())).succeed();
