@@ -169,6 +169,12 @@ void registerPass(PassBuilder &builder) {
   });
 }
 
+// LLVM infers what a callee of this file touches, and overlooks what other threads do while it waits.
+bool mayLockUnseen(const CallBase &call) {
+  const Function *callee = call.getCalledFunction();
+  return callee && !callee->isDeclaration() && !call.hasFnAttr(Attribute::NoSync) && !call.doesNotAccessMemory();
+}
+
 FunctionPassManager briefCleanUp() {
   FunctionPassManager passes;
   passes.addPass(SROAPass(SROAOptions::ModifyCFG));
@@ -226,9 +232,23 @@ void paa_invalidate(Host *host, Function *function) {
   host->analyses.invalidate(*function, PreservedAnalyses::none());
 }
 
+Instruction *paa_add_barrier(Instruction *point);
+
+// These passes also see the code around the copy, once more than they do in clang. They would carry a
+// value across a callee that they know to touch only its lock, so such calls have a barrier meanwhile.
 void paa_clean_up(Host *host, Function *function, bool thorough) {
+  const Attribute temporary = Attribute::get(function->getContext(), "paa-temporary");
+  for (BasicBlock &block : *function)
+    for (Instruction &instruction : block)
+      if (auto *call = dyn_cast<CallBase>(&instruction); call && mayLockUnseen(*call))
+        cast<CallBase>(paa_add_barrier(call))->addFnAttr(temporary);
   paa_invalidate(host, function);
   (thorough ? host->simplification() : briefCleanUp()).run(*function, host->analyses);
+  for (BasicBlock &block : *function)
+    for (Instruction &instruction : make_early_inc_range(block))
+      if (auto *call = dyn_cast<CallBase>(&instruction); call && call->hasFnAttr(temporary.getKindAsString()))
+        call->eraseFromParent();
+  paa_invalidate(host, function);
 }
 
 // Fails the compile.
