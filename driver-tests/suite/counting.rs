@@ -164,8 +164,8 @@ fn llvm_has_the_last_word_on_a_copy() {
     sandbox.sh(&format!("{BUILD}; ./main")).succeed();
     assert!(sandbox.speculates("PAA_MODE=use PAA_POLICY=always paa-cc -O2 -c main.c"));
     assert_eq!(remarks("$CLANG").contains("vectorized"), crate::support::CLANG != "clang-18");
-    // Earlier LLVMs vectorise the original less well or not at all, so there the copy is the better.
-    if crate::support::CLANG < "clang-22" {
+    // LLVM 18 does not vectorise the original, so there the copy is the better.
+    if crate::support::CLANG == "clang-18" {
         assert!(sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c"));
     } else {
         assert_eq!(remarks("PAA_MODE=use paa-cc"), remarks("$CLANG"));
