@@ -186,6 +186,7 @@ unsafe extern "C" {
         levels: Levels,
     );
     pub fn paa_lower_counters(
+        host: HostRef,
         function: Value,
         routines: *const Value,
         site_words: u64,

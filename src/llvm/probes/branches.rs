@@ -22,11 +22,13 @@ impl Probes<'_> {
     pub fn count_branches(&mut self, function: Function, names: Option<(Definition, u64)>) -> Result<()> {
         let routines =
             [self.routine(Routine::Targets)?, self.routine(Routine::Sizes)?].map(|own| own.as_value_ref());
+        let host = self.host.raw;
         let mut wanted = names.map(|(definition, link_name)| Wanted { probes: self, definition, link_name });
         let context = (&raw mut wanted).cast();
         // SAFETY: live functions, and the context that `allocate` expects.
         unsafe {
             shim::paa_lower_counters(
+                host,
                 function.as_value_ref(),
                 routines.as_ptr(),
                 SITE_WORDS.into(),

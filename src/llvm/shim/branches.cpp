@@ -8,6 +8,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/ProfileData/InstrProfWriter.h>
 #include <llvm/Support/MD5.h>
 #include <llvm/Support/Path.h>
@@ -155,8 +156,33 @@ bool endsByItself(Loop *loop) {
   return loop->isInnermost() && none_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, mayWait); });
 }
 
-void add(IRBuilder<> &builder, Value *address, Value *amount) {
-  builder.CreateStore(builder.CreateAdd(builder.CreateLoad(builder.getInt64Ty(), address), amount), address);
+// A type beside `char`, which none of the program's accesses can meet. A counter without one would keep the program's
+// values in memory, where LLVM then reorders accesses by their types that it never reorders for clang.
+MDNode *findCounterType(Module &module) {
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function)) {
+      MDNode *tag = instruction.getMetadata(LLVMContext::MD_tbaa);
+      if (!tag) continue;
+      auto *root = cast<MDNode>(tag->getOperand(1));
+      // Clang's experimental format starts each type with its parent.
+      if (!isa<MDString>(root->getOperand(0))) return nullptr;
+      while (root->getNumOperands() > 1) root = cast<MDNode>(root->getOperand(1));
+      MDBuilder types(module.getContext());
+      MDNode *own = types.createTBAAScalarTypeNode("paa counter", root);
+      return types.createTBAAStructTagNode(own, own, 0);
+    }
+  return nullptr;
+}
+
+MDNode *counterType(Host *host, Module &module) {
+  if (!host->counterType) host->counterType = findCounterType(module);
+  return *host->counterType;
+}
+
+void add(IRBuilder<> &builder, Value *address, Value *amount, MDNode *type) {
+  LoadInst *old = builder.CreateLoad(builder.getInt64Ty(), address);
+  old->setMetadata(LLVMContext::MD_tbaa, type);
+  builder.CreateStore(builder.CreateAdd(old, amount), address)->setMetadata(LLVMContext::MD_tbaa, type);
 }
 
 // LLVM may read an arm of a `select` through a reference that dangles, and is saved only by sinking that read
@@ -171,7 +197,7 @@ void hoistToCondition(InstrProfIncrementInst *counter) {
   counter->moveAfter(step);
 }
 
-void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counters, Constant *words) {
+void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counters, Constant *words, MDNode *type) {
   DominatorTree dominators(function);
   LoopInfo loops(dominators);
   DenseMap<Loop *, size_t> countersIn;
@@ -196,13 +222,13 @@ void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counte
       loop->getUniqueExitBlocks(exits);
       for (BasicBlock *exit : exits) {
         builder.SetInsertPoint(exit, exit->getFirstInsertionPt());
-        add(builder, address, builder.CreateLoad(builder.getInt64Ty(), variable));
+        add(builder, address, builder.CreateLoad(builder.getInt64Ty(), variable), type);
       }
       address = variable;
     }
     hoistToCondition(counter);
     builder.SetInsertPoint(counter);
-    add(builder, address, counter->getStep());
+    add(builder, address, counter->getStep(), type);
   }
 }
 
@@ -266,7 +292,7 @@ void paa_profile_branches(Host *host, Module *module, bool counts, const Record 
 
 // Makes a function's counters count in the words that `allocate` gives, or removes them if it gives null.
 // A value goes to the routine of its kind, with a site of `siteWords` words.
-void paa_lower_counters(Function *function, Function **routines, uint64_t siteWords, void *context,
+void paa_lower_counters(Host *host, Function *function, Function **routines, uint64_t siteWords, void *context,
                         Constant *(*allocate)(void *, const Counted *)) {
   SmallVector<InstrProfIncrementInst *> counters;
   SmallVector<InstrProfValueProfileInst *> values;
@@ -288,7 +314,9 @@ void paa_lower_counters(Function *function, Function **routines, uint64_t siteWo
   // Unless it is optimised for size, the early inliner has had the same limit as the later one.
   bool mustStaySmall = function->hasAvailableExternallyLinkage() && function->hasOptSize();
   if (Constant *words = counters.empty() || mustStaySmall ? nullptr : allocate(context, &counted)) {
-    lowerCounters(*function, counters, words);
+    // Counters keep alive a loop that clang deletes, and LLVM may then read in it through a reference that dangles.
+    withdrawExtents(*function);
+    lowerCounters(*function, counters, words, counterType(host, *function->getParent()));
     label(*function, counted.name);
     for (InstrProfValueProfileInst *value : values) {
       IRBuilder<> builder(value);

@@ -12,18 +12,24 @@
 #include <functional>
 #include <memory>
 
+// Those that the user's flags turn on.
+struct Vectorisers {
+  bool loops, interleaving, straightLines;
+};
+
 // One run of the pass over one module.
 struct Host {
   llvm::ModuleAnalysisManager *modules;
   llvm::FunctionAnalysisManager &analyses;
   // LLVM's own function simplification pipeline, at the user's level.
   std::function<llvm::FunctionPassManager()> simplification;
-  // Which vectorisers the user's flags turn on.
-  struct { bool LoopVectorization, SLPVectorization; } tuning{};
+  Vectorisers vectorisers{};
   // Ours alone: querying the cached one would change what later passes find in it.
   std::unique_ptr<llvm::MemorySSA> memory;
   // Remembers its answers, since each loop of a nest asks about the same accesses.
   std::unique_ptr<llvm::BatchAAResults> acrossIterations;
+  // The type tag of branch counters, once it has been looked for. Null in a module without types.
+  std::optional<llvm::MDNode *> counterType;
 
   Host(llvm::Module &module, llvm::ModuleAnalysisManager &modules)
       : modules(&modules), analyses(modules.getResult<llvm::FunctionAnalysisManagerModuleProxy>(module).getManager()) {}
@@ -44,6 +50,14 @@ inline bool canFuse(const llvm::Function &function) {
 
 // LLVM folds `a * b + c` as if it were fused, whatever the processor does. This spells out what the processor does.
 void settleFusion(llvm::CallInst *call);
+
+// Makes LLVM forget how many bytes it may read through the function's references.
+void withdrawExtents(llvm::Function &function);
+
+extern "C" {
+// An empty instruction across which LLVM carries nothing that is in memory.
+llvm::Instruction *paa_add_barrier(llvm::Instruction *point);
+}
 
 // Marks a call that only counts a value for LLVM's profile.
 constexpr llvm::StringLiteral COUNTING_CALL = "paa-counts";

@@ -3,9 +3,9 @@
 
 #include <llvm/Analysis/Loads.h>
 #include <llvm/Analysis/ValueTracking.h>
-#include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 using namespace llvm;
@@ -121,14 +121,28 @@ void keepRounding(Instruction &instruction) {
   else if (isInexactFunction(call)) hideArguments(call);
 }
 
-void dropClaims(Instruction &instruction) {
-  for (unsigned kind : {LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct, LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null})
-    instruction.setMetadata(kind, nullptr);
+constexpr Attribute::AttrKind EXTENTS[] = {Attribute::Dereferenceable, Attribute::DereferenceableOrNull};
+
+void dropExtent(Instruction &instruction) {
+  for (unsigned kind : {LLVMContext::MD_dereferenceable, LLVMContext::MD_dereferenceable_or_null}) instruction.setMetadata(kind, nullptr);
   if (auto *call = dyn_cast<CallBase>(&instruction))
-    call->removeRetAttrs(AttributeMask().addAttribute(Attribute::Dereferenceable).addAttribute(Attribute::DereferenceableOrNull));
+    for (auto kind : EXTENTS) call->removeRetAttr(kind);
+}
+
+void dropClaims(Instruction &instruction) {
+  for (unsigned kind : {LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct}) instruction.setMetadata(kind, nullptr);
+  dropExtent(instruction);
 }
 
 }  // namespace
+
+void withdrawExtents(Function &function) {
+  for (auto kind : EXTENTS) {
+    for (Argument &argument : function.args()) argument.removeAttr(kind);
+    function.removeRetAttr(kind);
+  }
+  for_each(instructions(function), dropExtent);
+}
 
 void settleFusion(CallInst *call) {
   IRBuilder<> builder(call);
@@ -143,7 +157,6 @@ extern "C" {
 
 bool paa_may_be_skipped(LoadInst *load) { return !armOfSelect(load).empty(); }
 
-// An empty instruction across which LLVM carries nothing that is in memory.
 Instruction *paa_add_barrier(Instruction *point) {
   IRBuilder<> builder(point);
   CallInst *barrier = builder.CreateCall(InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), "", "~{memory}", true));

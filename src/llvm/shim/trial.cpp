@@ -175,9 +175,9 @@ void paa_measure_loops(Host *host, Function *function, bool packLanes, void *con
     if (getIntLoopAttribute(loop, MARK, -1) < 0) addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
   FunctionPassManager passes;
   passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
-  if (host->tuning.LoopVectorization) passes.addPass(LoopVectorizePass(LoopVectorizeOptions().setInterleaveOnlyWhenForced(true)));
+  if (host->vectorisers.loops) passes.addPass(LoopVectorizePass(LoopVectorizeOptions().setInterleaveOnlyWhenForced(true)));
   passes.addPass(SimplifyCFGPass());
-  if (packLanes && host->tuning.SLPVectorization) passes.addPass(SLPVectorizerPass());
+  if (packLanes && host->vectorisers.straightLines) passes.addPass(SLPVectorizerPass());
   passes.addPass(InstCombinePass());
   passes.run(*function, host->analyses);
   measure(host, *function, context, visit);
