@@ -25,7 +25,9 @@ pub fn fixture_store() -> Sandbox {
 #[test]
 fn each_kind_of_damage_to_each_file_is_survived_named_and_cleared() {
     let expected = Sandbox::new().sh("$CLANG -O2 main.c -o main; ./main; ./main overlap").succeed();
-    let files = fixture_store().sh("find store -type f -size +0").stdout_text();
+    let migrated = fixture_store();
+    Store::open(migrated.path("store"));
+    let files = migrated.sh("echo store/counts.paa; find store -type f -size +0").stdout_text();
     assert!(files.lines().count() >= 12, "{files}");
     for file in files.lines() {
         for (name, damage) in DAMAGE {

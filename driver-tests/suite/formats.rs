@@ -3,6 +3,7 @@
 use crate::damage::fixture_store;
 use crate::support::Run;
 use paa_cc::format::{Document, Encoding, Kind};
+use paa_cc::profile::{LoopCounts, QueryKind, Recent, SlotKey, counted_as};
 use paa_cc::store::activity::{Activity, Failure, Reason};
 use paa_cc::store::{Store, compilers::Compilers, generations::History};
 use serde::{Deserialize, Serialize};
@@ -38,7 +39,86 @@ fn a_version_1_live_table_becomes_an_import_once_and_whole() {
     sandbox.sh("test ! -e store/counts.paa; cp counts.paa store").succeed();
     let status = sandbox.status();
     assert_eq!([&status["observations"], &status["runs"]], [before.observations, RUNS]);
-    assert_eq!(sandbox.store().origins().unwrap().total(), before);
+    let after = sandbox.store().origins().unwrap().total();
+    for (key, old) in &before.slots {
+        let function = counted_as(key.function());
+        if key.is_site() {
+            let new = LoopCounts::of_copy(&after, function, key.site()).unwrap();
+            let Recent { entries, passes, iterations, .. } = new.recent;
+            assert_eq!(
+                &[new.samples, new.entries, new.passes, new.iterations, entries, passes, iterations],
+                old
+            );
+        } else {
+            assert_eq!(&after.slots[&SlotKey::new(function, key.slot())], old);
+        }
+    }
+    assert_eq!(after.functions().len(), before.functions().len());
+}
+
+#[test]
+fn a_version_1_graph_follows_its_counts() {
+    let sandbox = fixture_store();
+    let store = Store::open(sandbox.path("store"));
+    let counts = store.origins().unwrap().total();
+    let function = store.units().flat_map(|unit| unit.functions).find(|own| own.name == "brighten").unwrap();
+    let graph = store.graph(function.id, QueryKind::Range).unwrap().unwrap();
+    assert_eq!(
+        paa_cc::model::labels::tallies(function.id, &graph, &counts)[0].samples,
+        OBSERVATIONS as u32 - 2
+    );
+}
+
+#[test]
+fn version_1_counts_that_release_0_6_passed_on_still_guide_a_build() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.copy_in("driver-tests/fixtures/bounds-0.6");
+    assert_eq!(sandbox.observations(), OBSERVATIONS);
+    assert_eq!(sandbox.sh("paa import export.paa --json").json()["new_observations"], 0);
+    // A function's identity is a hash of its IR, which differs between versions of LLVM.
+    if crate::support::CLANG == "clang-22" {
+        for feedback in ["", "PAA_FEEDBACK=export.paa"] {
+            assert!(sandbox.speculates(&format!("PAA_POLICY=profile {feedback} paa-cc -O2 -c main.c")));
+        }
+    }
+}
+
+#[test]
+fn the_records_and_run_files_of_release_0_6_give_the_report_that_it_gave() {
+    use paa_cc::store::units::{Cause, Outcome};
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.copy_in("driver-tests/fixtures/units-0.6");
+    let expected: Value = serde_json::from_slice(&sandbox.read("report.json")).unwrap();
+    let found = sandbox.sh("paa report / --json").json();
+    let [expected, found] = [&expected, &found].map(|report| report["loops"].as_array().unwrap());
+    assert_eq!(found.len(), expected.len());
+    for (found, expected) in found.iter().zip(expected) {
+        for field in ["function", "line", "speculated", "candidate", "reason", "entries", "pairs", "warnings"]
+        {
+            assert_eq!(found[field], expected[field], "{field} in {found}");
+        }
+        assert_eq!(found["on_rebuild"].is_null(), expected["on_rebuild"].is_null(), "{found}");
+    }
+    let store = sandbox.store();
+    let functions = store.units().flat_map(|unit| unit.functions);
+    let outcomes: Vec<Outcome> = functions.flat_map(|own| own.sites).map(|site| site.outcome).collect();
+    assert!(
+        outcomes.contains(&Outcome::Reloads { cause: Cause::Call(Some("note".into())), is_written: false })
+    );
+}
+
+#[test]
+fn looking_up_counts_writes_nothing() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.sh("paa-cc -O2 main.c -o main; ./main").succeed();
+    let list = || sandbox.sh("find store -type f -exec cksum {} + | sort").stdout_text();
+    let (store, before) = (sandbox.store(), list());
+    let project = store.units().next().unwrap().project;
+    let read = || paa_cc::store::feedback::Feedback::live(Some(&store), project).own().clone();
+    let unfolded = read();
+    assert!(unfolded.observations > 0 && list() == before);
+    store.fold();
+    assert!(read() == unfolded && list() != before);
 }
 
 #[test]

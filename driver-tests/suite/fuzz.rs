@@ -162,7 +162,7 @@ fn no_run_file_or_projects_counts_crash_their_reader() {
         area[64..at].fill_with(|| random.u8(..));
         assert!(is_sound(&area));
     });
-    sandbox.store().projects();
+    sandbox.store().fold();
     fuzz(&sandbox.store().project_paths()[0], |mut project: ProjectCounts| {
         project.origin.follow_with(&project.origin.clone())
     });

@@ -2,7 +2,6 @@
 
 use crate::support::{Run, Sandbox};
 use paa_cc::graph::Question;
-use paa_cc::store::units::Outcome;
 
 /// Runs `work` on 60,000 bytes in all, in pieces of the argument's length.
 fn program(work: &str) -> String {
@@ -103,10 +102,7 @@ fn llvm_prices_a_copy_whose_latches_were_joined() {
     sandbox.sh("PAA_MODE=use paa-cc -O2 -c main.c").succeed();
     let unit = sandbox.store().units().next().unwrap();
     let site = &unit.functions.iter().find(|own| own.name == "work").unwrap().sites[0];
-    assert!(
-        matches!(&site.outcome, Outcome::Candidate(own) if own.tried && !own.benefit.counted),
-        "{site:?}"
-    );
+    assert!(site.guard.as_ref().is_some_and(|own| own.tried && !own.price.counted), "{site:?}");
 }
 
 #[test]
@@ -121,6 +117,6 @@ fn llvm_prices_the_step_of_a_cursor_that_lives_in_memory() {
     with_chance_of_long(&sandbox, 0.9999);
     sandbox.sh("PAA_MODE=use paa-cc -O2 -fno-unroll-loops -c main.c").succeed();
     let site = &sandbox.store().units().next().unwrap().functions[0].sites[0];
-    let Outcome::Candidate(own) = &site.outcome else { panic!("{site:?}") };
-    assert!(own.tried && own.benefit.work_per_iteration >= INSTRUCTIONS, "{own:?}");
+    let own = site.guard.as_ref().unwrap();
+    assert!(own.tried && own.price.work_per_iteration >= INSTRUCTIONS, "{own:?}");
 }

@@ -118,6 +118,7 @@ fn an_import_that_cannot_be_indexed_or_has_no_room_changes_nothing() {
     use paa_cc::format::Document;
     use paa_cc::store::{export::Export, origins::Origin};
     let sandbox = Sandbox::profiled();
+    sandbox.store().fold();
     let write = |name: &str, keys: Vec<u64>| {
         let mut export: Export = sandbox.store().export().unwrap();
         let counts = Counts {

@@ -151,9 +151,8 @@ fn pointer_tallies(sandbox: &Sandbox, name: &str) -> Vec<(u32, u32)> {
     let store = sandbox.store();
     let function =
         store.units().flat_map(|unit| unit.functions).find(|function| function.name == name).unwrap();
-    let graph = store.graph(function.identity.id, paa_cc::graph::QueryKind::Pointer).unwrap().unwrap();
-    let tallies =
-        paa_cc::model::labels::tallies(function.identity.id, &graph, &store.origins().unwrap().total());
+    let graph = store.graph(function.id, paa_cc::graph::QueryKind::Pointer).unwrap().unwrap();
+    let tallies = paa_cc::model::labels::tallies(function.id, &graph, &store.origins().unwrap().total());
     tallies.iter().map(|tally| (tally.overlapped, tally.samples)).collect()
 }
 

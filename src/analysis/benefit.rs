@@ -130,8 +130,6 @@ pub fn of_loop(
             .as_ref()
             .and_then(|trips| ranges.terms.as_constant(trips.repeats.extent))
             .map(|repeats| repeats as f32 + 1.0),
-        stride: ranges.trips_by_exit(nest.root).iter().filter_map(|trips| trips.stride).fold(1, i64::max)
-            as f32,
         counted: trips.is_some_and(|trips| trips.exact),
         nested: nest.innermost_loops() != [nest.root],
         regular,

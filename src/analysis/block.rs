@@ -89,7 +89,6 @@ pub fn site(function: &Function, facts: &dyn AliasFacts, block: BlockId, budget:
         guard_cost,
         added_code: guard_cost + size / packed,
         fixed_iterations: Some(1.0),
-        stride: 1.0,
         counted: true,
         ..Benefit::default()
     };

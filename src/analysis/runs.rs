@@ -71,7 +71,6 @@ pub fn plan(ranges: &mut Ranges) -> Decided {
         repeats: Range { start: zero, extent, limit: MAX_NUMBER as u64, needs: Vec::new() },
         exact,
         regular: true,
-        stride: None,
         exit: nest.header(),
         hidden_count: None,
     };

@@ -33,8 +33,6 @@ pub struct Trips {
     pub exact: bool,
     /// Whether the bound is the same in every iteration of the loops around it.
     pub regular: bool,
-    /// How much nearer each iteration brings the end, if that is a constant.
-    pub stride: Option<i64>,
     /// The block that makes the test.
     pub exit: BlockId,
     /// The exact count, for a test that LLVM cannot count without knowing that it does not wrap.
@@ -155,7 +153,7 @@ impl Ranges<'_> {
         let hidden_count = starts.filter(|_| stride != Some(1) && regular).map(|starts| {
             self.terms.choice(&[repeats.extent, repeats.start], |arms| Term::Select(starts, arms[0], arms[1]))
         });
-        possible.then_some(Trips { repeats, exact: true, regular, stride, exit, hidden_count })
+        possible.then_some(Trips { repeats, exact: true, regular, exit, hidden_count })
     }
 
     /// The conditions under which `mover` heads in `direction` or rests, and its last step, the one

@@ -175,8 +175,6 @@ pub struct Benefit {
     pub added_code: f32,
     /// The number of iterations, where it is a constant.
     pub fixed_iterations: Option<f32>,
-    /// The largest step of a counter that can end the loop.
-    pub stride: f32,
     /// Whether the loop has one exit and a known count.
     pub counted: bool,
     /// Whether it holds other loops, whose length its own count says nothing about.

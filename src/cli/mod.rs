@@ -118,6 +118,7 @@ impl Context {
             .store
             .as_ref()
             .map(Store::open)
+            .inspect(Store::fold)
             .context("there is no home folder for the store; set PAA_STORE")
     }
 }

@@ -22,6 +22,7 @@ pub const PROJECT_FILE: &str = ".paa.yaml";
 pub const WORKLOAD_VARIABLE: &str = "PAA_WORKLOAD_SETTINGS";
 pub const FLAG_PREFIX: &str = "--paa-";
 
+/// Stored records hold these by name and by position, as they do a `Policy`. A new one comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     Auto,

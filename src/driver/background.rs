@@ -23,8 +23,6 @@ pub fn start_if_due(store: &Store, settings: &Settings) {
         && settings.mode == crate::config::Mode::Auto
         && settings.feedback.is_none()
         && sibling("paa-train").is_some();
-    // Folds the runs that have ended, which may make training due.
-    store.projects();
     let observations = Feedback::live(Some(store), NO_PROJECT).shared_observations();
     let due = |activity: &Activity| Due {
         // A distance, since both restart when the table is replaced or the clock is set back.

@@ -40,6 +40,7 @@ fn of_store(settings: &Settings, store: Option<&Store>) -> String {
     // A cached object would record nothing in a store that was removed, and leave no record in a new one.
     let recorded_in = store.filter(|_| settings.mode.records());
     let identity = recorded_in.map(|store| store.prepare_for_runs().and_then(|()| store.identity()).ok());
+    store.inspect(|store| store.fold());
     let live = Feedback::live(store, settings.project_id());
     let counts = (settings.mode.records()
         || settings.pgo

@@ -252,6 +252,10 @@ fn engage(
     if !Overrides::from_environment().is_some_and(|edits| edits.spare(&ours)) {
         return Err(Reason::UnusualCommand);
     }
+    // The plugin only reads. New counts may also make training due.
+    if let Some(store) = store.as_ref().filter(|_| settings.mode.records() || settings.feedback.is_none()) {
+        store.fold();
+    }
     if let Some(store) = store.filter(|_| settings.mode.records()) {
         background::start_if_due(&store, settings);
     }

@@ -62,6 +62,11 @@ pub trait Document: Serialize + DeserializeOwned {
         absent_is_none(Self::read(path))
     }
 
+    /// By its header alone.
+    fn is_of_earlier_version(path: &Path) -> bool {
+        envelope::version_at(path, Self::KIND).is_some_and(|found| found < Self::VERSION)
+    }
+
     /// Fails if a newer release wrote the file, which must then be neither replaced nor removed.
     fn check_replaceable(path: &Path) -> Result<(), DamagedFile> {
         match envelope::version_at(path, Self::KIND) {

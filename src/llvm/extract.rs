@@ -33,7 +33,7 @@ pub fn graphs<'h>(study: &Study<'h>, callers: &mut Callers<'h>) -> FunctionGraph
         })
     });
     FunctionGraphs {
-        id: study.identity.id,
+        id: study.id,
         name: function.name.clone(),
         tokens: crate::ir::instruction_tokens(function),
         graphs: graphs.collect(),

@@ -14,7 +14,7 @@ use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
 use crate::ir::{Barrier, FunctionId};
 use crate::plan::{Answers, Findings, Plan, Probing, Recursion, counted_outside_loops};
-use crate::profile::Identity;
+use crate::profile::counted_as;
 use crate::request::{Request, names_file, names_function};
 use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::recorder::Recorder;
@@ -92,7 +92,7 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
     }
     let studies = pass.study_module()?;
     let module =
-        (!studies.is_empty()).then(|| Identity::of(FunctionId::of_module(pass.hashes.iter().copied())));
+        (!studies.is_empty()).then(|| counted_as(FunctionId::of_module(pass.hashes.iter().copied())));
     let changed = module.map_or(Ok(false), |module| pass.plan_and_change(&studies, module))?;
     if request.pgo {
         // Counters and counts change what is inlined, and so every frame.
@@ -249,7 +249,7 @@ impl<'h> Pass<'h> {
 
     /// Also keeps the graphs, for training on what the probes will count.
     fn ask_model(&mut self, study: &Study<'h>, callers: &mut Callers<'h>) -> Result<Vec<Answers>> {
-        let (id, probing) = (study.identity.id, self.probing(study));
+        let (id, probing) = (study.id, self.probing(study));
         if probing != Probing::None {
             self.recorder.keep_graph(id, QueryKind::Pointer, || {
                 Some(Questions::of(study, QueryKind::Pointer, callers)?.graph())
@@ -268,10 +268,10 @@ impl<'h> Pass<'h> {
     }
 
     fn plan(&self, (study, answers): &Studied, known: &ModuleFeedback) -> (Plan, FunctionRecord) {
-        let Study { snapshot, identity, sites, tags, branches, .. } = study;
+        let Study { snapshot, id, sites, tags, branches, .. } = study;
         let findings = Findings {
             function: &snapshot.function,
-            identity: *identity,
+            id: *id,
             sites,
             tags,
             answers,
@@ -282,12 +282,12 @@ impl<'h> Pass<'h> {
         let bench = Bench { host: self.host, function: snapshot.handle, sites };
         let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(study));
         let source = self.host.source();
-        let record = record::of(study, &plan, source.rsplit('/').next().unwrap_or_default());
+        let record = record::of(study, answers, &plan, source.rsplit('/').next().unwrap_or_default());
         (plan, record)
     }
 
     /// Returns whether the module changed.
-    fn plan_and_change(&mut self, studies: &[Studied<'h>], module: Identity) -> Result<bool> {
+    fn plan_and_change(&mut self, studies: &[Studied<'h>], module: FunctionId) -> Result<bool> {
         let known = self.feedback.of_module(module);
         let plans: Vec<_> = studies
             .iter()
@@ -312,7 +312,7 @@ impl<'h> Pass<'h> {
         }
         if self.request.mode.records() {
             self.recorder.expect_runs();
-            probes.link(self.request, module.id)?;
+            probes.link(self.request, module)?;
         }
         Ok(changed || self.request.mode.records())
     }

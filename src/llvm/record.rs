@@ -2,24 +2,26 @@
 
 use super::shim;
 use super::study::Study;
-use crate::analysis::{Region, Site};
-use crate::ir::{FunctionId, Op};
-use crate::plan::{self, LoopPlan, Plan, SitePlan};
-use crate::store::units::{FunctionRecord, LoopRecord, Outcome, SiteRecord};
+use crate::analysis::{Obstacle, Refusal, Region, Site, Version};
+use crate::ir::{Barrier, Function, FunctionId, Op};
+use crate::plan::{self, Answers, Candidate, Decision, LoopPlan, Plan, SitePlan};
+use crate::store::units::{Cause, FunctionRecord, GuardRecord, LoopRecord, Outcome, Price, SiteRecord};
 
 /// Must come before the function changes, which loses its places.
-pub fn of(study: &Study, plan: &Plan, file_name: &str) -> FunctionRecord {
+pub fn of(study: &Study, answers: &[Answers], plan: &Plan, file_name: &str) -> FunctionRecord {
     let name = study.snapshot.function.name.clone();
-    let sites = study.sites.iter().zip(&plan.sites).map(|(site, planned)| of_site(study, site, planned));
+    let sites = study.sites.iter().zip(answers).zip(&plan.sites);
+    let sites = sites.map(|((site, answers), planned)| of_site(study, site, answers, planned));
     let outside = plan::outside_loops(&study.snapshot.function);
     FunctionRecord {
         size: outside.instructions,
         calls: outside.calls,
-        identity: study.identity,
+        id: study.id,
         name_hash: FunctionId::of_name(file_name, &name),
         demangled: demangled(&name),
         name,
         sites: sites.collect(),
+        processor: None,
     }
 }
 
@@ -32,18 +34,15 @@ fn demangled(symbol: &str) -> Option<String> {
     symbol.starts_with("_Z").then(|| String::from_utf8_lossy(&text[..length]).into_owned())
 }
 
-fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
-    let outcome = match (&planned.candidate, &site.version) {
-        (Some(candidate), _) => Outcome::Candidate(candidate.clone()),
-        (None, Err(refusal)) => {
-            let callee =
-                refusal.culprit.and_then(|culprit| match &study.snapshot.function.values[culprit].op {
-                    Op::Call(name) if !name.is_empty() => Some(name.clone()),
-                    _ => None,
-                });
-            Outcome::Refused { obstacle: refusal.obstacle, callee, is_written: Some(refusal.is_written) }
+fn of_site(study: &Study, site: &Site, answers: &Answers, planned: &SitePlan) -> SiteRecord {
+    let function = &study.snapshot.function;
+    let (outcome, reason, guard) = match (&site.version, &planned.candidate) {
+        (Err(refusal), _) => (refused(function, refusal), refusal.obstacle.describe(), None),
+        (Ok(version), Some(candidate)) => {
+            let verdict = &candidate.verdict;
+            (decided(verdict.decision), verdict.describe(), Some(of_guard(version, answers, candidate)))
         }
-        (None, Ok(_)) => unreachable!("a site that can be guarded is a candidate"),
+        (Ok(_), None) => unreachable!("a site that can be guarded is a candidate"),
     };
     let own = |own: &LoopPlan| LoopRecord {
         number: own.name.number,
@@ -56,17 +55,69 @@ fn of_site(study: &Study, site: &Site, planned: &SitePlan) -> SiteRecord {
         is_loop: matches!(site.region, Region::Loop(_)),
         loops: planned.loops.iter().map(own).collect(),
         places: study.snapshot.places(site, planned.loops.iter().skip(1).filter_map(|inner| inner.id)),
+        is_outermost: matches!(site.region, Region::Loop(id) if function.loops[id].parent.is_none()),
         outcome,
-        is_outermost: matches!(site.region, Region::Loop(id) if study.snapshot.function.loops[id].parent.is_none()),
-        exact_pairs: site.version.iter().flat_map(|own| own.pairs()).map(|pair| pair.is_exact).collect(),
+        reason,
+        guard,
     };
-    let (subject, speculated) =
-        (if record.is_loop { "loop" } else { "block" }, record.outcome.is_speculated());
-    let verb = if speculated { "speculated" } else { "left alone" };
+    let subject = if record.is_loop { "loop" } else { "block" };
+    let verb = if record.is_speculated() { "speculated" } else { "left alone" };
     study.snapshot.remark(
         site.region,
-        !speculated,
-        &format!("{subject} {verb}: {}", record.outcome.describe()),
+        !record.is_speculated(),
+        &format!("{subject} {verb}: {}", record.reason),
     );
     record
+}
+
+fn decided(decision: Decision) -> Outcome {
+    match decision {
+        Decision::Speculate => Outcome::Speculated,
+        Decision::Unmeasured | Decision::NeverRan => Outcome::Unprofiled,
+        Decision::Collecting => Outcome::Collecting,
+        _ => Outcome::LeftAlone,
+    }
+}
+
+fn refused(function: &Function, refusal: &Refusal) -> Outcome {
+    let callee = refusal.culprit.and_then(|culprit| match &function.values[culprit].op {
+        Op::Call(name) if !name.is_empty() => Some(name.clone()),
+        _ => None,
+    });
+    let cause = match refusal.obstacle {
+        Obstacle::InnerLoopsGuarded => return Outcome::InnerLoopsGuarded,
+        Obstacle::Barrier(Barrier::Call) => Cause::Call(callee),
+        Obstacle::UnboundedAccess => Cause::UnboundedAccess,
+        Obstacle::UncertainLoad => Cause::UncertainLoad,
+        _ => return Outcome::LeftAlone,
+    };
+    Outcome::Reloads { cause, is_written: refusal.is_written }
+}
+
+fn of_guard(
+    version: &Version,
+    answers: &Answers,
+    Candidate { benefit, tried, .. }: &Candidate,
+) -> GuardRecord {
+    GuardRecord {
+        predicted: answers.overlaps.clone(),
+        exact_pairs: version.pairs().map(|pair| pair.is_exact).collect(),
+        forecast: answers.forecast.map(|own| [own.equal, own.long, own.hot, own.rare]),
+        tried: *tried,
+        price: Price {
+            work_per_iteration: benefit.work_per_iteration,
+            saved_per_iteration: benefit.saved_per_iteration,
+            saved_in_long_runs: benefit.saved_in_long_runs,
+            saved_conditionally: benefit.saved_conditionally,
+            guard_cost: benefit.guard_cost,
+            cost_to_function: benefit.cost_to_function,
+            added_code: benefit.added_code,
+            fixed_iterations: benefit.fixed_iterations,
+            counted: benefit.counted,
+            nested: benefit.nested,
+            needs_profile: benefit.needs_profile,
+            length_cost: benefit.length_cost,
+            can_wait: benefit.can_wait,
+        },
+    }
 }

@@ -6,11 +6,11 @@ use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, TrackedPointer};
 use crate::ir::{EntityRef, Frequencies, FunctionId, LoopId};
 use crate::plan::Recursion;
-use crate::profile::Identity;
+use crate::profile::counted_as;
 
 pub struct Study<'h> {
     pub snapshot: Snapshot<'h>,
-    pub identity: Identity,
+    pub id: FunctionId,
     /// For each loop.
     pub tags: Vec<Option<u64>>,
     pub branches: Option<Frequencies>,
@@ -35,7 +35,7 @@ impl<'h> Study<'h> {
     /// `None` if there is nothing to say about the function. An `obstacle` stands in the way of all its sites.
     pub fn of(
         snapshot: Snapshot<'h>,
-        ir_hash: FunctionId,
+        hash: FunctionId,
         scope: &Scope,
         obstacle: Option<Obstacle>,
         recursion: Recursion,
@@ -71,11 +71,10 @@ impl<'h> Study<'h> {
         } else if scope.pointee_sizes {
             graph::widen_to_pointees(function, &mut pointers, |address| snapshot.element_bytes(address));
         }
-        let identity = Identity::of(ir_hash);
         let branches = (!sites.is_empty()).then(|| estimates::counted(&snapshot)).flatten();
         (!sites.is_empty() || !pointers.is_empty()).then_some(Study {
             branches,
-            identity,
+            id: counted_as(hash),
             snapshot,
             tags,
             sites,

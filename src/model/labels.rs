@@ -69,11 +69,11 @@ fn tally(function: FunctionId, query: &Query, counts: &Counts) -> Option<Tally> 
 mod tests {
     use super::*;
     use crate::graph::features::Kinship;
-    use crate::profile::{Identity, LoopName, Recent, TallyIndex};
+    use crate::profile::{LoopName, Recent, TallyIndex};
 
     /// For an outer loop whose inner one runs ten times as often.
     fn answer(question: Question, entries: u64, iterations: u64, rare: u64, work_seen: u64) -> Option<f32> {
-        let (function, mut counts) = (Identity::of(FunctionId(1)), Counts::default());
+        let (function, mut counts) = (FunctionId(1), Counts::default());
         for (number, iterations) in [(2, iterations), (3, 10 * iterations)] {
             let recent = Recent { entries, iterations, rare, ..Recent::default() };
             let [samples, tested, passes] = [entries, entries, entries / 4];
@@ -90,7 +90,7 @@ mod tests {
             inner_loops: 1,
             hints: Vec::new(),
         };
-        super::tally(function.id, &query, &counts)?.probability()
+        super::tally(function, &query, &counts)?.probability()
     }
 
     #[test]

@@ -37,7 +37,7 @@ pub struct Calls {
 
 impl Calls {
     pub fn of(findings: &Findings, knowledge: &dyn Knowledge) -> Self {
-        let name = LoopName { function: findings.identity, number: CALLS, tag: None };
+        let name = LoopName { function: findings.id, number: CALLS, tag: None };
         let has_candidate = findings.sites.iter().any(|site| site.version.is_ok());
         Calls { name, measured: has_candidate.then(|| knowledge.about(&name, false)).flatten() }
     }

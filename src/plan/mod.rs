@@ -20,21 +20,22 @@ mod watch;
 pub use calls::Recursion;
 pub use forecast::{Answers, Forecast};
 pub use gamble::Hedge;
+pub use outlook::Evidence;
 pub use size::{counted_outside_loops, outside_loops};
 pub use trial::{Costs, Instructions, LoopCost, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
 use crate::analysis::{MAX_LOOPS, Region, Site};
 use crate::config::Policy;
-use crate::ir::{EntityRef, Frequencies, Function, LoopId};
-use crate::profile::{Identity, Knowledge, LoopName, Measured};
+use crate::ir::{EntityRef, Frequencies, Function, FunctionId, LoopId};
+use crate::profile::{Knowledge, LoopName, Measured};
 use calls::Calls;
-use outlook::{Evidence, Outlook};
+use outlook::Outlook;
 
 /// What is known of a function before it is planned.
 pub struct Findings<'a> {
     pub function: &'a Function,
-    pub identity: Identity,
+    pub id: FunctionId,
     pub sites: &'a [Site],
     /// For each loop.
     pub tags: &'a [Option<u64>],
@@ -135,7 +136,7 @@ impl Plan {
                 }
                 false => (benefit, false),
             };
-            let mut candidate = Candidate::new(benefit, is_priced, &findings.answers[index], &outlook);
+            let mut candidate = Candidate::new(benefit, is_priced, &outlook);
             if probing == Probing::All {
                 candidate.verdict.decision = Decision::Collecting;
             }
@@ -150,11 +151,8 @@ impl Plan {
 fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<LoopPlan> {
     let function = findings.function;
     let plan = |number: u8, id: Option<LoopId>| {
-        let name = LoopName {
-            function: findings.identity,
-            number,
-            tag: id.and_then(|id| findings.tags[id.index()]),
-        };
+        let name =
+            LoopName { function: findings.id, number, tag: id.and_then(|id| findings.tags[id.index()]) };
         let (region, probed) =
             (id.map_or(site.region, Region::Loop), knowledge.about(&name, site.version.is_ok()));
         let own = site.version.as_ref().ok().filter(|_| region == site.region);

@@ -4,7 +4,7 @@ use super::Forecast;
 use super::constants::{ENOUGH_ENTRIES, LIKELY, LONG_RUN, MIN_PASS_CHANCE, PRIOR_SAMPLES};
 use crate::analysis::Benefit;
 use crate::config::Policy;
-use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance, Recent};
+use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Recent};
 
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
@@ -118,7 +118,6 @@ fn has_unseen_long_runs(benefit: &Benefit, recent: &Recent) -> bool {
 fn chance_of_long_run(benefit: &Benefit, forecast: Forecast, ran: Option<Measured>) -> Option<f32> {
     let doubt = match ran.filter(|found| found.counts.recent.iterations > 0) {
         None => 1.0,
-        Some(found) if found.provenance == Provenance::Bounds => 0.0,
         Some(found) if found.counts.recent.mean_run() >= LONG_RUN => 0.0,
         Some(found) => 1.0 - trust_in_length(&found.counts),
     };
@@ -149,18 +148,15 @@ fn pass_chance(overlaps: &[f32], equal: f32, ran: Option<LoopCounts>, policy: Po
 
 fn expected_iterations(benefit: &Benefit, forecast: Forecast, ran: Option<Measured>) -> f32 {
     // An early exit makes a bound only a limit.
-    let from_bound = |bound: Option<f32>| match benefit.fixed_iterations.or(bound) {
+    let guessed = match benefit.fixed_iterations {
         Some(known) if benefit.counted => known,
         Some(limit) => (limit / 2.0).min(Forecast::hopeful(true).iterations()),
         None => forecast.iterations(),
     };
-    let Some(Measured { counts, provenance }) = ran.filter(|found| found.counts.recent.iterations > 0) else {
-        return from_bound(None);
+    let Some(Measured { counts, .. }) = ran.filter(|found| found.counts.recent.iterations > 0) else {
+        return guessed;
     };
     let mean = counts.recent.mean_passing_run();
-    if provenance == Provenance::Bounds {
-        return from_bound(Some(mean));
-    }
     let weight = trust_in_length(&counts);
-    mean.max(libm::powf(mean, weight) * libm::powf(from_bound(None), 1.0 - weight))
+    mean.max(libm::powf(mean, weight) * libm::powf(guessed, 1.0 - weight))
 }

@@ -12,7 +12,6 @@ const GAINFUL: Benefit = Benefit {
     cost_to_function: 0.0,
     added_code: 30.0,
     fixed_iterations: None,
-    stride: 1.0,
     counted: true,
     nested: false,
     regular: true,
@@ -100,10 +99,10 @@ fn plan(
         }
         sites.push(Site { number: Some(index as u8), ..site });
     }
-    let (identity, tags) = (Identity::of(FunctionId(1)), vec![None; sites.len()]);
+    let tags = vec![None; sites.len()];
     let findings = Findings {
         function: &function,
-        identity,
+        id: FunctionId(1),
         sites: &sites,
         tags: &tags,
         answers: &vec![Answers::default(); sites.len()],

@@ -4,10 +4,8 @@ use super::constants::MOST_SHARE_SAVED;
 use super::estimate::Estimate;
 use super::gamble::Hedge;
 use super::outlook::{Evidence, Outlook, Source};
-use super::{Answers, Forecast};
 use crate::analysis::Benefit;
 use crate::config::Policy;
-use crate::profile::Measured;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -44,23 +42,12 @@ pub struct Candidate {
     pub benefit: Benefit,
     /// Whether the benefit is LLVM's estimate from a trial, and not our own.
     pub tried: bool,
-    /// The model's probability of overlap for each pair that the guard tests.
-    pub predicted: Vec<f32>,
-    /// `None` in the records of releases up to 0.3.
-    pub forecast: Option<Forecast>,
     pub verdict: Verdict,
 }
 
 impl Candidate {
-    pub(super) fn new(benefit: Benefit, tried: bool, answers: &Answers, outlook: &Outlook) -> Self {
-        let verdict = decide(&benefit, tried, outlook);
-        Candidate { benefit, tried, predicted: answers.overlaps.clone(), forecast: answers.forecast, verdict }
-    }
-
-    /// What a rebuild with these counts would decide, if its trial gave the same costs.
-    pub fn verdict_with(&self, measured: Option<Measured>, policy: Policy) -> Verdict {
-        let evidence = Evidence { overlaps: &self.predicted, forecast: self.forecast, measured, policy };
-        decide(&self.benefit, self.tried, &Outlook::of(&self.benefit, evidence))
+    pub(super) fn new(benefit: Benefit, tried: bool, outlook: &Outlook) -> Self {
+        Candidate { benefit, tried, verdict: decide(&benefit, tried, outlook) }
     }
 
     pub fn is_speculated(&self) -> bool {
@@ -98,6 +85,11 @@ fn decide(benefit: &Benefit, tried: bool, outlook: &Outlook) -> Verdict {
 }
 
 impl Verdict {
+    /// What a compile with this evidence would decide, if it arrived at the same benefit.
+    pub fn of(benefit: &Benefit, tried: bool, evidence: Evidence) -> Self {
+        decide(benefit, tried, &Outlook::of(benefit, evidence))
+    }
+
     pub fn describe(&self) -> String {
         let (percent, iterations) = (self.pass_chance * 100.0, self.iterations);
         match self.decision {
@@ -130,7 +122,8 @@ impl Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::{ENOUGH_WORK, LoopCounts, Provenance, Recent};
+    use crate::plan::Forecast;
+    use crate::profile::{ENOUGH_WORK, LoopCounts, Measured, Provenance, Recent};
 
     fn decide(
         benefit: &Benefit,
@@ -139,11 +132,7 @@ mod tests {
         measured: Option<Measured>,
         policy: Policy,
     ) -> Verdict {
-        super::decide(
-            benefit,
-            false,
-            &Outlook::of(benefit, Evidence { overlaps, forecast, measured, policy }),
-        )
+        Verdict::of(benefit, false, Evidence { overlaps, forecast, measured, policy })
     }
 
     const BYTE_LOOP: Benefit = Benefit {
@@ -155,7 +144,6 @@ mod tests {
         cost_to_function: 0.0,
         added_code: 35.0,
         fixed_iterations: None,
-        stride: 1.0,
         counted: true,
         nested: false,
         regular: true,

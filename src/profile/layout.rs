@@ -7,7 +7,7 @@
 //! stacks, so the stack's address picks the stripe. That avoids contention without thread-local
 //! storage, which can allocate, can make `dlopen` fail, and limits how an object may be linked.
 
-use super::{Definition, LoopName, SourceId, TallyIndex, UNKNOWN_BODY};
+use super::{Definition, LoopName, SourceId, TallyIndex};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::ir::FunctionId;
 use serde::{Deserialize, Serialize};
@@ -137,39 +137,17 @@ pub struct Allocator {
 
 impl Document for Layout {
     const KIND: Kind = Kind::Layout;
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        if version == 1 {
-            let (project, module, functions) = Encoding::Positional.decode(payload)?;
-            return Ok(Layout {
-                project,
-                module,
-                functions,
-                source: SourceId::default(),
-                branches: Vec::new(),
-            });
-        }
-        let (project, module, functions, (name, path), old): (_, _, _, _, Vec<_>) =
-            Encoding::Positional.decode(payload)?;
-        let branches = old.into_iter().map(|((name, shape), first, counters, sites)| {
-            let definition = Definition { name, body: UNKNOWN_BODY, is_shared: false };
-            BranchLayout {
-                function: CountedFunction { definition, shape, link_name: name },
-                first,
-                counters,
-                sites,
-            }
-        });
-        let source = SourceId { name, path, ..SourceId::default() };
-        Ok(Layout { project, module, functions, source, branches: branches.collect() })
+        Self::from_version(version, payload)
     }
 
     fn check(&self) -> Result<(), Damage> {
         let fits = |id: FunctionId| id.0 >> FunctionId::BITS == 0;
         let is_sound = |function: &FunctionLayout| {
-            let names = function.loops.iter().map(|own| own.name.function.id);
+            let names = function.loops.iter().map(|own| own.name.function);
             names.chain([function.id, function.name]).all(fits)
                 && function.tallies.iter().all(|own| {
                     u64::from(own.first.slot) + u64::from(own.count) / super::LANES as u64 <= 4093

@@ -8,19 +8,10 @@ use serde::{Deserialize, Serialize};
 /// Runs whose loops took this many instructions show what is cold. Less says less, in proportion.
 pub const ENOUGH_WORK: u64 = 1_000_000;
 
-/// Names a function or a source file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    /// Covers the version of the analysis too, since another may guard other loops and test other pairs.
-    pub id: FunctionId,
-    /// Releases up to 0.3 count under this.
-    pub ir_hash: FunctionId,
-}
-
 /// Names a loop, or a run of straight-line code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LoopName {
-    pub function: Identity,
+    pub function: FunctionId,
     pub number: u8,
     /// Names it by its source. Inlined copies share it, and so do builds with other flags.
     pub tag: Option<u64>,
@@ -63,8 +54,6 @@ pub enum Provenance {
     Own,
     /// Of the same source loop, built with other flags or inlined elsewhere.
     SameSource,
-    /// From a release up to 0.3, which took a loop's bound for its length.
-    Bounds,
     OtherProject,
     /// From a branch profile.
     Branches,
@@ -76,16 +65,16 @@ pub struct Measured {
     pub provenance: Provenance,
 }
 
-/// The best that is known of each loop of one source file.
+/// The one lookup of a site's counts: the best that is known of each loop of one source file, and where it came from.
 pub trait Knowledge {
     /// Other projects are slow to search, so only a loop that could be guarded may `borrow`.
     fn about(&self, name: &LoopName, borrow: bool) -> Option<Measured>;
 }
 
-impl Identity {
-    pub fn of(ir_hash: FunctionId) -> Self {
-        Identity { id: FunctionId::of_words([ir_hash.0, analysis::VERSION]), ir_hash }
-    }
+/// The name under which the function, source file or loop with this `hash` is counted. It covers the version of the
+/// analysis, since another may guard other loops and test other pairs.
+pub fn counted_as(hash: FunctionId) -> FunctionId {
+    FunctionId::of_words([hash.0, analysis::VERSION])
 }
 
 fn keys_of_copy(function: FunctionId, number: u8) -> [SlotKey; 2] {
@@ -94,56 +83,37 @@ fn keys_of_copy(function: FunctionId, number: u8) -> [SlotKey; 2] {
 }
 
 impl LoopName {
-    /// The keys of its totals and of its recent counts. A record of a release up to 0.3 has none.
-    fn keys(&self) -> Option<[SlotKey; 2]> {
-        let Identity { id, ir_hash } = self.function;
-        (id != ir_hash).then(|| keys_of_copy(id, self.number))
+    /// The keys of its totals and of its recent counts.
+    fn keys(&self) -> [SlotKey; 2] {
+        keys_of_copy(self.function, self.number)
     }
 
     fn tag_keys(&self) -> Option<[SlotKey; 2]> {
-        let id = FunctionId::of_words([self.tag?, analysis::VERSION]);
+        let id = counted_as(FunctionId(self.tag?));
         Some([TAG_SLOT, RECENT_SLOT].map(|slot| SlotKey::new(id, slot)))
     }
 
     /// Every key that it may have counts under.
     pub fn all_keys(&self) -> impl Iterator<Item = SlotKey> {
-        self.keys().into_iter().chain(self.tag_keys()).flatten()
+        [self.keys()].into_iter().chain(self.tag_keys()).flatten()
     }
 
     /// This copy's counts come first. The tag's stand in where those say nothing.
     pub fn look_up(&self, profile: &(impl Profile + ?Sized)) -> Option<Measured> {
-        let found = [(self.keys(), Provenance::Own), (self.tag_keys(), Provenance::SameSource)].map(
-            |(keys, provenance)| Some(Measured { counts: LoopCounts::read(profile, keys?)?, provenance }),
-        );
-        found.into_iter().flatten().find(|found| found.counts.is_telling()).or(found[0]).or(found[1])
+        let read = |keys, provenance| Some(Measured { counts: LoopCounts::read(profile, keys)?, provenance });
+        let of_source = || read(self.tag_keys()?, Provenance::SameSource);
+        Measured::or_else(read(self.keys(), Provenance::Own), of_source)
     }
+}
 
-    /// What a program built by a release up to 0.3 counted.
-    pub fn look_up_bounds(&self, profile: &(impl Profile + ?Sized)) -> Option<Measured> {
-        let key = SlotKey::of_site(self.function.ir_hash, self.number);
-        let [samples, entries, passes, iterations, recent_entries, recent_passes, recent_iterations] =
-            profile.slot(key).filter(|slot| slot[0] > 0)?;
-        // Those releases count no pass at a loop that they cannot guard, and tally none of its pairs.
-        let was_tested = passes > 0 || profile.slot(SlotKey(key.0 + 1)).is_some();
-        let recent = Recent {
-            entries: recent_entries,
-            iterations: recent_iterations,
-            rare: 0,
-            tested: if was_tested { recent_entries } else { 0 },
-            passes: recent_passes,
-            ..Recent::default()
-        };
-        let counts = LoopCounts {
-            samples,
-            entries,
-            iterations,
-            tested: entries,
-            runs: 0,
-            work_seen: ENOUGH_WORK,
-            passes,
-            recent,
-        };
-        Some(Measured { counts, provenance: Provenance::Bounds })
+impl Measured {
+    /// The first of the two that is telling, or else the first that there is.
+    pub fn or_else(first: Option<Self>, second: impl FnOnce() -> Option<Self>) -> Option<Self> {
+        let is_telling = |found: &Self| found.counts.is_telling();
+        first.filter(is_telling).or_else(|| {
+            let second = second();
+            second.filter(is_telling).or(first).or(second)
+        })
     }
 }
 
@@ -196,7 +166,7 @@ impl LoopCounts {
 
     pub fn add_to(&self, counts: &mut Counts, name: &LoopName) {
         let Self { samples, entries, iterations, tested, runs, work_seen, passes, recent } = *self;
-        for [totals_key, recent_key] in name.keys().into_iter().chain(name.tag_keys()) {
+        for [totals_key, recent_key] in [name.keys()].into_iter().chain(name.tag_keys()) {
             counts.add(totals_key, &[samples, entries, iterations, tested, runs, work_seen, passes]);
             if entries > 0 {
                 let Recent { entries, iterations, rare, tested, passes, covered, waited } = recent;
@@ -218,7 +188,7 @@ mod tests {
     use super::*;
 
     fn name(function: u64) -> LoopName {
-        LoopName { function: Identity::of(FunctionId(function)), number: 3, tag: Some(9) }
+        LoopName { function: FunctionId(function), number: 3, tag: Some(9) }
     }
 
     fn run(entries: u64, passes: u64) -> Counts {
@@ -246,14 +216,5 @@ mod tests {
             100 * recent.passes / recent.tested
         };
         assert_eq!([10, 10_000].map(pass_percent), [99, 1]);
-    }
-
-    #[test]
-    fn an_old_count_of_no_passes_is_no_failure_unless_its_pairs_were_tallied() {
-        let (mut counts, key) = (Counts::default(), SlotKey::of_site(FunctionId(1), 3));
-        counts.add(key, &[5, 5, 0, 90, 5, 0, 90]);
-        assert_eq!(name(1).look_up_bounds(&counts).unwrap().counts.recent.tested, 0);
-        counts.add(SlotKey(key.0 + 1), &[5, 0, 0, 0, 0, 0, 0]);
-        assert_eq!(name(1).look_up_bounds(&counts).unwrap().counts.recent.tested, 5);
     }
 }

@@ -11,7 +11,7 @@ mod matching;
 mod run;
 
 pub use branches::{BranchKey, Branches, Definition, FunctionBranches, SourceId, UNKNOWN_BODY};
-pub use loops::{ENOUGH_WORK, Identity, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent};
+pub use loops::{ENOUGH_WORK, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent, counted_as};
 pub use matching::{BranchPools, CountsUsed, Matched, Owner, SourceCode};
 pub use run::{Header, Run, Snapshot};
 
@@ -127,12 +127,21 @@ impl SlotKey {
         FunctionId(self.0 >> SLOT_BITS)
     }
 
-    fn slot(self) -> u16 {
+    pub fn slot(self) -> u16 {
         (self.0 % (1 << SLOT_BITS)) as u16
     }
 
     pub fn is_module(self) -> bool {
         self.slot() == MODULE_SLOT
+    }
+
+    pub fn is_recent(self) -> bool {
+        self.slot() == RECENT_SLOT
+    }
+
+    /// The number of the site that it belongs to, if it is among a function's slots for sites.
+    pub fn site(self) -> u8 {
+        (self.slot() / SLOTS_PER_SITE) as u8
     }
 
     /// Whether it holds the totals of one site.
@@ -244,7 +253,7 @@ impl Counts {
 
     /// Adds the counts of later runs, which push those of earlier ones out of what is recent.
     pub fn follow_with(&mut self, later: &Counts) {
-        for (key, new) in later.slots.iter().filter(|(key, _)| key.slot() == RECENT_SLOT) {
+        for (key, new) in later.slots.iter().filter(|(key, _)| key.is_recent()) {
             if let Some(old) = self.slots.get_mut(key) {
                 loops::fade(old, new);
             }

@@ -1,16 +1,15 @@
 //! Estimates, from counts and static sizes, the instructions that a site runs and that its guard saves.
 
+use crate::analysis::Benefit;
 use crate::config::Policy;
-use crate::plan::{Decision, Verdict};
-use crate::profile::{Knowledge, Measured, Provenance};
+use crate::plan::{Decision, Evidence, Forecast, Verdict};
+use crate::profile::{Knowledge, Measured};
 use crate::store::feedback::ModuleFeedback;
-use crate::store::units::{FunctionRecord, LoopRecord, Outcome, SiteRecord, Unit};
+use crate::store::units::{FunctionRecord, GuardRecord, LoopRecord, SiteRecord, Unit};
 use std::collections::BTreeMap;
 
 /// Guards that save less leave little to show.
 pub const NOTICEABLE_SAVING: f64 = 0.02;
-/// Used for ranking where an old release did not know a loop's length.
-const ASSUMED_ITERATIONS: u64 = 8;
 /// What a callee is taken to run outside its own loops, which no probe sees.
 const INSTRUCTIONS_PER_CALL: f64 = 50.0;
 
@@ -29,10 +28,7 @@ pub struct Estimate {
 
 /// In one run. A loop whose probe has gone is then set fairly beside those still counted.
 fn iterations(measured: Option<Measured>) -> f64 {
-    let Some(Measured { counts, provenance }) = measured else { return 0.0 };
-    let is_guess = provenance == Provenance::Bounds && counts.iterations == 0;
-    let total = if is_guess { counts.entries.saturating_mul(ASSUMED_ITERATIONS) } else { counts.iterations };
-    total as f64 / counts.runs.max(1) as f64
+    measured.map_or(0.0, |found| found.counts.iterations as f64 / found.counts.runs.max(1) as f64)
 }
 
 pub fn work(own: &LoopRecord, measured: Option<Measured>) -> f64 {
@@ -43,13 +39,35 @@ pub fn work(own: &LoopRecord, measured: Option<Measured>) -> f64 {
     iterations(measured) * f64::from(own.size) / f64::from(lanes)
 }
 
+fn verdict_with(guard: &GuardRecord, measured: Option<Measured>, policy: Policy) -> Verdict {
+    let price = &guard.price;
+    let benefit = Benefit {
+        work_per_iteration: price.work_per_iteration,
+        saved_per_iteration: price.saved_per_iteration,
+        saved_in_long_runs: price.saved_in_long_runs,
+        saved_conditionally: price.saved_conditionally,
+        guard_cost: price.guard_cost,
+        cost_to_function: price.cost_to_function,
+        added_code: price.added_code,
+        fixed_iterations: price.fixed_iterations,
+        counted: price.counted,
+        nested: price.nested,
+        needs_profile: price.needs_profile,
+        length_cost: price.length_cost,
+        can_wait: price.can_wait,
+        // Only the analysis asks.
+        regular: false,
+    };
+    let forecast = guard.forecast.map(|[equal, long, hot, rare]| Forecast { equal, long, hot, rare });
+    Verdict::of(&benefit, guard.tried, Evidence { overlaps: &guard.predicted, forecast, measured, policy })
+}
+
 /// What a rebuild would decide with today's counts, if that changes the code.
-pub fn changed_verdict(unit: &Unit, outcome: &Outcome, measured: Option<Measured>) -> Option<Verdict> {
-    let Outcome::Candidate(candidate) = outcome else { return None };
+pub fn changed_verdict(unit: &Unit, site: &SiteRecord, measured: Option<Measured>) -> Option<Verdict> {
     // Only a compile can tell what branch counts say of this copy.
-    let measured = measured.filter(|_| !unit.had_branch_counts);
-    let now = candidate.verdict_with(Some(measured.filter(|found| found.counts.is_telling())?), unit.policy);
-    ((now.decision == Decision::Speculate) != outcome.is_speculated()).then_some(now)
+    let measured = measured.filter(|found| found.counts.is_telling() && !unit.had_branch_counts)?;
+    let now = verdict_with(site.guard.as_ref()?, Some(measured), unit.policy);
+    ((now.decision == Decision::Speculate) != site.is_speculated()).then_some(now)
 }
 
 impl Estimate {
@@ -61,12 +79,12 @@ impl Estimate {
             estimate.runs = estimate.runs.max(about(own).map_or(0, |found| found.counts.runs));
             estimate.elsewhere += iterations(about(own)) * f64::from(own.calls) * INSTRUCTIONS_PER_CALL;
         }
-        if let Outcome::Candidate(candidate) = &site.outcome {
+        if let Some(guard) = &site.guard {
             let measured = site.loops.first().and_then(about);
-            let verdict = candidate.verdict_with(measured, Policy::Both);
-            let is_guarded = match changed_verdict(unit, &site.outcome, measured) {
+            let verdict = verdict_with(guard, measured, Policy::Both);
+            let is_guarded = match changed_verdict(unit, site, measured) {
                 Some(now) => now.decision == Decision::Speculate,
-                None => site.outcome.is_speculated(),
+                None => site.is_speculated(),
             };
             if is_guarded {
                 estimate.saved = estimate.own * f64::from(verdict.saved_share);

@@ -10,10 +10,9 @@ pub(crate) mod project;
 mod source;
 pub(crate) mod text;
 
-use crate::analysis::Obstacle;
 use crate::config::Settings;
 use crate::format::DamagedFile;
-use crate::plan::{Candidate, Decision};
+use crate::plan::Decision;
 use crate::profile::{Knowledge, Measured, TallyIndex};
 use crate::store::Store;
 use crate::store::feedback::{Feedback, ModuleFeedback};
@@ -118,16 +117,12 @@ impl Report {
         let mut total = Estimate::default();
         project::with_feedback(store, frozen.as_ref(), &units, |unit, feedback| {
             // An inline function is compiled in many files, and has one set of counts.
-            for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
+            for function in unit.functions.iter().filter(|function| seen.insert(function.id)) {
                 total.add(Estimate::outside_loops(function, feedback));
                 for site in &function.sites {
                     let estimate = Estimate::of(unit, function, site, feedback);
                     total.add(estimate);
-                    let is_only_a_shell = matches!(
-                        site.outcome,
-                        Outcome::Refused { obstacle: Obstacle::InnerLoopsGuarded, .. }
-                    );
-                    if estimate.own > 0.0 || !is_only_a_shell {
+                    if estimate.own > 0.0 || site.outcome != Outcome::InnerLoopsGuarded {
                         loops.push(Row::new(unit, function, site, estimate, feedback, &mut sources));
                     }
                 }
@@ -197,18 +192,18 @@ impl Row {
             let (file, line) = place(site.places.inner.get(index - 1).and_then(Option::as_ref));
             Inner { file, line, heat: work(own, about(own)), mean_iterations: mean_iterations(about(own)) }
         });
-        let candidate = matches!(site.outcome, Outcome::Candidate(_));
+        let candidate = site.guard.is_some();
         let pairs = pairs(function, site, feedback, sources);
         let warnings = pairs.iter().enumerate().filter(|(_, pair)| pair.overlapped > 0).map(|(index, pair)| {
             let Pair { first, second, overlapped, samples, .. } = pair;
-            if site.exact_pairs.get(index) == Some(&true) {
+            if site.guard.as_ref().and_then(|guard| guard.exact_pairs.get(index)) == Some(&true) {
                 format!("{first} and {second} met in {overlapped} of {samples} samples; `restrict` here would be a bug")
             } else {
                 format!("the ranges of {first} and {second} overlapped in {overlapped} of {samples} samples, though the accesses need not have met")
             }
         });
         let (changed, (file, line)) =
-            (estimate::changed_verdict(unit, &site.outcome, measured), place(site.places.start.as_ref()));
+            (estimate::changed_verdict(unit, site, measured), place(site.places.start.as_ref()));
         let was_tested = candidate && counts.recent.tested > 0;
         Row {
             file,
@@ -223,8 +218,8 @@ impl Row {
             entries: counts.entries,
             mean_iterations: mean_iterations(measured).filter(|_| site.is_loop),
             candidate,
-            speculated: site.outcome.is_speculated(),
-            reason: site.outcome.describe(),
+            speculated: site.is_speculated(),
+            reason: site.reason.clone(),
             guard_pass_rate: was_tested
                 .then(|| (counts.passes as f64 / counts.tested.max(1) as f64).min(1.0)),
             advice: advice::for_site(site, sources),
@@ -251,13 +246,12 @@ fn pairs(
     feedback: &ModuleFeedback,
     sources: &mut Sources,
 ) -> Vec<Pair> {
-    let (Outcome::Candidate(Candidate { predicted, .. }), Some(own)) = (&site.outcome, site.loops.first())
-    else {
+    let (Some(guard), Some(own)) = (&site.guard, site.loops.first()) else {
         return Vec::new();
     };
     let described =
-        predicted.iter().take(crate::analysis::MAX_PAIRS).enumerate().map(|(index, &predicted)| {
-            let tally = feedback.tally(function.identity, TallyIndex::of_range(own.number, index));
+        guard.predicted.iter().take(crate::analysis::MAX_PAIRS).enumerate().map(|(index, &predicted)| {
+            let tally = feedback.tally(function.id, TallyIndex::of_range(own.number, index));
             let [first, second] = [(0, "a reloaded value"), (1, "a store")].map(|(end, otherwise)| {
                 sources.name(site.places.pairs.get(index).and_then(|ends| ends[end].as_ref()), otherwise)
             });

@@ -9,7 +9,7 @@ use crate::store::Store;
 use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::scope::Scope;
 use crate::store::strict::Work;
-use crate::store::units::{Outcome, Unit, foremost};
+use crate::store::units::{Unit, foremost};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::path::Path;
@@ -118,7 +118,7 @@ impl Summary {
             (0.0, 0.0, Estimate::default(), FxHashSet::default());
         with_feedback(store, frozen, units, |unit, feedback| {
             summary.add_decisions(unit, feedback);
-            for function in unit.functions.iter().filter(|function| seen.insert(function.identity.id)) {
+            for function in unit.functions.iter().filter(|function| seen.insert(function.id)) {
                 let work = Work::of(function, feedback);
                 total.add(Estimate::outside_loops(function, feedback));
                 (known, lost) = (known + work.known, lost + work.lost);
@@ -148,12 +148,12 @@ impl Summary {
         let mut outdated = false;
         self.has_run |= feedback.has_run();
         for function in &unit.functions {
-            for site in function.sites.iter().filter(|site| matches!(site.outcome, Outcome::Candidate(_))) {
+            for site in function.sites.iter().filter(|site| site.guard.is_some()) {
                 self.candidates += 1;
-                self.speculated += u64::from(site.outcome.is_speculated());
+                self.speculated += u64::from(site.is_speculated());
                 let measured =
                     site.loops.first().and_then(|own| feedback.about(&function.name_of(own), false));
-                outdated |= changed_verdict(unit, &site.outcome, measured).is_some();
+                outdated |= changed_verdict(unit, site, measured).is_some();
             }
         }
         self.worth_rebuilding.extend(outdated.then(|| unit.source.clone()));

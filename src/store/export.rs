@@ -18,7 +18,7 @@ pub struct Export {
 
 impl Document for Export {
     const KIND: Kind = Kind::Export;
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {

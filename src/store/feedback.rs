@@ -1,4 +1,4 @@
-//! The model and counts that one compile reads: a store's, or a frozen export's.
+//! The model and counts that one compile reads: a store's, or a frozen export's. Nothing here writes.
 //!
 //! A project's own counts decide. Imported and frozen counts belong to no project, and count as its own
 //! where the very source file that is being compiled ran. Anything else only stands in until there are some.
@@ -16,8 +16,6 @@ use std::path::Path;
 /// No more of other projects' counts is read, newest first.
 const BORROWED_BYTES: u64 = 4 << 20;
 const BORROWED_PROJECTS: usize = 64;
-/// An old table that holds this many observations, and none of a loop, shows that the loop is cold.
-const ENOUGH_OLD_OBSERVATIONS: u64 = 64;
 
 #[derive(Default)]
 pub struct Feedback {
@@ -25,8 +23,8 @@ pub struct Feedback {
     project: u64,
     projects: OnceCell<Projects>,
     own: OnceCell<Counts>,
-    /// Each with its observations.
-    shared: Vec<(Box<dyn Profile>, u64)>,
+    shared: Vec<Box<dyn Profile>>,
+    shared_observations: u64,
     shared_branches: OnceCell<Vec<Branches>>,
     others: OnceCell<Vec<Counts>>,
     model: OnceCell<Option<Model>>,
@@ -35,7 +33,7 @@ pub struct Feedback {
 /// The feedback for one source file.
 pub struct ModuleFeedback<'f> {
     feedback: &'f Feedback,
-    module: Identity,
+    module: FunctionId,
     own: Vec<&'f dyn Profile>,
     shared: Vec<&'f dyn Profile>,
 }
@@ -43,20 +41,19 @@ pub struct ModuleFeedback<'f> {
 impl Feedback {
     /// Whatever is missing or damaged is left out, and the shipped model stands in.
     pub fn live(store: Option<&Store>, project: u64) -> Self {
-        let tables = store.and_then(|store| store.imported_table().ok().flatten()).into_iter();
-        let shared =
-            tables.map(|table| (table.observations, table)).map(|(seen, table)| (Box::new(table) as _, seen));
-        Feedback { store: store.cloned(), project, shared: shared.collect(), ..Feedback::default() }
+        let table = store.and_then(|store| store.imported_table().ok().flatten());
+        let shared_observations = table.as_ref().map_or(0, |table| table.observations);
+        let shared = table.into_iter().map(|table| Box::new(table) as _).collect();
+        Feedback { store: store.cloned(), project, shared, shared_observations, ..Feedback::default() }
     }
 
     pub fn frozen(path: &Path) -> Result<Self, DamagedFile> {
         let Export { model, mut origins } = Export::read(path)?;
         let branches: Vec<Branches> =
             origins.0.iter_mut().map(|origin| std::mem::take(&mut origin.counts.branches)).collect();
-        let counts = origins.0.into_iter().map(|origin| (origin.counts.observations, origin.counts));
-        let shared = counts.map(|(seen, counts)| (Box::new(counts) as _, seen)).collect();
         Ok(Feedback {
-            shared,
+            shared_observations: origins.observations(),
+            shared: origins.0.into_iter().map(|origin| Box::new(origin.counts) as _).collect(),
             shared_branches: branches.into(),
             model: Some(model).into(),
             ..Feedback::default()
@@ -74,7 +71,7 @@ impl Feedback {
 
     /// The observations that belong to no project.
     pub fn shared_observations(&self) -> u64 {
-        self.shared.iter().map(|shared| shared.1).fold(0, u64::saturating_add)
+        self.shared_observations
     }
 
     fn projects(&self) -> Option<&Projects> {
@@ -118,10 +115,10 @@ impl Feedback {
         pools
     }
 
-    pub fn of_module(&self, module: Identity) -> ModuleFeedback<'_> {
-        let shared: Vec<&dyn Profile> = self.shared.iter().map(|shared| &*shared.0).collect();
+    pub fn of_module(&self, module: FunctionId) -> ModuleFeedback<'_> {
+        let shared: Vec<&dyn Profile> = self.shared.iter().map(Box::as_ref).collect();
         let mut own = vec![self.own() as &dyn Profile];
-        own.extend(shared.iter().filter(|profile| profile.module_ran(module.id)));
+        own.extend(shared.iter().filter(|profile| profile.module_ran(module)));
         ModuleFeedback { feedback: self, module, own, shared }
     }
 }
@@ -129,22 +126,19 @@ impl Feedback {
 impl ModuleFeedback<'_> {
     /// Whether a program with this exact source file in it has been started.
     pub fn has_run(&self) -> bool {
-        self.own.module_ran(self.module.id) || self.shared.module_ran(self.module.ir_hash)
+        self.own.module_ran(self.module)
     }
 
     /// Whether there are any counts that could belong to the project.
     pub fn has_counts(&self) -> bool {
         self.feedback.own().observations > 0
             || self.feedback.shared_observations() > 0
-            || self.feedback.others().iter().any(|other| other.module_ran(self.module.id))
+            || self.feedback.others().iter().any(|other| other.module_ran(self.module))
     }
 
-    pub fn tally(&self, function: Identity, index: TallyIndex) -> Tally {
-        let found = [self.own.tally(function.id, index), self.shared.tally(function.id, index)];
-        found
-            .into_iter()
-            .find(|tally| tally.samples > 0)
-            .unwrap_or_else(|| self.shared.tally(function.ir_hash, index))
+    pub fn tally(&self, function: FunctionId, index: TallyIndex) -> Tally {
+        let own = self.own.tally(function, index);
+        if own.samples > 0 { own } else { self.shared.tally(function, index) }
     }
 
     /// The instructions that the loops of a function with this name have run, whatever its text was.
@@ -158,44 +152,20 @@ impl ModuleFeedback<'_> {
         let others = if from_projects { self.feedback.others() } else { &[] };
         let mut all: Vec<&dyn Profile> = others.iter().map(|other| other as _).collect();
         let alike: Vec<&dyn Profile> =
-            all.iter().copied().filter(|other| other.module_ran(self.module.id)).collect();
+            all.iter().copied().filter(|other| other.module_ran(self.module)).collect();
         all.extend(&self.shared);
-        let found = name.look_up(&alike[..]).filter(|found| found.counts.is_telling()).or_else(|| {
-            let counts = name.look_up(&all[..])?.counts;
-            let counts = if counts.entries > 0 { counts } else { LoopCounts::default() };
-            Some(Measured { counts, provenance: Provenance::OtherProject })
-        });
-        found.map(|found| Measured { provenance: Provenance::OtherProject, ..found })
-    }
-
-    fn never_ran_under_an_old_release(&self) -> Option<Measured> {
-        let shows_it = |(profile, seen): &(Box<dyn Profile>, u64)| {
-            *seen >= ENOUGH_OLD_OBSERVATIONS && profile.module_ran(self.module.ir_hash)
+        let counts = match name.look_up(&alike[..]).filter(|found| found.counts.is_telling()) {
+            Some(found) => found.counts,
+            None => {
+                Some(name.look_up(&all[..])?.counts).filter(|counts| counts.entries > 0).unwrap_or_default()
+            }
         };
-        let counts = LoopCounts { work_seen: ENOUGH_WORK, ..LoopCounts::default() };
-        self.feedback
-            .shared
-            .iter()
-            .any(shows_it)
-            .then_some(Measured { counts, provenance: Provenance::Bounds })
+        Some(Measured { counts, provenance: Provenance::OtherProject })
     }
 }
 
 impl Knowledge for ModuleFeedback<'_> {
     fn about(&self, name: &LoopName, borrow: bool) -> Option<Measured> {
-        let sources: [&dyn Fn() -> Option<Measured>; 4] = [
-            &|| name.look_up(&self.own[..]),
-            &|| name.look_up_bounds(&self.shared[..]),
-            &|| self.borrowed(name, borrow),
-            &|| self.never_ran_under_an_old_release(),
-        ];
-        let mut first = None;
-        for found in sources.into_iter().filter_map(|source| source()) {
-            if found.counts.is_telling() {
-                return Some(found);
-            }
-            first = first.or(Some(found));
-        }
-        first
+        Measured::or_else(name.look_up(&self.own[..]), || self.borrowed(name, borrow))
     }
 }

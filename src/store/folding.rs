@@ -58,25 +58,25 @@ fn read_if_changed(file: &RunFile) -> Option<(Reading, u64)> {
 }
 
 impl Store {
-    /// Folds what is new in the run files, if the store can be written.
+    /// The counts as they are now, with what the run files have gained. It writes nothing.
     pub fn projects(&self) -> Projects {
+        let unfolded = self.run_files().iter().filter_map(read_if_changed).map(|read| read.0).collect();
+        Projects { store: self.clone(), unfolded }
+    }
+
+    /// Folds what is new in the run files, if the store can be written. Readers then have less to do.
+    pub fn fold(&self) {
         let files = self.run_files();
         let is_removal_due =
             !files.is_empty() && seconds_since_change(&self.lock_path(LOCK)) >= SECONDS_BETWEEN_REMOVALS;
         let has_news =
             || !files.iter().all(|file| file.contents().is_ok_and(|contents| !contents.is_unread()));
-        let unfolded = match (is_removal_due || has_news()).then(|| self.start_folding()) {
-            None => Vec::new(),
-            Some(Ok(folding)) => {
-                let unfolded = folding.fold();
-                if is_removal_due {
-                    folding.remove_unused(self.run_files(), Patience::OF_A_COMPILE);
-                }
-                unfolded
+        if let Some(Ok(folding)) = (is_removal_due || has_news()).then(|| self.start_folding()) {
+            folding.fold();
+            if is_removal_due {
+                folding.remove_unused(self.run_files(), Patience::OF_A_COMPILE);
             }
-            Some(Err(_)) => self.run_files().iter().filter_map(read_if_changed).map(|read| read.0).collect(),
-        };
-        Projects { store: self.clone(), unfolded }
+        }
     }
 
     pub(super) fn start_folding(&self) -> io::Result<Folding<'_>> {

@@ -131,13 +131,18 @@ impl Store {
         let bytes = document.encode();
         // A build makes records again, and cannot wait for the disk; the rest has no other copy.
         let is_durable = !matches!(D::KIND, Kind::Graph | Kind::Unit | Kind::Compilers);
-        let (file, folder) = (self.staged(&bytes, is_durable)?, path.parent().unwrap_or(&self.root));
-        fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(folder)?;
+        let file = self.staged(&bytes, is_durable)?;
+        let folder = self.create_folder_of(path)?;
         file.persist(path)?;
         if is_durable {
             replace::sync_folder(folder);
         }
         Ok(bytes.len() as u64)
+    }
+
+    fn create_folder_of<'p>(&'p self, path: &'p Path) -> io::Result<&'p Path> {
+        let folder = path.parent().unwrap_or(&self.root);
+        fs::DirBuilder::new().recursive(true).mode(PRIVATE).create(folder).map(|()| folder)
     }
 
     fn remove<D: Document>(&self, path: &Path) -> io::Result<()> {

@@ -24,7 +24,7 @@ pub struct Origins(pub Vec<Origin>);
 
 impl Document for Origins {
     const KIND: Kind = Kind::Imports;
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {

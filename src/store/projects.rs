@@ -31,7 +31,7 @@ pub(super) struct Reading {
 /// The store's counts at one moment. A project's file is read when it is asked for.
 pub struct Projects {
     pub(super) store: Store,
-    /// What could not be written to the projects' files.
+    /// What is not yet in the projects' files.
     pub(super) unfolded: Vec<Reading>,
 }
 

@@ -9,7 +9,7 @@ use crate::config::Mode;
 use crate::format::Document;
 use crate::graph::{Graph, QueryKind, features};
 use crate::ir::FunctionId;
-use crate::profile::{CountsUsed, Identity};
+use crate::profile::CountsUsed;
 use crate::request::Request;
 use rustc_hash::FxHashMap;
 use std::path::Path;
@@ -104,7 +104,7 @@ impl Recorder {
         self.unit.counts_used = used;
     }
 
-    pub fn finish(mut self, module: Option<Identity>, had_branch_counts: bool) {
+    pub fn finish(mut self, module: Option<FunctionId>, had_branch_counts: bool) {
         let Some(store) = self.store.take() else { return };
         (self.unit.module, self.unit.had_branch_counts) = (module, had_branch_counts);
         self.note_texts();
@@ -140,7 +140,7 @@ impl Recorder {
             self.unit.texts.entry(file.clone()).or_insert(text);
         });
         let by_code: FxHashMap<_, _> =
-            earlier.functions.iter().map(|function| (function.identity.ir_hash, function)).collect();
+            earlier.functions.iter().map(|function| (function.id, function)).collect();
         // Branch counts change every function's code, but not its loops' tags.
         let mut by_tag = FxHashMap::default();
         for site in earlier.functions.iter().flat_map(|function| &function.sites) {
@@ -151,7 +151,7 @@ impl Recorder {
         }
         let start_of = |own: &LoopRecord| by_tag.get(&own.tag?).copied().cloned();
         for function in &mut self.unit.functions {
-            let same = by_code.get(&function.identity.ir_hash);
+            let same = by_code.get(&function.id);
             for (index, site) in
                 function.sites.iter_mut().enumerate().filter(|own| own.1.places.start.is_none())
             {

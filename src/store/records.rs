@@ -37,6 +37,16 @@ impl Store {
             .collect()
     }
 
+    /// Each stored graph's function, kind and path.
+    pub(super) fn graphs(&self) -> impl Iterator<Item = (FunctionId, QueryKind, PathBuf)> {
+        self.graph_paths().into_iter().filter_map(|path| {
+            let function = u64::from_str_radix(path.file_stem()?.to_str()?, 16).ok()?;
+            let kind =
+                QueryKind::ALL.into_iter().find(|kind| path.extension() == Some(kind.name().as_ref()))?;
+            Some((FunctionId(function), kind, path))
+        })
+    }
+
     pub fn graph(&self, function: FunctionId, kind: QueryKind) -> Result<Option<Graph>, DamagedFile> {
         Ok(GraphRecord::read_if_present(&self.graph_path(function, kind))?.map(|record| record.graph))
     }

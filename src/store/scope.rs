@@ -115,6 +115,5 @@ fn ids_in(unit: &Unit) -> impl Iterator<Item = FunctionId> {
             .flat_map(|own| function.name_of(own).all_keys().map(SlotKey::function).collect::<Vec<_>>())
             .chain([function.name_hash])
     });
-    let identities = unit.functions.iter().map(|function| function.identity).chain(unit.module);
-    identities.flat_map(|own| [own.id, own.ir_hash]).chain(of_loops)
+    unit.ids().chain(of_loops)
 }

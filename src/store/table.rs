@@ -28,7 +28,7 @@ pub struct Table {
     path: PathBuf,
     slot_bits: u32,
     pub observations: u64,
-    /// The store's random number and its programs' starts, which only `migrations::live_table` finds set.
+    /// The store's random number and its programs' starts, which only `migrations::imports` finds set.
     pub(super) origin: u64,
     pub(super) runs: u64,
 }

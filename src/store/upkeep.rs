@@ -171,8 +171,7 @@ impl Store {
         let mut times = FxHashMap::default();
         for path in self.unit_paths() {
             let (Ok(unit), time) = (Unit::read(&path), modified(&path)) else { continue };
-            let identities = unit.functions.iter().map(|function| function.identity).chain(unit.module);
-            for id in identities.flat_map(|own| [own.id, own.ir_hash]) {
+            for id in unit.ids() {
                 times.entry(id).and_modify(|known: &mut i64| *known = time.max(*known)).or_insert(time);
             }
         }
@@ -184,10 +183,9 @@ impl Store {
         if bytes == 0 {
             return 0;
         }
-        let built = |path: &Path| {
-            last_built.get(&FunctionId(u64::from_str_radix(path.file_stem()?.to_str()?, 16).ok()?)).copied()
-        };
-        let graphs = self.graph_paths().into_iter().map(|path| (built(&path), modified(&path), path));
+        let graphs = self
+            .graphs()
+            .map(|(function, _, path)| (last_built.get(&function).copied(), modified(&path), path));
         let units = self.unit_paths().into_iter().map(|path| (Some(modified(&path)), i64::MAX, path));
         let mut records: Vec<(Option<i64>, i64, PathBuf)> = graphs.chain(units).collect();
         records.sort_unstable();

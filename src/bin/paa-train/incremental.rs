@@ -74,6 +74,7 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
     if busy {
         return Ok(trained);
     }
+    store.fold();
     let counts = store.origins()?.total();
     let mut ledger = Ledger::read_if_present(&store.ledger_path())?.unwrap_or_default();
     let (new, old) = gather(store, &counts, &mut ledger);

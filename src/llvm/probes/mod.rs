@@ -68,7 +68,7 @@ impl<'h> Probes<'h> {
     }
 
     pub fn of_function<'p>(&'p mut self, study: &'p Study<'p>, name: FunctionId) -> FunctionProbes<'p, 'h> {
-        let layout = FunctionLayout { id: study.identity.id, name, loops: Vec::new(), tallies: Vec::new() };
+        let layout = FunctionLayout { id: study.id, name, loops: Vec::new(), tallies: Vec::new() };
         FunctionProbes { probes: self, study, layout }
     }
 

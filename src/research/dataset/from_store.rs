@@ -22,13 +22,11 @@ pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) ->
             continue;
         }
         let mut functions = Vec::new();
-        for function in
-            unit.functions.into_iter().filter(|own| !ignores(&own.name) && seen.insert(own.identity.id))
-        {
+        for function in unit.functions.into_iter().filter(|own| !ignores(&own.name) && seen.insert(own.id)) {
             let mut graphs = Vec::new();
             for kind in QueryKind::ALL {
-                let Some(graph) = store.graph(function.identity.id, kind)? else { continue };
-                let tallies = labels::tallies(function.identity.id, &graph, &counts);
+                let Some(graph) = store.graph(function.id, kind)? else { continue };
+                let tallies = labels::tallies(function.id, &graph, &counts);
                 if tallies.iter().any(|tally| tally.samples > 0) {
                     graphs.push(LabelledGraph { graph, facts: Vec::new(), tallies });
                 }
@@ -40,12 +38,7 @@ pub fn programs(store: &Store, choice: &Choice, ignored_functions: &[String]) ->
                 .map(|node| xxh3_64(node) as u32)
                 .collect();
             if !graphs.is_empty() {
-                functions.push(FunctionGraphs {
-                    id: function.identity.id,
-                    name: function.name,
-                    tokens,
-                    graphs,
-                });
+                functions.push(FunctionGraphs { id: function.id, name: function.name, tokens, graphs });
             }
         }
         if !functions.is_empty() {

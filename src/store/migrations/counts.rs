@@ -1,6 +1,6 @@
 //! The documents that hold counts: a project's, the imports, and an export.
 
-use super::{v1, v2, v3};
+use super::{bounds, v1, v2, v3};
 use crate::format::{Damage, Encoding};
 use crate::model::Model;
 use crate::profile::{Counts, SlotKey};
@@ -24,11 +24,20 @@ impl ProjectCounts {
 
 impl Origins {
     pub(in crate::store) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        match version {
+        let origins = match version {
             1 => Encoding::Positional.decode::<v1::Origins>(payload).map(Origins::from),
             2 => Encoding::Positional.decode::<Vec<v2::Origin>>(payload).map(Origins::from),
-            _ => Encoding::Positional.decode::<Vec<v3::Origin>>(payload).map(Origins::from),
+            3 => Encoding::Positional.decode::<Vec<v3::Origin>>(payload).map(Origins::from),
+            _ => Encoding::Positional.decode(payload),
+        };
+        origins.map(Origins::without_bounds)
+    }
+
+    fn without_bounds(mut self) -> Self {
+        for origin in self.0.iter_mut().filter(|origin| bounds::are_old(&origin.counts)) {
+            origin.counts = bounds::converted(std::mem::take(&mut origin.counts));
         }
+        self
     }
 }
 
@@ -36,12 +45,13 @@ impl Export {
     pub(in crate::store) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
         fn read<Old: DeserializeOwned + Into<Origins>>(payload: &[u8]) -> Result<Export, Damage> {
             let (model, origins): (Model, Old) = Encoding::Positional.decode(payload)?;
-            Ok(Export { model, origins: origins.into() })
+            Ok(Export { model, origins: origins.into().without_bounds() })
         }
         match version {
             1 => read::<v1::Origins>(payload),
             2 => read::<Vec<v2::Origin>>(payload),
-            _ => read::<Vec<v3::Origin>>(payload),
+            3 => read::<Vec<v3::Origin>>(payload),
+            _ => read::<Origins>(payload),
         }
     }
 }
@@ -49,7 +59,11 @@ impl Export {
 impl From<v1::Origins> for Origins {
     fn from(old: v1::Origins) -> Self {
         let origin = |(store, counts): (u64, v1::Counts)| (vec![(store, counts.0)], counts);
-        old.into_iter().map(origin).collect::<Vec<v2::Origin>>().into()
+        let mut origins: Origins = old.into_iter().map(origin).collect::<Vec<v2::Origin>>().into();
+        for origin in &mut origins.0 {
+            origin.counts = bounds::converted(std::mem::take(&mut origin.counts));
+        }
+        origins
     }
 }
 

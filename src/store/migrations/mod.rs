@@ -3,8 +3,10 @@
 //! A document is converted as it is read: its `Document::migrate` calls a constructor that is defined here.
 //! The files that are named for a version hold the old types.
 
+mod bounds;
 mod counts;
-mod live_table;
+mod imports;
+mod layouts;
 mod named;
 pub(super) mod run_files;
 mod units;
@@ -20,7 +22,7 @@ impl Store {
     /// `paa doctor` says why, and the next command tries again.
     pub fn open(root: impl Into<PathBuf>) -> Self {
         let store = Store::at(root);
-        let _ = store.migrate_live_table();
+        let _ = store.migrate_imports();
         store
     }
 }

@@ -1,14 +1,13 @@
-//! The record of one compile: its decisions, with the names and places that a report needs.
-
-mod stored;
+//! The record of one compile: what the report says of it, with the names and places that it needs.
+//!
+//! These types are the disk format, so they hold plain values and none of the planner's types. A new field
+//! needs `#[serde(default)]`, and a name that was released stays.
 
 use super::{Store, files_in};
-use crate::analysis::Obstacle;
 use crate::config::{Mode, Policy};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::ir::FunctionId;
-use crate::plan::{Candidate, Decision};
-use crate::profile::{CountsUsed, Identity, LoopName};
+use crate::profile::{CountsUsed, LoopName};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -23,13 +22,11 @@ pub struct Unit {
     /// Where the compiler ran.
     pub folder: String,
     pub project: u64,
-    #[serde(with = "stored::Mode")]
     pub mode: Mode,
-    #[serde(with = "stored::Policy")]
     pub policy: Policy,
     /// 0 for `-O0`, 1 for `-O1` and `-Og`, and 2 for a release.
     pub level: u8,
-    pub module: Option<Identity>,
+    pub module: Option<FunctionId>,
     /// The functions with a site or a probe.
     pub functions: Vec<FunctionRecord>,
     /// Whether the `pgo` setting was on, even if there were no counts yet.
@@ -50,7 +47,7 @@ pub struct Unit {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FunctionRecord {
-    pub identity: Identity,
+    pub id: FunctionId,
     /// As the linker sees it.
     pub name: String,
     /// As the source has it, if that differs.
@@ -64,20 +61,31 @@ pub struct FunctionRecord {
     pub size: f32,
     #[serde(default)]
     pub calls: f32,
+    /// `None` unless a clone for AVX2 was weighed.
+    pub processor: Option<CloneRecord>,
+}
+
+/// Whether a function was cloned for AVX2.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CloneRecord {
+    pub is_cloned: bool,
+    pub reason: String,
+    /// The estimated share of the function's instructions that the clone saves, from 0 to 1.
+    pub saving: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SiteRecord {
     pub is_loop: bool,
-    #[serde(default)]
     pub is_outermost: bool,
     /// Its own first, and then the loops inside it that its guard serves. Empty past the limit of sites.
     pub loops: Vec<LoopRecord>,
     pub places: Places,
     pub outcome: Outcome,
-    /// For each pair that the guard tests, whether its accesses meet whenever their ranges do.
-    #[serde(default)]
-    pub exact_pairs: Vec<bool>,
+    /// The outcome's cause, in the words of the report.
+    pub reason: String,
+    /// `None` if no guard is possible.
+    pub guard: Option<GuardRecord>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,30 +124,81 @@ pub struct Place {
     pub is_inlined: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What became of a site, as far as the report's totals and advice depend on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
-    Candidate(#[serde(with = "stored::Candidate")] Candidate),
-    Refused {
-        #[serde(with = "stored::Obstacle")]
-        obstacle: Obstacle,
-        callee: Option<String>,
-        /// Whether the loop stores to the reloaded value. Older records do not say.
-        #[serde(default)]
-        is_written: Option<bool>,
+    Speculated,
+    /// It waits for a run that reaches it.
+    Unprofiled,
+    /// The build only measures.
+    Collecting,
+    InnerLoopsGuarded,
+    /// No guard can keep `Places::reloaded` in a register. `is_written` if the loop stores to it too.
+    Reloads {
+        cause: Cause,
+        is_written: bool,
     },
+    /// For any other reason.
+    LeftAlone,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    /// With the callee's symbol, if it is called directly.
+    Call(Option<String>),
+    UnboundedAccess,
+    UncertainLoad,
+}
+
+/// A guard that is possible, with the figures from which the report tells what new counts would decide.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GuardRecord {
+    /// For each pair that it tests, the model's probability of overlap.
+    pub predicted: Vec<f32>,
+    /// For each pair, whether its accesses meet whenever their ranges do.
+    pub exact_pairs: Vec<bool>,
+    /// The model's answers to `equal`, `long`, `hot` and `rare`.
+    pub forecast: Option<[f32; 4]>,
+    pub price: Price,
+    /// Whether the price is from a trial.
+    pub tried: bool,
+}
+
+/// What a guard costs and its copy saves. `analysis::Benefit` explains each figure.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Price {
+    pub work_per_iteration: f32,
+    pub saved_per_iteration: f32,
+    pub saved_in_long_runs: f32,
+    pub saved_conditionally: f32,
+    pub guard_cost: f32,
+    pub cost_to_function: f32,
+    pub added_code: f32,
+    pub fixed_iterations: Option<f32>,
+    pub counted: bool,
+    pub nested: bool,
+    pub needs_profile: bool,
+    pub length_cost: Option<f32>,
+    pub can_wait: bool,
 }
 
 impl Document for Unit {
     const KIND: Kind = Kind::Unit;
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     const ENCODING: Encoding = Encoding::Named;
 
-    fn migrate(_version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        Self::from_version_1(payload)
+    fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        Self::from_version(version, payload)
     }
 }
 
 impl Unit {
+    /// Those of its functions, and its own.
+    pub fn ids(&self) -> impl Iterator<Item = FunctionId> {
+        self.functions.iter().map(|function| function.id).chain(self.module)
+    }
+
     /// By its source, or by its build folder.
     pub fn belongs_to(&self, scope: &Path) -> bool {
         // Paths are recorded as text, which changes bytes that are not UTF-8.
@@ -163,20 +222,13 @@ pub fn source_text(file: &str) -> Option<Vec<u8>> {
 
 impl FunctionRecord {
     pub fn name_of(&self, own: &LoopRecord) -> LoopName {
-        LoopName { function: self.identity, number: own.number, tag: own.tag }
+        LoopName { function: self.id, number: own.number, tag: own.tag }
     }
 }
 
-impl Outcome {
+impl SiteRecord {
     pub fn is_speculated(&self) -> bool {
-        matches!(self, Outcome::Candidate(own) if own.verdict.decision == Decision::Speculate)
-    }
-
-    pub fn describe(&self) -> String {
-        match self {
-            Outcome::Candidate(own) => own.verdict.describe(),
-            Outcome::Refused { obstacle, .. } => obstacle.describe(),
-        }
+        self.outcome == Outcome::Speculated
     }
 }
 

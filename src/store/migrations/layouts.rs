@@ -1,0 +1,52 @@
+//! The layouts in the run files of programs that earlier releases built. They are read by position: never edit
+//! the old types.
+
+use crate::format::{Damage, Encoding};
+use crate::ir::FunctionId;
+use crate::profile::layout::*;
+use crate::profile::{Definition, LoopName, SourceId, UNKNOWN_BODY};
+
+/// Its hash, its name, its loops and its tallies.
+type Function = (FunctionId, FunctionId, Vec<Loop>, Vec<Tallies>);
+/// Up to version 3, a loop's name also had the hash under which releases up to 0.3 counted.
+type Loop = (([FunctionId; 2], u8, Option<u64>), u32, Option<Entries>, Option<Striped>, Option<Striped>);
+/// Of version 2: the function's name and shape, its first word, its counters and its sites.
+type Branches = ((u64, u64), Word, u32, [u32; 2]);
+
+impl Layout {
+    pub(crate) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        let (start, source, branches) = match version {
+            1 => (Encoding::Positional.decode(payload)?, SourceId::default(), Vec::new()),
+            2 => {
+                let (start, (name, path), old): (_, _, Vec<Branches>) =
+                    Encoding::Positional.decode(payload)?;
+                (
+                    start,
+                    SourceId { name, path, ..SourceId::default() },
+                    old.into_iter().map(branches).collect(),
+                )
+            }
+            _ => Encoding::Positional.decode(payload)?,
+        };
+        let (project, module, functions): (_, _, Vec<Function>) = start;
+        Ok(Layout {
+            project,
+            module,
+            functions: functions.into_iter().map(function).collect(),
+            source,
+            branches,
+        })
+    }
+}
+
+fn function((id, name, loops, tallies): Function) -> FunctionLayout {
+    let loops = loops.into_iter().map(|(([function, _], number, tag), size, entries, iterations, rare)| {
+        LoopLayout { name: LoopName { function, number, tag }, size, entries, iterations, rare }
+    });
+    FunctionLayout { id, name, loops: loops.collect(), tallies }
+}
+
+fn branches(((name, shape), first, counters, sites): Branches) -> BranchLayout {
+    let definition = Definition { name, body: UNKNOWN_BODY, is_shared: false };
+    BranchLayout { function: CountedFunction { definition, shape, link_name: name }, first, counters, sites }
+}
