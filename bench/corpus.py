@@ -66,6 +66,8 @@ COMPARED = [
     ("PAA_PGO first", "PGO first"),
     ("PAA_PGO, LTO", "PGO, LTO"),
     ("PAA_PGO, PAA_LTO", "PGO, LTO"),
+    ("use", "use, no dispatch"),
+    ("PAA_PGO", "PAA_PGO, no dispatch"),
 ]
 LTO = ["-flto", "-fuse-ld=lld"]
 
@@ -137,26 +139,36 @@ def count(result: Result, name: str, build: Build, make: Callable[[], object] = 
         sys.exit(f"{build.folder} printed another result than clang's build")
 
 
+class ClangsPgo:
+    """One profile serves the builds with and without LTO, since counters are placed before it."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.merged = project.folder / "PGO-profiles/merged"
+        self.training = Build(
+            project.folder / "PGO-training", flags=[f"-fprofile-generate={self.merged.parent}"]
+        )
+
+    def release(self, folder: str, flags: list[str]) -> Build:
+        return Build(self.project.folder / folder, flags=[f"-fprofile-use={self.merged}", *flags])
+
+    def build(self, release: Build) -> None:
+        if not self.merged.exists():
+            profiles = fresh(self.merged.parent)
+            self.project.build(self.training)
+            run(*self.project.invocation(self.training, PROFILING))
+            run(["llvm-profdata-22", "merge", "-o", self.merged, *profiles.glob("*.profraw")])
+        self.project.build(release)
+
+
 def measure_clangs_pgo(result: Result, skipped: set[str]) -> None:
-    """One profile serves both builds, since counters are placed before link-time optimisation."""
-    project = result.project
-    merged = project.folder / "PGO-profiles/merged"
-    training = Build(project.folder / "PGO-training", flags=[f"-fprofile-generate={merged.parent}"])
-
-    def build_with_profile(build: Build) -> None:
-        if not merged.exists():
-            profiles = fresh(merged.parent)
-            project.build(training)
-            run(*project.invocation(training, PROFILING))
-            run(["llvm-profdata-22", "merge", "-o", merged, *profiles.glob("*.profraw")])
-        project.build(build)
-
+    pgo = ClangsPgo(result.project)
     for part, name, flags in [("pgo", "PGO", []), ("pgo-lto", "PGO, LTO", LTO)]:
         if part not in skipped:
-            build = Build(project.folder / part.upper(), flags=[f"-fprofile-use={merged}", *flags])
-            count(result, name, build, partial(build_with_profile, build))
+            release = pgo.release(part.upper(), flags)
+            count(result, name, release, partial(pgo.build, release))
     if not skipped & {"pgo", "first"}:
-        count(result, "PGO first", training)
+        count(result, "PGO first", pgo.training)
 
 
 def profile(project: Project, first: Build, store: Path, with_training: bool) -> Shares:
@@ -280,7 +292,7 @@ def ratio_table(title: str, unit: str, scale: float, measured: dict[str, dict[st
     ]
     rows.append(["**geometric mean**", "", *(f"{geometric_mean(own):.3f}" for own in columns.values())])
     rows.append(["worst", "", *(f"{max(own):.3f}" for own in columns.values())])
-    table(f"Corpus: {title} over clang's", ["Program", f"clang, {unit}", *columns], rows)
+    table(f"{title} over clang's", ["Program", f"clang, {unit}", *columns], rows)
 
 
 def time_table(results: dict[str, Result], rounds: int) -> None:
@@ -290,7 +302,7 @@ def time_table(results: dict[str, Result], rounds: int) -> None:
         times = race({name: measured_run(result.project, own) for name, own in result.builds.items()}, rounds)
         best[program] = {name: own.best for name, own in times.items()}
         spreads += [own.spread for own in times.values()]
-    ratio_table("time", "ms", 1e-3, best)
+    ratio_table("Corpus: time", "ms", 1e-3, best)
     print(f"\nThe mean spread is {statistics.fmean(spreads):.0%}.")
 
 
@@ -335,14 +347,14 @@ def benchmark(names: list[str], skipped: set[str], rounds: int, jobs: int) -> No
         return {program: figures(result) for program, result in results.items()}
 
     executed = each(lambda result: {name: own["instructions"] for name, own in result.counts.items()})
-    ratio_table("instructions", "millions", 1e6, executed)
+    ratio_table("Corpus: instructions", "millions", 1e6, executed)
     sizes = each(lambda result: {name: own["code_bytes"] for name, own in result.counts.items()})
-    ratio_table("code size", "kB", 1e3, sizes)
+    ratio_table("Corpus: code size", "kB", 1e3, sizes)
     if "unprofiled" not in skipped:
         guards = sum((Counter(result.guards) for result in results.values()), Counter[str]())
         table("Corpus: guards with no profile", list(guards), [list(guards.values())])
     if not skipped & {"guards", "compile-time"}:
-        ratio_table("CPU time of compiling", "s", 1, each(lambda result: result.compile_seconds))
+        ratio_table("Corpus: CPU time of compiling", "s", 1, each(lambda result: result.compile_seconds))
     if not skipped & {"guards", "heat"}:
         heat_table(results)
     if "time" not in skipped:

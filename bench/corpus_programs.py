@@ -175,13 +175,13 @@ CORPUS = [
 ]
 
 
-def refuse_for_training(packages: Iterable[str]) -> None:
-    """Exits if a package is in the corpus, however a registry dresses its name."""
+def refuse_for_training(packages: Iterable[str], measured: Iterable[Program]) -> None:
+    """Exits if a package is among the measured programs, however a registry dresses its name."""
 
     def bare(name: str) -> str:
         return re.sub(r"^(lib|python-)|(-sys|-src|[-\d.]+)$", "", name.lower())
 
-    held_out = {bare(name) for program in CORPUS for name in [program.name, program.origin.name]}
+    held_out = {bare(name) for program in measured for name in [program.name, program.origin.name]}
     for package in packages:
         if bare(package) in held_out:
-            sys.exit(f"{package} is in the benchmark corpus, so training may not use it")
+            sys.exit(f"{package} is measured by a benchmark, so training may not use it")

@@ -32,14 +32,18 @@ PROFILING, TIMING = ["200", "2"], ["1024", "7"]
 Timings = dict[str, Times]
 
 
+def site_of(name: str) -> Path:
+    return FOLDER / re.sub(r"\W+", "-", name) / "site"
+
+
 def build(name: str, compiler: str, env: Environment, version: str = VERSION) -> Path:
     """Builds in a folder of its own, and returns where it is installed."""
     say(f"building Pillow: {name}")
-    folder = FOLDER / re.sub(r"\W+", "-", name)
-    source = sources.from_pypi("pillow", version, folder)
-    options = ["--no-build-isolation", "--no-deps", "--no-cache-dir", "--target", str(folder / "site")]
+    site = site_of(name)
+    source = sources.from_pypi("pillow", version, site.parent)
+    options = ["--no-build-isolation", "--no-deps", "--no-cache-dir", "--target", str(site)]
     run([sources.python(), "-m", "pip", "install", *options, source], {"CC": compiler, **env})
-    return folder / "site"
+    return site
 
 
 def operate(site: Path, arguments: list[str], env: Environment) -> dict[str, tuple[float, str]]:
@@ -114,31 +118,28 @@ def benchmark(rounds: int, with_peers: bool) -> None:
     )
 
 
+def run_tests(site: Path, files: list[str], emulator: list[str]) -> list[str]:
+    """The outcome of each of Pillow's own tests."""
+    options = ["-q", "-rA", "--tb=no", "--show-capture=no", "--color=no"]
+    printed = subprocess.run(
+        [*emulator, sources.python(), "-m", "pytest", *options, *files],
+        cwd=site.parent / f"pillow-{VERSION}",
+        env=environment({"PYTHONPATH": str(site)}),
+        capture_output=True,
+        text=True,
+    ).stdout
+    outcomes = sorted(re.findall(r"^(?:PASSED|FAILED|ERROR|XFAIL) Tests/[\w./:]+", printed, re.MULTILINE))
+    if not outcomes:
+        sys.exit(f"Pillow's tests did not finish in {site.parent}:\n{printed[-2000:]}")
+    print(f"{site.parent.name}: {printed.splitlines()[-1]}")
+    return outcomes
+
+
 def test_suite() -> None:
     """Pillow's own tests, under clang and with every possible guard."""
     outcomes = []
     for name, compiler in [("tests clang", CLANG), ("tests always", "paa-cc")]:
         site = build(name, compiler, paa(FOLDER / "no-store", "use", "always"))
-        printed = subprocess.run(
-            [
-                sources.python(),
-                "-m",
-                "pytest",
-                "-q",
-                "-rA",
-                "--tb=no",
-                "--show-capture=no",
-                "--color=no",
-                "Tests",
-            ],
-            cwd=site.parent / f"pillow-{VERSION}",
-            env=environment({"PYTHONPATH": str(site)}),
-            capture_output=True,
-            text=True,
-        ).stdout
-        outcomes.append(
-            sorted(re.findall(r"^(?:PASSED|FAILED|ERROR|XFAIL) Tests/[\w./:]+", printed, re.MULTILINE))
-        )
-        print(f"{name}: {printed.splitlines()[-1]}")
-    if outcomes[0] != outcomes[1] or not outcomes[0]:
+        outcomes.append(run_tests(site, ["Tests"], []))
+    if outcomes[0] != outcomes[1]:
         sys.exit("Pillow's tests gave other results")

@@ -6,17 +6,34 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import arrays
 import cases
 import colouring
 import controls
 import corpus
 import corpus_jobs
+import corpus_steps
 import generated_loops
 import packages
 import pillow
+import pillow_dispatch
 import retraining
 import scaling
+from arrays_libraries import LIBRARIES
 from corpus_programs import CORPUS
+from corpus_releases import RELEASES
+
+
+def choices(given: argparse.Namespace) -> corpus_steps.Choices:
+    return corpus_steps.Choices(
+        programs=given.program,
+        builds=given.build,
+        steps=given.step or corpus_steps.STEPS,
+        keep_profiles=given.keep_profiles,
+        compile_time="compile-time" not in given.skip,
+        rounds=given.rounds,
+        jobs=given.jobs,
+    )
 
 
 def main() -> None:
@@ -24,6 +41,9 @@ def main() -> None:
     parts: dict[str, Callable[[argparse.Namespace], None]] = {
         "pillow": lambda given: pillow.benchmark(given.rounds, not given.no_peers),
         "corpus": lambda given: corpus.benchmark(given.program, set(given.skip), given.rounds, given.jobs),
+        "arrays": lambda given: arrays.benchmark(choices(given)),
+        "corpus-dispatch": lambda given: corpus_steps.corpus_dispatch(choices(given)),
+        "pillow-dispatch": lambda given: pillow_dispatch.benchmark(choices(given)),
         "other-job": lambda given: corpus_jobs.benchmark(given.program),
         "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
         "generated-loops": lambda given: generated_loops.benchmark(range(*given.seeds), given.jobs),
@@ -37,6 +57,7 @@ def main() -> None:
         "retraining-large": lambda _: retraining.in_a_large_store(),
         "colouring": lambda given: colouring.benchmark(given.graphs),
         "pillow-tests": lambda _: pillow.test_suite(),
+        "pillow-dispatch-tests": lambda given: pillow_dispatch.test_suite(choices(given), given.test_file),
         "packages": lambda _: packages.compare_with_clang(),
     }
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all by default")
@@ -50,12 +71,39 @@ def main() -> None:
         action="extend",
         nargs="+",
         default=[],
-        choices=sorted({*(program.name for program in CORPUS), *corpus_jobs.NAMES}),
+        choices=sorted({*(program.name for program in [*CORPUS, *LIBRARIES]), *corpus_jobs.NAMES}),
         metavar="NAME",
-        help="only these programs of `corpus` or `other-job`: %(choices)s",
+        help="only these programs of `corpus`, `corpus-dispatch`, `arrays` or `other-job`: %(choices)s",
     )
     parser.add_argument(
         "--skip", action="extend", nargs="+", default=[], choices=corpus.OPTIONAL, help="parts of `corpus`"
+    )
+    in_steps = parser.add_argument_group(
+        "`arrays`, `corpus-dispatch` and `pillow-dispatch`, which keep their results"
+    )
+    in_steps.add_argument(
+        "--step", action="extend", nargs="+", default=[], choices=corpus_steps.STEPS, help="only these steps"
+    )
+    in_steps.add_argument(
+        "--build",
+        action="extend",
+        nargs="+",
+        default=[],
+        choices=RELEASES,
+        help="these builds, in place of the usual ones",
+    )
+    in_steps.add_argument(
+        "--keep-profiles",
+        action="store_true",
+        help="use the latest profiles, even if another paa-cc made them",
+    )
+    parser.add_argument(
+        "--test-file",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="Tests/FILE",
+        help="only these in `pillow-dispatch-tests`",
     )
     parser.add_argument(
         "--jobs", type=int, default=2, help="how many programs of the corpus are built at once"

@@ -1,6 +1,7 @@
 """The Debian packages that the shipped model is trained on, and how each is exercised."""
 
-from corpus_programs import refuse_for_training
+from arrays_libraries import LIBRARIES
+from corpus_programs import CORPUS, refuse_for_training
 from packages import AUTOCONF, CMAKE, CTEST, Package
 from recipes import (
     CHECKED_BY_NAME,
@@ -463,4 +464,4 @@ TAUGHT = [
 # These are built once more without optimisation, for their pointer pairs.
 UNOPTIMISED = {"mawk", "jbigkit", "bc", "flac", "meschach", "poa", "libdmtx", "tcc", "lhasa"}
 
-refuse_for_training(package.name for package in TAUGHT)
+refuse_for_training((package.name for package in TAUGHT), [*CORPUS, *LIBRARIES])

@@ -154,7 +154,8 @@ read_options() {
 prepare_to_measure() {
   need_llvm
   need_packages python3-dev python3-venv libjpeg-dev zlib1g-dev "libclang-rt-$LLVM-dev" valgrind dpkg-dev \
-    autoconf automake autopoint libtool gettext bison pkg-config cmake ninja-build libogg-dev libgmp-dev libpng-dev flex
+    autoconf automake autopoint libtool gettext bison pkg-config cmake ninja-build libogg-dev libgmp-dev libpng-dev flex \
+    qemu-user
   choose_features
   cargo build --locked --release "${FEATURES[@]}"
   PATH=$(realpath "${CARGO_TARGET_DIR:-target}")/release:$PATH
