@@ -62,7 +62,8 @@ class Project:
         self.flags = ["-O2", "-DNDEBUG", "-w"]
         if self.is_extension:
             self.flags += ["-fPIC", "-fwrapv", f"-I{sysconfig.get_path('include')}"]
-        inputs = [driver, *sorted(DRIVERS.glob("harness.*"))]
+        self.headers = sorted(DRIVERS.glob(f"{program.name}_*.h"))
+        inputs = [driver, *self.headers, *sorted(DRIVERS.glob("harness.*"))]
         ready = (
             self.folder
             / f"ready-{fingerprint(inputs, program, self.flags, PROFILING, MEASURING, clang_version())}"
@@ -83,7 +84,8 @@ class Project:
                 "".join(f'#include "{file}"\n' for file in self.package_files())
             )
         if not self.is_extension:
-            shutil.copy(DRIVERS / "harness.h", self.folder)
+            for header in [DRIVERS / "harness.h", *self.headers]:
+                shutil.copy(header, self.folder)
             run([CLANG, "-O2", "-c", DRIVERS / "harness.c"], cwd=self.folder)
 
     def expand(self, words: str) -> list[str]:
