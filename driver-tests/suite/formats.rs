@@ -269,7 +269,7 @@ fn counts_from_before_branch_counts_open_whole() {
 }
 
 #[test]
-fn a_released_model_leaves_the_questions_about_sites_to_the_shipped_one() {
+fn a_model_of_schema_1_keeps_its_overlaps_and_answers_the_other_questions_with_their_rates() {
     let sandbox = fixture_store();
     sandbox.write("new.c", crate::support::BRIGHTEN);
     let answers = |store: &str, kind: &str| -> Vec<_> {
@@ -277,7 +277,7 @@ fn a_released_model_leaves_the_questions_about_sites_to_the_shipped_one() {
         all.as_array().unwrap().iter().filter(|own| own["kind"] == kind).cloned().collect()
     };
     assert_ne!(answers("", "range"), answers("PAA_STORE=empty", "range"));
-    assert!(!answers("", "long").is_empty() && answers("", "long") == answers("PAA_STORE=empty", "long"));
+    assert!((answers("", "long")[0]["probability"].as_f64().unwrap() - 0.355).abs() < 1e-3);
 }
 
 #[test]

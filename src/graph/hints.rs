@@ -93,7 +93,6 @@ impl Topic {
 }
 
 impl Hint {
-    pub const ROWS_OF_SCHEMA_3: usize = (Topic::SameType as usize + 1) * CATEGORIES;
     pub const ROWS: usize = (Topic::RareValue as usize + 1) * CATEGORIES;
 
     pub fn row(self) -> usize {

@@ -32,8 +32,8 @@ fn product(left: &Array2<f32>, right: ArrayView2<f32>) -> Array2<f32> {
 }
 
 impl Model {
-    /// The answer to each of the graph's queries, from these weights alone.
-    pub(super) fn forward(&self, graph: &Graph) -> Vec<f32> {
+    /// The probability for each of the graph's queries.
+    pub fn predict(&self, graph: &Graph) -> Vec<f32> {
         let width = self.shape.width;
         let shapes = self.shape.tensors();
         let [

@@ -10,18 +10,15 @@ mod infer;
 pub mod labels;
 mod layout;
 pub mod scores;
-mod upgrade;
 
 pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
 
 use crate::format::{Damage, Document, Encoding, Kind};
-use crate::graph::Graph;
 use crate::graph::features::{FIRST_HINT_ROW, SCHEMA};
 use serde::{Deserialize, Serialize};
-use std::sync::LazyLock;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "upgrade::Stored")]
+#[serde(from = "Stored")]
 pub struct Model {
     pub schema: u32,
     /// 0 for the shipped model; each promotion in a store adds one.
@@ -31,26 +28,19 @@ pub struct Model {
     pub tensors: Vec<Vec<f32>>,
 }
 
+/// A model of any schema.
+#[derive(Deserialize)]
+struct Stored(u32, u64, Shape, Vec<Vec<f32>>);
+
+impl From<Stored> for Model {
+    fn from(Stored(schema, generation, shape, tensors): Stored) -> Model {
+        Model { schema, generation, shape, tensors }.upgraded()
+    }
+}
+
 impl Model {
     pub fn shipped() -> Result<Model, Damage> {
         Model::decode(include_bytes!("shipped.model"))
-    }
-
-    /// The probability for each of the graph's queries. The shipped model answers what an old one cannot.
-    pub fn predict(&self, graph: &Graph) -> Vec<f32> {
-        static SHIPPED: LazyLock<Model> = LazyLock::new(|| Model::shipped().expect("a test opens it"));
-        let mut answers = self.forward(graph);
-        if !self.answers_all() && graph.queries.iter().any(|query| !query.question.is_about_overlap()) {
-            let others = answers.iter_mut().zip(SHIPPED.forward(graph)).zip(&graph.queries);
-            others
-                .filter(|(_, query)| !query.question.is_about_overlap())
-                .for_each(|((own, other), _)| *own = other);
-        }
-        answers
-    }
-
-    pub fn answers_all(&self) -> bool {
-        self.schema > upgrade::OVERLAP_ONLY
     }
 
     /// Small seeded weights, from which training starts. A hint that it never meets has no effect.
@@ -71,7 +61,7 @@ impl Document for Model {
     const ENCODING: Encoding = Encoding::Positional;
 
     fn check(&self) -> Result<(), Damage> {
-        if !(upgrade::OVERLAP_ONLY..=SCHEMA).contains(&self.schema) {
+        if self.schema != SCHEMA {
             return Err(Damage::Schema { found: self.schema, expected: SCHEMA });
         }
         let fits = self.shape.is_reasonable()

@@ -177,9 +177,7 @@ fn improve(
     let steps = (EPOCHS * new_nodes / BATCH_NODES).clamp(*STEPS.start(), *STEPS.end());
     let scored_new = taught[..taught.len().min(SCORED_FUNCTIONS)].to_vec();
     let pools = [taught, replayed, reference_replayed].map(|examples| Pool { examples, nodes: BATCH_NODES });
-    // An old model has nothing to go on for the questions about sites.
-    let start = if current.answers_all() { current.clone() } else { Model::shipped()? };
-    let fitted = fit(&start, &pools, steps, generation)?;
+    let fitted = fit(current, &pools, steps, generation)?;
 
     let judge = |model: &Model| {
         let [on_new, on_reference] =
@@ -196,7 +194,7 @@ fn improve(
     let (before, overlaps_before) = judge(current);
     let mut shares = BLENDS.into_iter().filter(|&share| !hold_out || share <= LARGEST_BLEND_WITH_HELD_OUT);
     Ok(shares.find_map(|share| {
-        let candidate = Model { generation, ..blend(&start, &fitted, share) };
+        let candidate = Model { generation, ..blend(current, &fitted, share) };
         let (after, overlaps_after) = judge(&candidate);
         let [on_new, on_held_out, on_reference] =
             [0, 1, 2].map(|set| Scores { before: before[set], after: after[set] });

@@ -7,6 +7,7 @@ mod bounds;
 mod counts;
 mod imports;
 mod layouts;
+mod models;
 mod named;
 pub(super) mod run_files;
 mod units;
