@@ -42,8 +42,8 @@ pub const CELLS_THAT_NEED_NO_FRAME: usize = 5;
 
 // The trial.
 
-/// A share of a site's work. A site that has run is tried if saving so much would repay it.
-pub const HOPED_SHARE: f32 = 0.6;
+/// A share of a site's work, which a trial may find to be saved. A site that needs more to break even gets none.
+pub const MOST_SHARE_FOUND: f32 = 0.6;
 /// A share of the scalar loop's cost. LLVM prices shuffles high, but vectorises only what it finds faster.
 pub const MOST_VECTOR_SHARE: f32 = 0.75;
 /// A factor on the cost of a vector loop that branches on each lane, which LLVM prices as if taking a lane out were free.

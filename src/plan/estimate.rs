@@ -2,7 +2,7 @@
 
 use super::constants::*;
 use super::gamble::{Gamble, Hedge};
-use super::outlook::Outlook;
+use super::outlook::{Outlook, Source};
 use super::saving;
 use crate::analysis::Benefit;
 
@@ -18,6 +18,8 @@ pub struct Estimate {
     /// The same with what it costs the calls that never reach it, and the iterations that wait for it.
     pub repays_burden: bool,
     pub repays_code: bool,
+    /// The share of the site's work that a copy must save to repay all three. `None` unless counts show how it runs.
+    break_even: Option<f32>,
 }
 
 impl Estimate {
@@ -37,7 +39,8 @@ impl Estimate {
                 (outlook.iterations, saving::per_entry(benefit, pass_chance, outlook.iterations), hedge)
             }
         };
-        let net = gain - (benefit.cost_to_function + WAITING * outlook.waiting);
+        let burden = benefit.cost_to_function + WAITING * outlook.waiting;
+        let net = gain - burden;
         let saved = saving::per_iteration(benefit, iterations);
         let most_saved =
             if saving::is_long(benefit, iterations) { saved } else { saved.max(benefit.saved_in_long_runs) };
@@ -47,6 +50,9 @@ impl Estimate {
         let worst_gain = gain - pass_chance * benefit.saved_conditionally * iterations;
         let may_lose = outlook.long_chance.is_none()
             && worst_gain < -TOLERATED_LOSS * benefit.work_per_iteration * iterations;
+        let least_net = PAYBACK * benefit.added_code / outlook.tries(iterations);
+        let to_repay = saving::overhead(benefit) + burden + least_gain.max(least_net);
+        let is_measured = outlook.source == Source::Counts && outlook.long_chance.is_none();
         Estimate {
             iterations,
             hedge,
@@ -54,11 +60,18 @@ impl Estimate {
             saves_enough: most_saved >= least_saving,
             repays_guard: saved >= least_saving && gain >= least_gain && !may_lose,
             repays_burden: net >= least_gain,
-            repays_code: net * outlook.tries(iterations) >= PAYBACK * benefit.added_code,
+            repays_code: net >= least_net,
+            break_even: is_measured
+                .then(|| to_repay / (pass_chance * benefit.work_per_iteration * iterations)),
         }
     }
 
     pub fn pays(&self) -> bool {
         self.repays_guard && self.repays_burden && self.repays_code
+    }
+
+    /// Whether it pays, or would with a saving that LLVM may find and we did not.
+    pub fn is_worth_a_trial(&self) -> bool {
+        self.pays() || self.break_even.is_some_and(|share| share <= MOST_SHARE_FOUND)
     }
 }

@@ -30,6 +30,7 @@ use crate::config::Policy;
 use crate::ir::{EntityRef, Frequencies, Function, FunctionId, LoopId};
 use crate::profile::{Knowledge, LoopName, Measured};
 use calls::Calls;
+use estimate::Estimate;
 use outlook::Outlook;
 
 /// What is known of a function before it is planned.
@@ -124,7 +125,8 @@ impl Plan {
         let tried: Vec<usize> = proposals
             .iter()
             .filter(|(index, _, benefit, outlook)| {
-                weighs && !sites[*index].loops.is_empty() && trial::is_worth_trying(benefit, outlook)
+                let is_open = weighs && !sites[*index].loops.is_empty() && !outlook.rules_out_a_guard();
+                is_open && Estimate::of(benefit, outlook).is_worth_a_trial()
             })
             .map(|proposal| proposal.0)
             .collect();

@@ -19,8 +19,12 @@ pub fn per_iteration(benefit: &Benefit, iterations: f32) -> f32 {
     }
 }
 
+/// For each try of the guard.
+pub fn overhead(benefit: &Benefit) -> f32 {
+    benefit.guard_cost + if is_block(benefit) { 0.0 } else { LOOP_SET_UP }
+}
+
 /// Once its guard is paid for.
 pub fn per_entry(benefit: &Benefit, pass_chance: f32, iterations: f32) -> f32 {
-    let set_up = if is_block(benefit) { 0.0 } else { LOOP_SET_UP };
-    pass_chance * per_iteration(benefit, iterations) * iterations - benefit.guard_cost - set_up
+    pass_chance * per_iteration(benefit, iterations) * iterations - overhead(benefit)
 }

@@ -5,7 +5,6 @@
 
 use super::LoopPlan;
 use super::constants::*;
-use super::estimate::Estimate;
 use super::outlook::{Outlook, Source};
 use crate::analysis::{Benefit, Edit, Version};
 use crate::ir::{Function, LoopId};
@@ -50,14 +49,6 @@ impl LoopCost {
             scalar + TEST / trips
         }
     }
-}
-
-/// Whether our own estimate of the site pays, or the site has run and LLVM might find what we did not.
-pub fn is_worth_trying(benefit: &Benefit, outlook: &Outlook) -> bool {
-    let hoped = HOPED_SHARE * benefit.work_per_iteration;
-    let at_best = Benefit { saved_per_iteration: hoped, saved_in_long_runs: hoped, ..*benefit };
-    let pays = |benefit: &Benefit| Estimate::of(benefit, outlook).pays();
-    !outlook.rules_out_a_guard() && (pays(benefit) || (outlook.source == Source::Counts && pays(&at_best)))
 }
 
 /// The `benefit` with LLVM's costs in it, and whether there were any. `loops` are those of the site.
