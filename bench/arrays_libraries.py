@@ -24,7 +24,7 @@ LIBRARIES = [
         "image",
         "c",
         Debian("leptonlib"),
-        "src/{adaptmap,convolve,enhance,fpix1,grayquant,morph{,seq},numabasic,pix{1,2,conv},rop{,low},rotateam,sarray1,scale1,sel1,utils2}.c",
+        "src/{adaptmap,convolve,enhance,fpix1,grayquant,morph{,seq},numabasic,pix{1,2,conv},rop{,low},rotateam,sarray1,scale1,sel1,utils{1,2}}.c",
         f"-Isource/src {IN_PART}",
         "echo '#define L_LITTLE_ENDIAN' > src/endianness.h",
     ),

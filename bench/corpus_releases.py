@@ -15,6 +15,8 @@ from corpus import LTO, ClangsPgo, copy_store, profile, remembered
 from corpus_builds import PAA_CCS, Build, Project
 
 NO_DISPATCH, BRANCH_COUNTS = {"PAA_DISPATCH": "0"}, {"PAA_PGO": "1"}
+# Not `-ffp-contract=off`, which changes results: by default clang fuses `a * b + c` where it folds constants.
+V3 = ["-march=x86-64-v3", "-mno-fma"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ PAA_PROFILES: dict[str, tuple[Environment, list[str]]] = {
     "profile": ({}, []),
     "pgo-profile": (BRANCH_COUNTS, []),
     # Profiled apart, since `-march` can change a function's code before its counts are looked up.
-    "v3-profile": ({}, ["-march=x86-64-v3", "-mno-fma"]),
+    "v3-profile": ({}, V3),
 }
 # By the name that `--build` takes.
 RELEASES = {
@@ -43,7 +45,7 @@ RELEASES = {
     "paa-pgo-no-dispatch": Release("PAA_PGO, no dispatch", "pgo-profile", NO_DISPATCH),
     "pgo": Release("PGO", "clang"),
     "pgo-lto": Release("PGO, LTO", "clang", flags=LTO),
-    "v3": Release("x86-64-v3", flags=["-march=x86-64-v3", "-ffp-contract=off"]),
+    "v3": Release("x86-64-v3", flags=V3),
 }
 # Written last in a profile's folder, and in a release's.
 PROFILED, BUILT = "profiled.json", "built.json"
