@@ -18,7 +18,7 @@ fn util(entry: &str, operator: &str) -> String {
 fn another_projects_names_lend_nothing_but_its_code_does() {
     let sandbox = Sandbox::new();
     sandbox.write("first/main.c", MAIN);
-    for (folder, operator) in [("first", "+"), ("copy", "+"), ("unrelated", "*")] {
+    for (folder, operator) in [("first", "+"), ("copy", "+"), ("unrelated", "* 1.5f / (x | 1) -")] {
         sandbox.write(format!("{folder}/util.c"), util("process", operator));
     }
     sandbox.sh("cd first; PAA_PGO=1 paa-cc -O2 -DCALLS=200000 *.c; ./a.out; paa export ../all.paa").succeed();

@@ -105,12 +105,12 @@ fn a_help_run_makes_nothing_cold() {
 }
 
 #[test]
-fn an_edit_gives_no_warning_and_costs_only_its_own_function() {
+fn an_edit_gives_no_warning_and_keeps_its_counts_until_there_are_new_ones() {
     let sandbox = profiled();
     sandbox
         .sh("sed -i 's/b->data\\[i\\] += 2;/if (b->data[i] == 7) puts(\"\"); else b->data[i] += 2;/' main.c")
         .succeed();
-    assert_eq!(["brighten", "work"].map(|name| calls(&sandbox, "PAA_MODE=use", name)), [None, Some(1)]);
+    assert_eq!(["brighten", "work"].map(|name| calls(&sandbox, "PAA_MODE=use", name)), [10_000, 1].map(Some));
     sandbox.sh(&format!("{BUILD}; ./main 200000")).succeed();
     assert_eq!(calls(&sandbox, "PAA_MODE=use", "brighten"), Some(2000));
 }

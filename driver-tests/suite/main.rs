@@ -12,6 +12,7 @@ mod counting;
 mod damage;
 mod dataset;
 mod documentation;
+mod edits;
 #[cfg(feature = "train")]
 mod experiments;
 mod farms;

@@ -28,7 +28,7 @@ fn an_edit_of_a_hot_loop_is_stale_until_it_has_run() {
         );
     }
     let said = sandbox.sh("PAA_STRICT=1 paa-cc -O2 main.c -o main; paa status").stdout_text();
-    assert!(said.contains("of the hot code has lost its profile: brighten") && stale_share() > 0.9, "{said}");
+    assert!(said.contains("Changed      brighten") && stale_share() > 0.9, "{said}");
     assert!(sandbox.speculates(&format!("./main; {STRICT}")) && stale_share() == 0.0);
 }
 
@@ -49,4 +49,79 @@ fn feedback_that_is_missing_or_damaged_fails_a_strict_compile() {
     sandbox
         .sh("PAA_STRICT=1 PAA_FEEDBACK=absent.paa paa-cc --version; PAA_MODE=use paa-cc -O2 -c main.c")
         .succeed();
+}
+
+/// After a profile with branch counts, which is frozen in `old.paa`.
+fn frozen(files: &[(&str, &str)]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    files.iter().for_each(|(name, text)| sandbox.write(name, text));
+    sandbox.sh("PAA_PGO=1 paa-cc -O2 *.c; ./a.out; paa export --project . old.paa").succeed();
+    sandbox
+}
+
+const FROZEN: &str = "PAA_STRICT=1 PAA_PGO=1 PAA_FEEDBACK=${HOME%/*}/old.paa paa-cc -c";
+
+#[test]
+fn a_fresh_profile_of_an_interpreter_is_accepted_with_any_flags() {
+    let sandbox = frozen(&[(
+        "main.c",
+        "unsigned char code[] = {1, 2, 1, 3, 2, 1, 0}; volatile int sink;
+         __attribute__((noinline)) int run(unsigned char *p) {
+           for (int a = 0;;) switch (*p++) {
+             case 0: return a;
+             case 1: a += sink; break;
+             case 2: sink = a *= 3; break;
+             case 3: a ^= sink; break;
+             default: a += 7;
+           }
+         }
+         int main(void) { for (int i = 0; i < 100000; i++) sink = run(code); }",
+    )]);
+    for flags in ["-O2", "-O3 -g", "-O1 -fPIC", "-Os -DOTHER"] {
+        sandbox.sh(&format!("{FROZEN} {flags} main.c")).succeed();
+    }
+}
+
+#[test]
+fn a_program_that_never_ran_is_accepted() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "server/main.c",
+        "volatile int sink; int main(void) { for (int i = 0; i < LENGTH; i++) sink = i; }",
+    );
+    sandbox
+        .write("tool/main.c", "int main(int n, char **v) { for (char *p = *v; *p; p++) n += *p; return n; }");
+    sandbox.sh("export PAA_PGO=1; paa-cc -O2 -DLENGTH=2000000 server/main.c; ./a.out").succeed();
+    sandbox
+        .sh("cd server; PAA_PGO=1 paa-cc -O2 -DLENGTH=2000000 main.c; ./a.out; paa export ../old.paa")
+        .succeed();
+    sandbox.sh(&format!("{FROZEN} -O2 -DLENGTH=5 server/main.c; {FROZEN} -O2 tool/main.c")).succeed();
+    sandbox.sh(&format!("cd tool; {FROZEN} -O2 main.c")).succeed();
+}
+
+#[test]
+fn an_edit_of_a_hot_function_with_no_loop_is_refused_even_if_it_was_inlined() {
+    let step = "void odd(void), even(void);
+        static int is_rare(int x) { return x % 100 == 1; }
+        void step(int x) { if (is_rare(x)) odd(); else even(); }
+        int unused(int x) { return x + 1; }";
+    let main = "volatile int sink; void step(int);
+        void odd(void) { sink = 1; }
+        void even(void) { sink = 2; }
+        int main(void) { for (int i = 0; i < 1000000; i++) step(i); }";
+    let sandbox = frozen(&[("step.c", step), ("main.c", main)]);
+    let compile = format!("{FROZEN} -O2 step.c");
+    for (old, new, stale) in [
+        ("x + 1", "x * 9", None),
+        ("else even();", "else if (x % 7) even();", Some("step")),
+        ("100", "10", Some("is_rare")),
+    ] {
+        sandbox.write("step.c", step.replace(old, new));
+        match stale {
+            Some(name) => {
+                assert!(sandbox.sh(&compile).failure_text().contains(&format!("`{name}` is stale")))
+            }
+            None => drop(sandbox.sh(&compile).succeed()),
+        }
+    }
 }

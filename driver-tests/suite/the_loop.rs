@@ -91,11 +91,12 @@ fn a_profile_survives_another_folder_comments_and_debug_info() {
 }
 
 #[test]
-fn an_edited_function_loses_its_counts_and_the_model_answers() {
+fn the_model_answers_for_a_new_function() {
     let sandbox = Sandbox::new();
     sandbox.sh("paa-cc -O2 main.c -o main; ./main overlap").succeed();
     assert!(!sandbox.speculates("paa-cc -O2 -c main.c"));
-    sandbox.write("main.c", BRIGHTEN.replace("+= 2", "+= 3"));
+    let darken = "void darken(struct bytes *b) { for (int i = 0; i < b->length; i++) b->data[i] -= 3; }";
+    sandbox.write("main.c", format!("{BRIGHTEN}{darken}"));
     assert!(!sandbox.speculates(BY_PROFILE));
     assert!(sandbox.speculates("paa-cc -O2 -c main.c"));
 }

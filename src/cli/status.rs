@@ -5,7 +5,7 @@ use super::{Context, train::HOW_TO_ADD_TRAINER};
 use crate::config::{Mode, NO_PROJECT, Settings};
 use crate::driver::installation::sibling;
 use crate::report::project::{self, Summary};
-use crate::report::text::percent;
+use crate::report::text::freshness;
 use crate::store::activity::Reason;
 use crate::store::{Store, feedback::Feedback, origins::Origins, scope::Scope};
 use anyhow::Result;
@@ -144,16 +144,13 @@ impl fmt::Display for Status {
                 counted(project.candidates, "candidate loop")
             ),
         )?;
-        if let Some(first) = project.stale_functions.first() {
-            let others = project.stale_functions.len() - 1;
-            let more = if others > 0 { format!(" and {others} more") } else { String::new() };
-            row(
-                "Stale",
-                format!(
-                    "{} of the hot code has lost its profile: {first}{more}",
-                    percent(project.stale_share)
-                ),
-            )?;
+        if let Some(shares) = freshness(&project.freshness) {
+            row("Profile", shares)?;
+        }
+        match &project.freshness.stale_functions[..] {
+            [] => {}
+            [only] => row("Changed", only.clone())?,
+            [first, others @ ..] => row("Changed", format!("{first} and {} more", others.len()))?,
         }
         let mut reasons: Vec<_> = self.stood_aside.iter().collect();
         reasons.sort_by_key(|(reason, count)| (reason.is_routine(), std::cmp::Reverse(**count)));

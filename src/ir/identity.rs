@@ -55,11 +55,6 @@ impl FunctionId {
         Self::from_hash(xxh3_64(words.map(u64::to_le_bytes).as_flattened()))
     }
 
-    /// Names a function whatever its text. The file's name tells one `main` from another.
-    pub fn of_name(file: &str, function: &str) -> Self {
-        Self::from_hash(xxh3_64(format!("{file}:{function}").as_bytes()))
-    }
-
     /// Zero is kept for empty slots.
     fn from_hash(hash: u64) -> Self {
         Self((hash >> (64 - Self::BITS)).max(1))

@@ -4,23 +4,29 @@
 //! area of their own, so they need no profile runtime and last as all our counts do.
 
 use super::host::{Function, Host, guarded};
+use super::original::{Original, defined, definition};
 use super::probes::Probes;
 use super::shim::{self, Counted, Record};
+use super::sketch::{self, Sketched};
 use crate::config::root_around;
-use crate::profile::{CountsUsed, Definition, FunctionBranches, Matched, SourceCode, SourceId};
+use crate::profile::{Carried, CountsUsed, Definition, FunctionBranches, Matched, SourceCode, SourceId};
 use crate::request::{Request, names_file, names_function};
 use crate::store::Store;
 use crate::store::feedback::Feedback;
 use crate::store::recorder::Recorder;
 use anyhow::Result;
+use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::module::Linkage;
 use inkwell::values::AsValueRef;
 use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-/// Waits for the pass, which runs later and writes the compile's record.
+/// These wait for the pass, which runs later and writes the compile's record.
 static COUNTS_USED: Mutex<Option<CountsUsed>> = Mutex::new(None);
+static CARRIED: Mutex<Vec<(u32, f32)>> = Mutex::new(Vec::new());
 
 /// What is worked out before any pass has run.
 pub struct Prepared {
@@ -29,6 +35,19 @@ pub struct Prepared {
     source: SourceId,
     /// By name.
     bodies: FxHashMap<u64, u64>,
+    /// Whether this very code has been profiled. Its functions then take nothing from any others.
+    is_profiled: bool,
+}
+
+/// Gives counts to the functions whose control flow is no longer the one that was counted.
+struct Carrier<'c> {
+    prepared: &'c Prepared,
+    matched: &'c Matched,
+    /// By name.
+    functions: &'c FxHashMap<u64, Function>,
+    /// As `Staleness::carried`.
+    shares: Vec<(u32, f32)>,
+    failure: Result<()>,
 }
 
 pub fn are_wanted() -> bool {
@@ -37,6 +56,10 @@ pub fn are_wanted() -> bool {
 
 pub fn take_counts_used() -> Option<CountsUsed> {
     COUNTS_USED.lock().ok()?.take()
+}
+
+pub fn take_carried() -> Vec<(u32, f32)> {
+    CARRIED.lock().map(|mut shares| std::mem::take(&mut *shares)).unwrap_or_default()
 }
 
 fn note_counts_used(request: &Request, source: SourceCode, matched: &Matched) {
@@ -69,14 +92,21 @@ fn prepare_requested(host: &Host, request: Request) -> Result<Option<Prepared>> 
     let functions: Vec<Definition> = defined(host).map(|function| definition(function, &none_yet)).collect();
     let id = SourceId::new(&path_of_source(host, &request), request.macros, &functions);
     let mut source = SourceCode { id, functions };
-    if !request.mode.records() && !feedback.branches().may_match(&source) {
+    let is_profiled = feedback.history_for(id.code).of_code(id.code).is_some();
+    let may_have_counts = || {
+        let (pools, all) = (feedback.branches(), defined(host).zip(&source.functions));
+        let stems = all.filter(|own| !own.1.is_shared).map(|own| sketch::stem(own.0));
+        pools.may_match(&source)
+            || (!is_profiled && pools.may_have_relatives(&source, &stems.collect::<Vec<_>>()))
+    };
+    if !request.mode.records() && !may_have_counts() {
         // Headers bring thousands, and most are inlined at once.
         source.functions.retain(|function| !function.is_shared);
         note_counts_used(&request, source, &Matched::default());
         return Ok(None);
     }
     let bodies = source.functions.iter().map(|function| (function.name, function.body)).collect();
-    Ok(Some(Prepared { request, feedback, source: id, bodies }))
+    Ok(Some(Prepared { request, feedback, source: id, bodies, is_profiled }))
 }
 
 /// A frozen build holds nothing of its folder.
@@ -90,22 +120,6 @@ fn path_of_source(host: &Host, request: &Request) -> PathBuf {
     whole.strip_prefix(root).unwrap_or(whole.file_name().unwrap_or_default().as_ref()).to_owned()
 }
 
-fn defined(host: &Host) -> impl Iterator<Item = Function> {
-    host.module.get_functions().filter(|function| function.count_basic_blocks() > 0)
-}
-
-fn definition(function: Function, original_bodies: &FxHashMap<u64, u64>) -> Definition {
-    // SAFETY: a live function.
-    let name = unsafe { shim::paa_branch_name(function.as_value_ref()) };
-    // SAFETY: as above.
-    let as_it_is = || unsafe { shim::paa_hash_body(function.as_value_ref()) };
-    let is_shared = matches!(
-        function.get_linkage(),
-        Linkage::LinkOnceAny | Linkage::LinkOnceODR | Linkage::WeakODR | Linkage::AvailableExternally
-    );
-    Definition { name, body: original_bodies.get(&name).copied().unwrap_or_else(as_it_is), is_shared }
-}
-
 pub fn run(host: &Host, prepared: Prepared) {
     if let Err(error) = guarded(|| prepared.profile(host)) {
         let store = prepared.request.store.as_ref().map(Store::at);
@@ -116,10 +130,16 @@ pub fn run(host: &Host, prepared: Prepared) {
 
 impl Prepared {
     fn profile(&self, host: &Host) -> Result<()> {
-        let functions = defined(host).map(|function| definition(function, &self.bodies)).collect();
-        let source = SourceCode { id: self.source, functions };
-        let matched = self.feedback.branches().matching(&source);
-        note_counts_used(&self.request, source, &matched);
+        let definitions: Vec<Definition> = defined(host).map(|own| definition(own, &self.bodies)).collect();
+        let functions: FxHashMap<u64, Function> =
+            definitions.iter().map(|own| own.name).zip(defined(host)).collect();
+        let (source, pools) =
+            (SourceCode { id: self.source, functions: definitions }, self.feedback.branches());
+        let mut matched = pools.matching(&source);
+        note_counts_used(&self.request, source.clone(), &matched);
+        if !self.is_profiled {
+            pools.add_relatives(&mut matched, &source, |name| Some(Sketched::of(functions[&name])?.sketch));
+        }
 
         let words: Vec<Vec<u64>> = matched.functions.0.values().map(flattened).collect();
         let records = matched.functions.0.iter().zip(&words).map(|((key, own), words)| {
@@ -132,7 +152,15 @@ impl Prepared {
         });
         let records: Vec<Record> = records.collect();
         let counts = self.request.mode.records();
-        // SAFETY: a live module, and records whose words outlive the call and have the lengths that they state.
+        let mut carrier = Carrier {
+            prepared: self,
+            matched: &matched,
+            functions: &functions,
+            shares: Vec::new(),
+            failure: Ok(()),
+        };
+        // SAFETY: a live module, records whose words outlive the call and have the lengths that they state, and
+        // the context that `carry` expects.
         unsafe {
             shim::paa_profile_branches(
                 host.raw,
@@ -140,16 +168,25 @@ impl Prepared {
                 counts,
                 records.as_ptr(),
                 records.len(),
-                shim::Levels { mean: matched.levels.mean, least_hot: matched.levels.least_hot },
+                carrier.levels(),
+                shim::Carrier { context: (&raw mut carrier).cast(), carry },
             )
         };
-        if counts { self.lower_counters(host) } else { Ok(()) }
+        if let Ok(mut shares) = CARRIED.lock() {
+            *shares = carrier.shares;
+        }
+        if counts {
+            self.lower_counters(host)?;
+        }
+        carrier.failure
     }
 
     fn lower_counters(&self, host: &Host) -> Result<()> {
         // LLVM's name for a local function holds its file's path, as the command gave it.
         let hides_folder = self.request.feedback.is_some() && Path::new(&host.source()).is_absolute();
         let mut probes = Probes::new(host, true, 0);
+        let counted = defined(host).map(|own| (definition(own, &self.bodies).name, own));
+        let version = Original::noted().map(|original| original.layout(counted, false));
         for function in defined(host).collect::<Vec<_>>() {
             let is_excluded = names_function(&self.request.exclude, &function.get_name().to_string_lossy());
             let definition = definition(function, &self.bodies);
@@ -164,7 +201,48 @@ impl Prepared {
         }
         // SAFETY: a live module.
         unsafe { shim::paa_finish_counters(host.raw, host.module.as_mut_ptr()) };
-        probes.link_branches(&self.request, self.source)
+        probes.link_branches(&self.request, self.source, version)
+    }
+}
+
+unsafe extern "C" fn carry(context: *mut c_void, function: LLVMValueRef, has_counts: bool) {
+    // SAFETY: `profile` passes this, and the shim a live function.
+    let (carrier, function) = unsafe { (&mut *context.cast::<Carrier>(), Function::new(function)) };
+    // A panic must not unwind into the shim.
+    let outcome = guarded(|| {
+        function.into_iter().for_each(|function| carrier.visit(function, has_counts));
+        Ok(())
+    });
+    if outcome.is_err() {
+        carrier.failure = outcome;
+    }
+}
+
+impl Carrier<'_> {
+    fn levels(&self) -> shim::Levels {
+        shim::Levels { mean: self.matched.levels.mean, least_hot: self.matched.levels.least_hot }
+    }
+
+    fn visit(&mut self, function: Function, has_counts: bool) {
+        let own = definition(function, &self.prepared.bodies);
+        if let Some(share) = if has_counts { Some(1.0) } else { self.carry_over(function, own) } {
+            let earlier_name = self.matched.relatives.get(&own.name).unwrap_or(&own.name);
+            self.shares.push((*earlier_name as u32, share));
+        }
+    }
+
+    /// Returns the share of the old function's work that was found again.
+    fn carry_over(&self, function: Function, own: Definition) -> Option<f32> {
+        let variants = self.matched.functions.variants_of(own.name).map(|(_, variant)| variant);
+        let mut variants =
+            variants.filter(|old| old.body == own.body || !self.prepared.is_profiled).peekable();
+        variants.peek()?;
+        let sketched = Sketched::of(function)?;
+        let all = variants.filter_map(|old| Some((old, Carried::to(&sketched.sketch, old)?)));
+        let (_, best) = all
+            .max_by_key(|(old, carried)| (old.body == own.body, Reverse(old.age), carried.share.to_bits()))?;
+        sketched.annotate(&best, self.levels(), |name| self.functions.get(&name).copied());
+        Some(best.share)
     }
 }
 

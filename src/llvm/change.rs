@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::study::Study;
 use super::{fault, frames, reentry, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
-use crate::ir::{Function, FunctionId};
+use crate::ir::Function;
 use crate::plan::{Hedge, Plan, Recursion, SitePlan};
 use anyhow::{Result, ensure};
 
@@ -21,18 +21,11 @@ struct Change<'a> {
 }
 
 /// Returns whether the function changed. A failure leaves it as it was.
-pub fn carry_out(
-    host: &Host,
-    probes: &mut Probes,
-    study: &Study,
-    plan: &Plan,
-    name: FunctionId,
-) -> Result<bool> {
+pub fn carry_out(host: &Host, probes: &mut Probes, study: &Study, plan: &Plan) -> Result<bool> {
     let speculates = plan.sites.iter().any(|site| site.speculated().is_some());
     let counts = plan.sites.iter().flat_map(|site| &site.loops).any(|own| own.is_counted);
     let has_probes = counts || !study.surveys.is_empty() || !study.pointers.is_empty();
-    let (mut own, function, mut outlined) =
-        (probes.of_function(study, name), study.snapshot.handle, Vec::new());
+    let (mut own, function, mut outlined) = (probes.of_function(study), study.snapshot.handle, Vec::new());
     if speculates || has_probes {
         host.transact(function, || {
             plan.counted_calls.map(|name| own.count_calls(name)).transpose()?;

@@ -1,8 +1,10 @@
 //! The pass: study the whole module, plan each function, carry out the plans, and record what was done.
 
 use super::callers::Callers;
+use super::edits::Edits;
 use super::frames::{self, Recursive};
 use super::host::{self, Host, guarded};
+use super::original::Original;
 use super::probes::Probes;
 use super::questions::Questions;
 use super::snapshot::Snapshot;
@@ -14,10 +16,11 @@ use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
 use crate::ir::{Barrier, FunctionId};
 use crate::plan::{Answers, Findings, Plan, Probing, Recursion, counted_outside_loops};
-use crate::profile::counted_as;
+use crate::profile::{Knowledge, counted_as};
 use crate::request::{Request, names_file, names_function};
-use crate::store::feedback::{Feedback, ModuleFeedback};
+use crate::store::feedback::Feedback;
 use crate::store::recorder::Recorder;
+use crate::store::staleness::Staleness;
 use crate::store::units::FunctionRecord;
 use crate::store::{Store, activity::Reason, strict};
 use anyhow::{Context as _, Result};
@@ -48,6 +51,7 @@ pub fn start(host: &Host) {
         let is_excluded = names_function(&request.exclude, &function.get_name().to_string_lossy());
         tags::add(function, is_excluded);
     }
+    Original::note(host, &request);
 }
 
 pub fn run(host: &Host, level: u8) -> bool {
@@ -93,7 +97,9 @@ fn run_requested(host: &Host, request: &Request, level: u8) -> Result<bool> {
     let studies = pass.study_module()?;
     let module =
         (!studies.is_empty()).then(|| counted_as(FunctionId::of_module(pass.hashes.iter().copied())));
-    let changed = module.map_or(Ok(false), |module| pass.plan_and_change(&studies, module))?;
+    let edits = if module.is_some() || request.pgo { pass.find_edits() } else { Edits::default() };
+    let changed = module.map_or(Ok(false), |module| pass.plan_and_change(&studies, module, &edits))?;
+    pass.recorder.note_staleness(edits.staleness);
     if request.pgo {
         // Counters and counts change what is inlined, and so every frame.
         host.module.get_functions().for_each(frames::lift_limit);
@@ -267,7 +273,7 @@ impl<'h> Pass<'h> {
         Ok(answers)
     }
 
-    fn plan(&self, (study, answers): &Studied, known: &ModuleFeedback) -> (Plan, FunctionRecord) {
+    fn plan(&self, (study, answers): &Studied, known: &impl Knowledge) -> (Plan, FunctionRecord) {
         let Study { snapshot, id, sites, tags, branches, .. } = study;
         let findings = Findings {
             function: &snapshot.function,
@@ -281,30 +287,51 @@ impl<'h> Pass<'h> {
         };
         let bench = Bench { host: self.host, function: snapshot.handle, sites };
         let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(study));
-        let source = self.host.source();
-        let record = record::of(study, answers, &plan, source.rsplit('/').next().unwrap_or_default());
+        let record = record::of(study, answers, &plan);
         (plan, record)
     }
 
+    fn is_strict(&self) -> bool {
+        self.request.strict && self.request.relies_on_feedback()
+    }
+
+    /// Also fails a strict compile whose profile is stale.
+    fn find_edits(&self) -> Edits {
+        let Some(original) = Original::noted() else { return Edits::default() };
+        let edits = Edits::of(&original, self.feedback, self.request.pgo.then(super::branches::take_carried));
+        let complaint = edits.staleness.as_ref().and_then(Staleness::complaint);
+        complaint.filter(|_| self.is_strict()).inspect(|cause| fail_strictly(self.host, cause));
+        edits
+    }
+
     /// Returns whether the module changed.
-    fn plan_and_change(&mut self, studies: &[Studied<'h>], module: FunctionId) -> Result<bool> {
-        let known = self.feedback.of_module(module);
+    fn plan_and_change(
+        &mut self,
+        studies: &[Studied<'h>],
+        module: FunctionId,
+        edits: &Edits,
+    ) -> Result<bool> {
+        let counts = self.feedback.of_module(module);
+        if self.is_strict() && !counts.has_counts() {
+            fail_strictly(self.host, strict::MISSING);
+        }
+        let known = edits.carrying(&counts);
+        // Branch counts, where there are any, tell more exactly where the work is.
+        let counted = studies.iter().filter(|_| !Probes::count_branches_in(self.host));
+        let counted = counted.map(|(study, _)| (study.id.0, study.snapshot.handle));
+        let original = Original::noted().filter(|_| self.request.mode.records());
+        let version = original.map(|original| original.layout(counted, true));
         let plans: Vec<_> = studies
             .iter()
             .filter_map(|own| {
                 Some((&own.0, self.attempt(own.0.snapshot.handle, |pass| Ok(pass.plan(own, &known)))?))
             })
             .collect();
-        if self.request.strict && self.request.relies_on_feedback() {
-            let complaint = strict::complaint(&known, plans.iter().map(|(_, (_, record))| record));
-            complaint.inspect(|cause| fail_strictly(self.host, cause));
-        }
         let most_pointers = studies.iter().map(|own| own.0.pointers.len()).max().unwrap_or(0);
         let (mut probes, mut changed) =
             (Probes::new(self.host, self.request.mode == Mode::Auto, most_pointers), false);
         for (study, (plan, record)) in plans {
-            let carry_out =
-                |pass: &mut Self| change::carry_out(pass.host, &mut probes, study, &plan, record.name_hash);
+            let carry_out = |pass: &mut Self| change::carry_out(pass.host, &mut probes, study, &plan);
             let outcome = self.attempt(study.snapshot.handle, carry_out);
             // A function that was restored is made of new instructions.
             changed |= outcome != Some(false);
@@ -312,7 +339,7 @@ impl<'h> Pass<'h> {
         }
         if self.request.mode.records() {
             self.recorder.expect_runs();
-            probes.link(self.request, module)?;
+            probes.link(self.request, module, version)?;
         }
         Ok(changed || self.request.mode.records())
     }

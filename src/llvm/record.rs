@@ -3,12 +3,12 @@
 use super::shim;
 use super::study::Study;
 use crate::analysis::{Obstacle, Refusal, Region, Site, Version};
-use crate::ir::{Barrier, Function, FunctionId, Op};
+use crate::ir::{Barrier, Function, Op};
 use crate::plan::{self, Answers, Candidate, Decision, LoopPlan, Plan, SitePlan};
 use crate::store::units::{Cause, FunctionRecord, GuardRecord, LoopRecord, Outcome, Price, SiteRecord};
 
 /// Must come before the function changes, which loses its places.
-pub fn of(study: &Study, answers: &[Answers], plan: &Plan, file_name: &str) -> FunctionRecord {
+pub fn of(study: &Study, answers: &[Answers], plan: &Plan) -> FunctionRecord {
     let name = study.snapshot.function.name.clone();
     let sites = study.sites.iter().zip(answers).zip(&plan.sites);
     let sites = sites.map(|((site, answers), planned)| of_site(study, site, answers, planned));
@@ -17,7 +17,6 @@ pub fn of(study: &Study, answers: &[Answers], plan: &Plan, file_name: &str) -> F
         size: outside.instructions,
         calls: outside.calls,
         id: study.id,
-        name_hash: FunctionId::of_name(file_name, &name),
         demangled: demangled(&name),
         name,
         sites: sites.collect(),
@@ -25,7 +24,7 @@ pub fn of(study: &Study, answers: &[Answers], plan: &Plan, file_name: &str) -> F
     }
 }
 
-fn demangled(symbol: &str) -> Option<String> {
+pub fn demangled(symbol: &str) -> Option<String> {
     /// Templates can make a name far longer than anyone reads.
     const MAX_BYTES: usize = 1024;
     let mut text = [0; MAX_BYTES];

@@ -65,6 +65,13 @@ pub struct Record {
 }
 
 #[repr(C)]
+pub struct Carrier {
+    pub context: *mut c_void,
+    pub carry: unsafe extern "C" fn(*mut c_void, Value, bool),
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Levels {
     pub mean: u64,
     pub least_hot: u64,
@@ -184,6 +191,7 @@ unsafe extern "C" {
         records: *const Record,
         count: usize,
         levels: Levels,
+        carrier: Carrier,
     );
     pub fn paa_lower_counters(
         host: HostRef,

@@ -3,6 +3,7 @@
 //! One name may stand for several functions: in files of one name, under other macros, or before and after
 //! an edit. Each is a *variant* with counts of its own, and `matching` chooses among them.
 
+use super::Sketch;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -11,6 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// LLVM gives the greatest counts a meaning of their own.
 const MAX_COUNT: u64 = 1 << 55;
+/// A function in which nothing was counted this often is unknown, as one that never ran is.
+const ENOUGH_IN_A_FUNCTION: u64 = 100;
 /// A variant is forgotten once its function has had so many new ones since it was last counted.
 const MAX_AGE: u8 = 12;
 /// What stands for the values that found no room: no function, and a size too large to matter.
@@ -40,6 +43,13 @@ pub struct SourceId {
     pub code: u64,
 }
 
+/// A source file that is being compiled.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SourceCode {
+    pub id: SourceId,
+    pub functions: Vec<Definition>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct BranchKey {
     /// As in `Definition`.
@@ -65,6 +75,8 @@ pub struct FunctionBranches {
     pub counters: Vec<u64>,
     /// The targets of each indirect call, by `Definition::name`, and the sizes of each `memcpy` or the like.
     pub values: [Vec<Histogram>; 2],
+    /// `None` if it never ran, or was counted by a release up to 0.6.
+    pub sketch: Option<Sketch>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,6 +117,10 @@ pub(super) fn add(total: &mut u64, more: u64) {
     *total = total.saturating_add(more).min(MAX_COUNT);
 }
 
+pub(super) fn is_telling(function: &FunctionBranches) -> bool {
+    function.counters.iter().any(|&count| count >= ENOUGH_IN_A_FUNCTION)
+}
+
 impl FunctionBranches {
     fn lengths(&self) -> [usize; 3] {
         [self.counters.len(), self.values[0].len(), self.values[1].len()]
@@ -117,6 +133,7 @@ impl FunctionBranches {
         self.source = self.source.min(more.source);
         self.link_name = self.link_name.min(more.link_name);
         self.age = self.age.min(more.age);
+        self.sketch = self.sketch.take().or_else(|| more.sketch.clone());
         self.counters.iter_mut().zip(&more.counters).for_each(|(total, &more)| add(total, more));
         for (total, more) in self.values.iter_mut().flatten().zip(more.values.iter().flatten()) {
             more.iter().for_each(|(&value, &count)| add(total.entry(value).or_default(), count));
@@ -129,6 +146,7 @@ impl Branches {
         let zeroed = || FunctionBranches {
             counters: vec![0; more.counters.len()],
             values: more.values.each_ref().map(|sites| vec![Histogram::new(); sites.len()]),
+            sketch: None,
             ..*more
         };
         self.0.entry(key).or_insert_with(zeroed).add(more);
@@ -145,6 +163,7 @@ impl Branches {
         self.0.retain(|key, old| {
             if let Some(latest) = later.0.get(key) {
                 (old.source, old.link_name, old.age) = (latest.source, latest.link_name, latest.age);
+                old.sketch.take_if(|_| latest.sketch.is_some());
             } else if changed.contains(&(key.name, old.source.path)) {
                 old.age = old.age.saturating_add(1);
             }

@@ -7,7 +7,7 @@
 //! stacks, so the stack's address picks the stripe. That avoids contention without thread-local
 //! storage, which can allocate, can make `dlopen` fail, and limits how an object may be linked.
 
-use super::{Definition, LoopName, SourceId, TallyIndex};
+use super::{Definition, LoopName, Sketch, SourceId, SourceLayout, TallyIndex};
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::ir::FunctionId;
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,10 @@ pub struct Layout {
     pub functions: Vec<FunctionLayout>,
     pub source: SourceId,
     pub branches: Vec<BranchLayout>,
+    /// For each of `branches`.
+    pub sketches: Vec<Option<Sketch>>,
+    /// `None` at `-O0`.
+    pub version: Option<SourceLayout>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,8 +61,6 @@ pub struct BranchLayout {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FunctionLayout {
     pub id: FunctionId,
-    /// Stays the same when the function is edited.
-    pub name: FunctionId,
     pub loops: Vec<LoopLayout>,
     pub tallies: Vec<Tallies>,
 }
@@ -148,13 +150,18 @@ impl Document for Layout {
         let fits = |id: FunctionId| id.0 >> FunctionId::BITS == 0;
         let is_sound = |function: &FunctionLayout| {
             let names = function.loops.iter().map(|own| own.name.function);
-            names.chain([function.id, function.name]).all(fits)
+            names.chain([function.id]).all(fits)
                 && function.tallies.iter().all(|own| {
                     u64::from(own.first.slot) + u64::from(own.count) / super::LANES as u64 <= 4093
                         && usize::from(own.first.lane) < super::LANES
                 })
         };
-        if fits(self.module) && self.functions.iter().all(is_sound) { Ok(()) } else { Err(Damage::Contents) }
+        let has_sound_sketches = self.sketches.iter().flatten().all(Sketch::is_sound);
+        if has_sound_sketches && fits(self.module) && self.functions.iter().all(is_sound) {
+            Ok(())
+        } else {
+            Err(Damage::Contents)
+        }
     }
 }
 

@@ -1,30 +1,23 @@
 //! Chooses the branch counts that belong to the code being compiled.
 //!
 //! A project's own counts follow a function by its name. Any others must prove themselves by its body,
-//! since unrelated projects have a `process` in `util.c` too.
+//! since unrelated projects have a `process` in `util.c` too. A function whose name has no counts gets
+//! those of the one that `relatives` finds for it.
 
-use super::branches::{UNKNOWN_BODY, add, hash_of_words};
-use super::{BranchKey, Branches, Definition, FunctionBranches, SourceId};
+use super::branches::{UNKNOWN_BODY, add, hash_of_words, is_telling};
+use super::relatives::Relatives;
+use super::{BranchKey, Branches, Definition, FunctionBranches, Sketch, SourceCode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 
 /// With fewer counts in all, the runs did no real work.
 const ENOUGH_IN_ALL: u64 = 100_000;
-/// A function in which nothing was counted this often is unknown, as one that never ran is.
-const ENOUGH_IN_A_FUNCTION: u64 = 100;
 /// The hot counts are the greatest that make up this share of all. LLVM takes 0.99, but its inliner also
 /// leaves a callee's cold blocks out of its size, and with our counts none are cold.
 const HOT_SHARE: f64 = 0.999;
 /// Counts that keep within one of so many steps to a doubling are taken to give the same code.
 const STEPS_OF_CHANGE: f64 = 16.0;
-
-/// A source file that is being compiled.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SourceCode {
-    pub id: SourceId,
-    pub functions: Vec<Definition>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
@@ -55,6 +48,8 @@ pub struct Matched {
     /// another file goes by its `link_name`.
     pub functions: Branches,
     pub levels: Levels,
+    /// By a function's name, that of the relative whose counts it has.
+    pub relatives: FxHashMap<u64, u64>,
 }
 
 /// Of all the counters in the project, so that every file is judged alike.
@@ -72,10 +67,6 @@ pub struct CountsUsed {
     pub is_frozen: bool,
 }
 
-fn is_telling(function: &FunctionBranches) -> bool {
-    function.counters.iter().any(|&count| count >= ENOUGH_IN_A_FUNCTION)
-}
-
 impl Pool<'_> {
     fn variants_of(&self, function: &Definition) -> impl Iterator<Item = &FunctionBranches> {
         self.counts.variants_of(function.name).map(|(_, variant)| variant)
@@ -84,16 +75,6 @@ impl Pool<'_> {
     /// Release 0.5 kept no bodies, so its exports are taken at their word.
     fn has_body_of(&self, variant: &FunctionBranches, function: &Definition) -> bool {
         variant.body == function.body || (variant.body == UNKNOWN_BODY && self.owner != Owner::OtherProject)
-    }
-
-    fn is_from(&self, variant: &FunctionBranches, function: &Definition, source: &SourceCode) -> bool {
-        variant.source.name == source.id.name && self.has_body_of(variant, function)
-    }
-
-    /// Whether it may have counted this file.
-    fn may_know(&self, source: &SourceCode) -> bool {
-        let has = |function| self.variants_of(function).any(|own| self.is_from(own, function, source));
-        self.owner == Owner::ThisProject || source.functions.iter().any(has)
     }
 
     /// Whether it has surely counted this file, before an edit or as it is.
@@ -106,26 +87,50 @@ impl Pool<'_> {
             || source.functions.iter().any(has_code)
     }
 
+    /// Whether it may have counted this file.
+    fn may_know(&self, source: &SourceCode) -> bool {
+        let is_of_file =
+            |own: &FunctionBranches| own.source.name == source.id.name || own.source.code == source.id.code;
+        let has = |function: &Definition| {
+            let mut variants = self.variants_of(function);
+            variants.any(|own| is_of_file(own) && self.has_body_of(own, function))
+        };
+        self.owner == Owner::ThisProject || source.functions.iter().any(has)
+    }
+
+    /// Each function of the file, with the variants of its name that are its own.
+    fn namesakes<'s>(
+        &self,
+        source: &'s SourceCode,
+    ) -> impl Iterator<Item = (&'s Definition, Vec<(&BranchKey, &FunctionBranches)>)> {
+        let (may_know_file, knows_file) = (self.may_know(source), self.knows(source));
+        source.functions.iter().map(move |function| {
+            let fits = |variant: &FunctionBranches| {
+                let is_in_file = variant.source.name == source.id.name;
+                let has_body = self.has_body_of(variant, function);
+                if knows_file {
+                    is_in_file || has_body || function.is_shared
+                } else {
+                    is_in_file && has_body && !function.is_shared
+                }
+            };
+            (
+                function,
+                self.counts.variants_of(function.name).filter(|own| may_know_file && fits(own.1)).collect(),
+            )
+        })
+    }
+
     /// For each shape of each function, the sum of the variants that are most like it.
     fn matching(&self, source: &SourceCode) -> Branches {
         let mut found = Branches::default();
-        let knows_file = self.knows(source);
-        for function in &source.functions {
-            let fits = |variant: &FunctionBranches| {
-                if knows_file {
-                    let is_elsewhere = variant.source.name != source.id.name && !function.is_shared;
-                    !is_elsewhere || self.has_body_of(variant, function)
-                } else {
-                    !function.is_shared && self.is_from(variant, function, source)
-                }
-            };
+        for (function, variants) in self.namesakes(source) {
             let home = source.id.as_home_of(*function);
             let likeness = |variant: &FunctionBranches| {
                 let is_same_file = variant.source.path == home.path || variant.source.code == home.code;
                 let is_same_body = variant.body == function.body;
                 (is_same_file, is_telling(variant), is_same_body, variant.source.macros == home.macros)
             };
-            let variants: Vec<_> = self.counts.variants_of(function.name).filter(|own| fits(own.1)).collect();
             for of_one_shape in variants.chunk_by(|a, b| a.0.shape == b.0.shape) {
                 let best = of_one_shape.iter().map(|own| likeness(own.1)).max();
                 for (key, variant) in of_one_shape.iter().filter(|own| Some(likeness(own.1)) == best) {
@@ -145,8 +150,14 @@ impl Pool<'_> {
             let latest = variants.min_by_key(|variant| (!is_telling(variant), variant.age));
             latest.filter(|_| !near.contains(&name)).map_or(name, |variant| variant.link_name)
         };
-        for targets in found.0.values_mut().flat_map(|function| &mut function.values[0]) {
-            *targets = targets.iter().map(|(&name, &count)| (renamed(name), count)).collect();
+        rename_targets(found, renamed);
+    }
+}
+
+fn rename_targets(functions: &mut Branches, renamed: impl Fn(u64) -> u64) {
+    for targets in functions.0.values_mut().flat_map(|function| &mut function.values[0]) {
+        for (name, count) in std::mem::take(targets) {
+            add(targets.entry(renamed(name)).or_default(), count);
         }
     }
 }
@@ -191,7 +202,56 @@ impl<'c> BranchPools<'c> {
         }
         let mut known = self.levels.borrow_mut();
         let levels = *known.entry(drawn_on).or_insert_with_key(|drawn_on| self.levels_in(drawn_on));
-        Matched { functions, levels }
+        Matched { functions, levels, ..Matched::default() }
+    }
+
+    /// Those that may hold an earlier state of this project, with their positions.
+    fn of_this_project(&self) -> impl Iterator<Item = (usize, &Pool<'c>)> {
+        let pools = self.pools.iter().enumerate();
+        pools.filter(|(_, pool)| pool.owner != Owner::OtherProject && pool.total >= ENOUGH_IN_ALL)
+    }
+
+    /// If not, no function has moved to the file from another. `stems` are those of its own functions.
+    pub fn may_have_relatives(&self, source: &SourceCode, stems: &[u32]) -> bool {
+        self.of_this_project().any(|(_, pool)| Relatives::may_be_in(pool.counts, source, stems))
+    }
+
+    /// Adds counts for the functions that were never counted under their names.
+    pub fn add_relatives(
+        &self,
+        matched: &mut Matched,
+        source: &SourceCode,
+        sketch_of: impl Fn(u64) -> Option<Sketch>,
+    ) {
+        let namesakes = self.pools.iter().flat_map(|pool| pool.namesakes(source));
+        let known: FxHashSet<u64> = namesakes.filter(|own| !own.1.is_empty()).map(|own| own.0.name).collect();
+        let unknown = source.functions.iter().filter(|function| !known.contains(&function.name));
+        let mut left: Vec<_> = unknown.filter_map(|&own| Some((own, sketch_of(own.name)?))).collect();
+        let mut new_names = FxHashMap::default();
+        for (position, pool) in self.of_this_project() {
+            if left.is_empty() {
+                break;
+            }
+            let (relatives, mut found) = (Relatives::new(pool.counts, source), Branches::default());
+            left.retain(|(function, sketch)| {
+                let Some(relative) = relatives.of(*function, sketch) else { return true };
+                found.add(BranchKey { name: function.name, variant: 0, ..relative.key }, relative.counts);
+                matched.relatives.insert(function.name, relative.key.name);
+                if relative.is_the_same_function {
+                    new_names.extend(
+                        [relative.key.name, relative.counts.link_name].map(|old| (old, function.name)),
+                    );
+                }
+                false
+            });
+            if matched.functions.0.is_empty() && !found.0.is_empty() {
+                matched.levels = self.levels_in(&[position]);
+            }
+            pool.name_distant_targets(&mut found, source);
+            matched.functions.merge(&found);
+        }
+        new_names.retain(|old, _| !known.contains(old));
+        rename_targets(&mut matched.functions, |name| new_names.get(&name).copied().unwrap_or(name));
     }
 
     fn levels_in(&self, positions: &[usize]) -> Levels {
@@ -234,6 +294,7 @@ impl Matched {
 mod tests {
     use super::super::branches::tests::{function, in_turn, run_of};
     use super::*;
+    use crate::profile::SourceId;
 
     const MANY: u64 = 1_000_000;
 

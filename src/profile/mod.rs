@@ -3,17 +3,29 @@
 //! A program counts in an area that `layout` describes. Its counts are then kept in slots, under keys
 //! that say nothing of paths or names.
 
+mod align;
 mod branches;
+mod carry;
 pub mod layout;
 mod lengths;
 mod loops;
 mod matching;
+mod relatives;
 mod run;
+mod sketch;
+mod versions;
 
-pub use branches::{BranchKey, Branches, Definition, FunctionBranches, SourceId, UNKNOWN_BODY};
+pub use align::Mark;
+pub use branches::{BranchKey, Branches, Definition, FunctionBranches, SourceCode, SourceId, UNKNOWN_BODY};
+pub use carry::Carried;
 pub use loops::{ENOUGH_WORK, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent, counted_as};
-pub use matching::{BranchPools, CountsUsed, Matched, Owner, SourceCode};
+pub use matching::{BranchPools, CountsUsed, Matched, Owner};
 pub use run::{Header, Run, Snapshot};
+pub use sketch::{Block, Edge, Site, SiteKind, Sketch};
+pub use versions::{
+    CarriedLoops, Change, Difference, History, Loops, Part, SourceLayout, Version, VersionId, Versions,
+    Written,
+};
 
 use crate::ir::{FunctionId, LoopId};
 use serde::{Deserialize, Serialize};
@@ -27,6 +39,7 @@ const SLOT_BITS: u32 = 12;
 const SLOTS_PER_SITE: u16 = 4;
 const FIRST_POINTER_SLOT: u16 = 1024;
 const TAG_SLOT: u16 = 3867;
+/// Only releases up to 0.6 count in it.
 const WORK_SLOT: u16 = 3868;
 const FIRST_SURVEY_SLOT: u16 = 3870;
 const RECENT_SLOT: u16 = 4094;
@@ -92,6 +105,7 @@ pub struct Counts {
     pub observations: u64,
     pub slots: BTreeMap<SlotKey, Slot>,
     pub branches: Branches,
+    pub versions: Versions,
 }
 
 impl QueryKind {
@@ -112,11 +126,6 @@ impl SlotKey {
 
     pub fn of_site(function: FunctionId, site: u8) -> Self {
         Self::new(function, u16::from(site) * SLOTS_PER_SITE)
-    }
-
-    /// The instructions that a function's loops have run, whatever its text was then.
-    pub fn of_work(name: FunctionId) -> Self {
-        Self::new(name, WORK_SLOT)
     }
 
     pub fn of_module(module: FunctionId) -> Self {
@@ -249,6 +258,7 @@ impl Counts {
         self.observations = self.observations.saturating_add(other.observations);
         other.slots.iter().for_each(|(&key, slot)| self.add(key, slot));
         self.branches.merge(&other.branches);
+        self.versions.merge(&other.versions);
     }
 
     /// Adds the counts of later runs, which push those of earlier ones out of what is recent.
@@ -259,6 +269,7 @@ impl Counts {
             }
         }
         self.branches.make_way_for(&later.branches);
+        self.versions.make_way_for(&later.versions);
         self.merge(later);
     }
 

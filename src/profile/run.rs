@@ -7,7 +7,8 @@ use super::branches::{Histogram, OTHER_VALUE};
 use super::layout::*;
 use super::lengths::SampledRuns;
 use super::{
-    BranchKey, Counts, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, SlotKey, TALLY_BITS, Tally,
+    BranchKey, Counts, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, Sketch, SlotKey, TALLY_BITS, Tally,
+    Version,
 };
 use crate::analysis::CALLS;
 use crate::format::{Damage, Document};
@@ -222,6 +223,9 @@ impl Run {
             }
             seen.areas.insert(area.offset, AreaSnapshot { words: area.words.clone(), work_seen });
         }
+        let versions = &mut gain.counts.versions.0;
+        let work_seen = versions.values().map(Version::own_work).fold(0, u64::saturating_add);
+        versions.values_mut().for_each(|version| version.work_seen = work_seen);
         gain
     }
 }
@@ -322,15 +326,16 @@ impl Change<'_> {
     fn add_to(&self, counts: &mut Counts, work_seen: u64, functions: &FxHashSet<u64>) {
         let (layout, runs) = (&self.area.layout, self.real_runs(work_seen));
         counts.add(SlotKey::of_module(layout.module), &[self.starts(), 0, 0, 0, 0, 0, 0]);
+        // The work of each function, and the tags of the loops that ran.
+        let (mut work, mut tags) = (Vec::new(), FxHashSet::default());
         for function in &layout.functions {
-            if let work @ 1.. = self.work_of(function) {
-                counts.add(SlotKey::of_work(function.name), &[work, 0, 0, 0, 0, 0, 0]);
-            }
+            work.push((function.id.0, self.work_of(function)));
             for own in &function.loops {
                 // One with no probe still gets a slot, which tells it from a loop that is new.
                 let counted = self.count(own).map(|counted| LoopCounts { runs, work_seen, ..counted });
                 let counted = counted.unwrap_or_default();
                 counted.add_to(counts, &own.name);
+                tags.extend(own.name.tag.filter(|_| counted.entries > 0));
                 let observed =
                     if counted.samples > 0 { counted.samples } else { counted.entries.min(OBSERVED_ENTRIES) };
                 let observed = if own.name.number == CALLS { 0 } else { observed };
@@ -338,12 +343,23 @@ impl Change<'_> {
             }
             function.tallies.iter().for_each(|&tallies| self.add_tallies(function.id, tallies, counts));
         }
-        for own in &layout.branches {
-            let branches = self.branches(own, functions);
+        for (position, own) in layout.branches.iter().enumerate() {
+            let mut branches = self.branches(own, functions);
             let has_run = branches.counters.iter().any(|&count| count > 0);
             counts.observations = counts.observations.saturating_add(has_run.into());
+            branches.sketch = layout.sketches.get(position).filter(|_| has_run).cloned().flatten();
+            let in_blocks =
+                |sketch: &Sketch| sketch.work(&sketch.flow(&branches.counters)).fold(0, u64::saturating_add);
+            let in_counters = || branches.counters.iter().copied().fold(0, u64::saturating_add);
+            work.push((
+                own.function.definition.name,
+                branches.sketch.as_ref().map_or_else(in_counters, in_blocks),
+            ));
             let key = BranchKey::new(own.function.definition, own.function.shape, branches.source);
             counts.branches.add(key, &branches);
+        }
+        if let Some(source) = &layout.version {
+            counts.versions.add(source.id, &source.version(&work, &tags));
         }
     }
 
@@ -372,7 +388,7 @@ impl Change<'_> {
         let values = [0, 1].map(|kind| (0..own.sites[kind]).map(|_| histogram(kind)).collect());
         let CountedFunction { definition, link_name, .. } = own.function;
         let source = self.area.layout.source.as_home_of(definition);
-        FunctionBranches { source, body: definition.body, link_name, age: 0, counters, values }
+        FunctionBranches { source, body: definition.body, link_name, age: 0, counters, values, sketch: None }
     }
 
     fn add_tallies(&self, function: FunctionId, tallies: Tallies, counts: &mut Counts) {

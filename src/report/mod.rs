@@ -17,6 +17,7 @@ use crate::profile::{Knowledge, Measured, TallyIndex};
 use crate::store::Store;
 use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::generations::Generation;
+use crate::store::staleness::Freshness;
 use crate::store::units::{FunctionRecord, LoopRecord, Outcome, Place, SiteRecord, Unit, foremost};
 use estimate::{Estimate, work};
 use project::Summary;
@@ -36,6 +37,8 @@ pub struct Report {
     pub heat_is_of_program: bool,
     /// Files that have changed since their lines were recorded.
     pub changed_sources: BTreeSet<String>,
+    #[serde(flatten)]
+    pub freshness: Freshness,
     pub next_step: String,
     /// Hottest first.
     pub loops: Vec<Row>,
@@ -150,13 +153,15 @@ impl Report {
                 ))
             })
         });
+        let summary = Summary::of(store, frozen.as_ref(), scope, &units);
         Ok(Report {
             project: scope.display().to_string(),
             sources: units.len(),
             estimated_saving: total.share(total.saved),
             heat_is_of_program: whole_program.is_some(),
             changed_sources: sources.changed,
-            next_step: Summary::of(store, frozen.as_ref(), scope, &units).next_step(settings),
+            next_step: summary.next_step(settings),
+            freshness: summary.freshness,
             loops,
             generations: store.history().unwrap_or_default().generations,
         })

@@ -19,8 +19,10 @@ impl Summary {
             format!("build this project with {}.", build(&[]))
         } else if self.optimised_sources == 0 {
             "everything was built at -O0, where nothing is speculated; build with -O2.".into()
-        } else if self.stale_share > 0.0 {
-            format!("some hot loops have changed; build with {profiling}, and run a typical workload again.")
+        } else if !self.freshness.stale_functions.is_empty() {
+            format!(
+                "some hot functions have changed; build with {profiling}, and run a typical workload again."
+            )
         } else if !self.worth_rebuilding.is_empty() {
             format!("rebuild those sources whose decisions have changed, for example with {}.", build(&[]))
         } else if has_little_to_gain && !uses_pgo {

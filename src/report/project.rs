@@ -8,7 +8,7 @@ use crate::profile::Knowledge;
 use crate::store::Store;
 use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::scope::Scope;
-use crate::store::strict::Work;
+use crate::store::staleness::Freshness;
 use crate::store::units::{Unit, foremost};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -31,9 +31,8 @@ pub struct Summary {
     pub speculated: u64,
     /// Sources in which a decision would now be different.
     pub worth_rebuilding: Vec<String>,
-    /// Of the instructions that were profiled, the share in loops that have changed since.
-    pub stale_share: f64,
-    pub stale_functions: Vec<String>,
+    #[serde(flatten)]
+    pub freshness: Freshness,
     /// Sources that were built with branch counts.
     pub branch_counted_sources: u64,
     /// The share of the program's instructions that guards save, with today's counts.
@@ -86,6 +85,18 @@ pub fn with_feedback(
     }
 }
 
+fn freshness(store: &Store, frozen: Option<&Feedback>, units: &[Unit]) -> Freshness {
+    let projects: Vec<u64> = units.iter().map(|unit| counted_in(store, unit)).collect();
+    let live: FxHashMap<u64, Feedback> =
+        projects.iter().map(|&own| (own, Feedback::live(Some(store), own))).collect();
+    let histories: FxHashMap<u64, _> =
+        live.iter().map(|(&own, live)| (own, frozen.unwrap_or(live).history())).collect();
+    let each = units.iter().zip(&projects);
+    Freshness::of(
+        each.filter_map(|(unit, own)| Some((&unit.source[..], unit.staleness.as_ref()?, &histories[own]))),
+    )
+}
+
 pub fn summarise(store: &Store, frozen: Option<&Feedback>, scope: &Scope) -> Summary {
     let paths = store.unit_paths();
     let sizes = paths.iter().map(|path| path.metadata().map_or(0, |found| found.len()));
@@ -114,15 +125,11 @@ impl Summary {
             build_system: BuildSystem::of(root, units),
             ..Summary::default()
         };
-        let (mut known, mut lost, mut total, mut seen) =
-            (0.0, 0.0, Estimate::default(), FxHashSet::default());
+        let (mut total, mut seen) = (Estimate::default(), FxHashSet::default());
         with_feedback(store, frozen, units, |unit, feedback| {
             summary.add_decisions(unit, feedback);
             for function in unit.functions.iter().filter(|function| seen.insert(function.id)) {
-                let work = Work::of(function, feedback);
                 total.add(Estimate::outside_loops(function, feedback));
-                (known, lost) = (known + work.known, lost + work.lost);
-                summary.stale_functions.extend((work.lost > 0.0).then(|| super::name_in_source(function)));
                 function
                     .sites
                     .iter()
@@ -138,7 +145,7 @@ impl Summary {
         // Branch counts make a file differ from the one that ran.
         summary.has_run |= summary.branch_counted_sources > 0 || has_counted_branches(store, units);
         Summary {
-            stale_share: lost / (known + lost).max(1.0),
+            freshness: freshness(store, frozen, units),
             estimated_saving: total.share(total.saved),
             ..summary
         }

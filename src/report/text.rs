@@ -3,6 +3,7 @@
 use super::estimate::NOTICEABLE_SAVING;
 use super::listing::{Entry, Listing};
 use super::{Pair, Report, Row, project};
+use crate::store::staleness::Freshness;
 
 /// The hottest of the loops with nothing to do still get a line each.
 const FOLDED_LINES: usize = 3;
@@ -43,11 +44,26 @@ pub fn verdict(report: &Report) -> String {
     }
 }
 
+/// `None` if there is no profile.
+pub fn freshness(shares: &Freshness) -> Option<String> {
+    let [fresh, carried, predicted] =
+        [shares.fresh_share, shares.carried_share, shares.predicted_share].map(percent);
+    if shares.stale_share > 0.0 {
+        Some(format!(
+            "{fresh} of the work has fresh counts, {carried} carried counts and {predicted} only predictions"
+        ))
+    } else {
+        (shares.fresh_share > 0.0).then(|| "all of the work has fresh counts".to_owned())
+    }
+}
+
 pub fn changes(report: &Report) -> impl Iterator<Item = String> {
-    report.changed_sources.iter().map(|file| {
+    let shares = freshness(&report.freshness).filter(|_| report.freshness.stale_share > 0.0);
+    let files = report.changed_sources.iter().map(|file| {
         let file = project::relative(file, &report.project);
         format!("{file} has changed since it was built with probes, so its lines may be wrong and its names are left out.")
-    })
+    });
+    shares.map(|shares| format!("Code has changed since it was profiled: {shares}.")).into_iter().chain(files)
 }
 
 /// What the percentages of loops are shares of.
@@ -149,7 +165,8 @@ pub fn render(report: &Report, top: Option<usize>) -> String {
         return format!("Nothing under {} has been built with paa-cc.\n{next}", report.project);
     }
     if report.loops.is_empty() {
-        return format!("No optimised loops were found under {}.\n{next}", report.project);
+        let changes: String = changes(report).map(|line| line + "\n").collect();
+        return format!("No optimised loops were found under {}.\n{changes}{next}", report.project);
     }
     let (listing, mut lines) = (report.listing(), vec![verdict(report), summary(report)]);
     lines.extend(changes(report));

@@ -25,7 +25,8 @@ pub struct Feedback {
     own: OnceCell<Counts>,
     shared: Vec<Box<dyn Profile>>,
     shared_observations: u64,
-    shared_branches: OnceCell<Vec<Branches>>,
+    /// Of each import, or each part of the export.
+    shared_code: OnceCell<Vec<(Branches, Versions)>>,
     others: OnceCell<Vec<Counts>>,
     model: OnceCell<Option<Model>>,
 }
@@ -36,6 +37,11 @@ pub struct ModuleFeedback<'f> {
     module: FunctionId,
     own: Vec<&'f dyn Profile>,
     shared: Vec<&'f dyn Profile>,
+}
+
+/// What a table has no place for.
+fn take_code(counts: &mut Counts) -> (Branches, Versions) {
+    (std::mem::take(&mut counts.branches), std::mem::take(&mut counts.versions))
 }
 
 impl Feedback {
@@ -49,12 +55,11 @@ impl Feedback {
 
     pub fn frozen(path: &Path) -> Result<Self, DamagedFile> {
         let Export { model, mut origins } = Export::read(path)?;
-        let branches: Vec<Branches> =
-            origins.0.iter_mut().map(|origin| std::mem::take(&mut origin.counts.branches)).collect();
+        let code: Vec<_> = origins.0.iter_mut().map(|origin| take_code(&mut origin.counts)).collect();
         Ok(Feedback {
             shared_observations: origins.observations(),
             shared: origins.0.into_iter().map(|origin| Box::new(origin.counts) as _).collect(),
-            shared_branches: branches.into(),
+            shared_code: code.into(),
             model: Some(model).into(),
             ..Feedback::default()
         })
@@ -98,17 +103,27 @@ impl Feedback {
         })
     }
 
+    fn shared_code(&self) -> &[(Branches, Versions)] {
+        self.shared_code.get_or_init(|| {
+            let imports = self.store.as_ref().and_then(|store| store.imports().ok()).unwrap_or_default();
+            imports.0.into_iter().map(|mut origin| take_code(&mut origin.counts)).collect()
+        })
+    }
+
+    pub fn history(&self) -> History<'_> {
+        History::of(self.shared_code().iter().map(|own| &own.1).chain([&self.own().versions]))
+    }
+
+    /// Enough of it for a file with this code. The imports are not read if the project has profiled that.
+    pub fn history_for(&self, code: u64) -> History<'_> {
+        let own = History::of([&self.own().versions]);
+        if own.of_code(code).is_some() { own } else { self.history() }
+    }
+
     pub fn branches(&self) -> BranchPools<'_> {
         let mut pools = BranchPools::default();
         pools.add(Owner::ThisProject, &self.own().branches);
-        let imported = || {
-            let imports = self.store.as_ref().and_then(|store| store.imports().ok()).unwrap_or_default();
-            imports.0.into_iter().map(|origin| origin.counts.branches).collect()
-        };
-        self.shared_branches
-            .get_or_init(imported)
-            .iter()
-            .for_each(|counts| pools.add(Owner::Unnamed, counts));
+        self.shared_code().iter().for_each(|own| pools.add(Owner::Unnamed, &own.0));
         if pools.lacks_own() {
             self.others().iter().for_each(|counts| pools.add(Owner::OtherProject, &counts.branches));
         }
@@ -139,12 +154,6 @@ impl ModuleFeedback<'_> {
     pub fn tally(&self, function: FunctionId, index: TallyIndex) -> Tally {
         let own = self.own.tally(function, index);
         if own.samples > 0 { own } else { self.shared.tally(function, index) }
-    }
-
-    /// The instructions that the loops of a function with this name have run, whatever its text was.
-    pub fn work_of(&self, name: FunctionId) -> u64 {
-        let key = SlotKey::of_work(name);
-        self.feedback.own().slot(key).or_else(|| self.shared.slot(key)).map_or(0, |slot| slot[0])
     }
 
     /// That a loop never ran is borrowed only from where this very file did.

@@ -20,6 +20,7 @@ pub mod records;
 mod replace;
 pub mod runs;
 pub mod scope;
+pub(crate) mod staleness;
 pub(crate) mod strict;
 pub mod table;
 pub mod units;

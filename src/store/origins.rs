@@ -5,7 +5,7 @@
 //! one store share only the runs from before they were copied, and are both kept.
 
 use crate::format::{Damage, Document, Encoding, Kind};
-use crate::profile::{Counts, Slot, SlotKey};
+use crate::profile::{Counts, Sketch, Slot, SlotKey};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +41,12 @@ impl Origin {
         let fits = |(key, slot): (&SlotKey, &Slot)| {
             key.0 != 0 && slot.iter().chain([&key.0]).all(|word| word >> 56 == 0)
         };
-        if self.counts.slots.iter().all(fits) { Ok(()) } else { Err(Damage::Contents) }
+        let mut sketches = self.counts.branches.0.values().flat_map(|function| &function.sketch);
+        if self.counts.slots.iter().all(fits) && sketches.all(Sketch::is_sound) {
+            Ok(())
+        } else {
+            Err(Damage::Contents)
+        }
     }
 
     pub fn holds(&self, run: u64) -> bool {

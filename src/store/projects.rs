@@ -37,7 +37,7 @@ pub struct Projects {
 
 impl Document for ProjectCounts {
     const KIND: Kind = Kind::Project;
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const ENCODING: Encoding = Encoding::Positional;
 
     fn migrate(version: u32, payload: &[u8]) -> Result<Self, Damage> {
@@ -73,6 +73,7 @@ impl ProjectCounts {
         if kept.slots.len() + kept.branches.0.len() > MAX_SLOTS {
             kept.slots.retain(|key, _| latest.slots.contains_key(key));
             kept.branches.0.retain(|key, _| latest.branches.0.contains_key(key));
+            kept.versions.0.retain(|id, _| latest.versions.0.contains_key(id));
         }
         Some(latest.observations)
     }

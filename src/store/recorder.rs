@@ -4,6 +4,7 @@
 use super::Store;
 use super::activity::{Failure, Reason};
 use super::records::GraphRecord;
+use super::staleness::Staleness;
 use super::units::{FunctionRecord, LoopRecord, Unit, source_text};
 use crate::config::Mode;
 use crate::format::Document;
@@ -48,6 +49,7 @@ impl Recorder {
             counts_used: None,
             texts: Default::default(),
             work_outside_loops: Default::default(),
+            staleness: None,
         };
         Recorder { store, unit, bytes: 0, surveying: request.survey }
     }
@@ -102,6 +104,10 @@ impl Recorder {
 
     pub fn note_counts_used(&mut self, used: Option<CountsUsed>) {
         self.unit.counts_used = used;
+    }
+
+    pub fn note_staleness(&mut self, staleness: Option<Staleness>) {
+        self.unit.staleness = staleness;
     }
 
     pub fn finish(mut self, module: Option<FunctionId>, had_branch_counts: bool) {

@@ -72,9 +72,12 @@ impl Store {
         origins.0.push(counts.get(crate::config::NO_PROJECT)?.origin);
         let sources: FxHashSet<u64> =
             units.iter().map(|own| SourceId::name_of(own.1.source.as_ref())).collect();
+        let places: FxHashSet<u64> =
+            units.iter().filter_map(|own| Some(own.1.staleness.as_ref()?.id.place)).collect();
         for Origin { counts, .. } in &mut origins.0 {
             counts.slots.retain(|key, _| ids.contains(&key.function()));
             counts.branches.0.retain(|_, function| sources.contains(&function.source.name));
+            counts.versions.0.retain(|id, _| places.contains(&id.place));
         }
         let own: Vec<Origin> =
             projects.into_iter().map(|project| Ok(counts.get(project)?.origin)).collect::<Result<_, _>>()?;
@@ -111,9 +114,7 @@ impl Store {
 fn ids_in(unit: &Unit) -> impl Iterator<Item = FunctionId> {
     let of_loops = unit.functions.iter().flat_map(|function| {
         let loops = function.sites.iter().flat_map(|site| &site.loops);
-        loops
-            .flat_map(|own| function.name_of(own).all_keys().map(SlotKey::function).collect::<Vec<_>>())
-            .chain([function.name_hash])
+        loops.flat_map(|own| function.name_of(own).all_keys().map(SlotKey::function).collect::<Vec<_>>())
     });
     unit.ids().chain(of_loops)
 }

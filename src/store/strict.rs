@@ -1,60 +1,16 @@
-//! Whether feedback still describes the code, for `paa status` and the `strict` setting.
+//! Whether feedback is sound and up to date, for `paa status` and the `strict` setting.
 
 use super::Store;
-use super::feedback::{Feedback, ModuleFeedback};
+use super::feedback::Feedback;
 use super::projects::ProjectCounts;
-use super::units::{FunctionRecord, Unit};
+use super::units::Unit;
 use crate::format::{DamagedFile, Document};
-use crate::profile::Knowledge;
 use std::collections::BTreeMap;
 
-/// A function whose loops ran fewer instructions has nothing to lose.
-const LEAST_WORK: u64 = 1000;
-/// Sizes are estimates, and change with flags. So less than this share is not taken to be lost.
-const LEAST_SHARE_LOST: f64 = 0.25;
-
-/// Instructions that a function's loops ran when they were profiled.
-pub struct Work {
-    pub known: f64,
-    /// In loops that have since changed.
-    pub lost: f64,
-}
-
-impl Work {
-    pub fn of(function: &FunctionRecord, feedback: &ModuleFeedback) -> Self {
-        let (mut known, mut has_new_loop) = (0.0, false);
-        for site in &function.sites {
-            for own in &site.loops {
-                match feedback.about(&function.name_of(own), false) {
-                    Some(found) => {
-                        known += found.counts.iterations as f64
-                            * f64::from((own.size / f32::from(own.lanes.max(1))).ceil())
-                    }
-                    None => has_new_loop |= site.is_loop,
-                }
-            }
-        }
-        let profiled = feedback.work_of(function.name_hash);
-        let lost = profiled as f64 - known;
-        let is_stale = has_new_loop && profiled >= LEAST_WORK && lost >= LEAST_SHARE_LOST * profiled as f64;
-        Work { known, lost: if is_stale { lost } else { 0.0 } }
-    }
-}
+pub const MISSING: &str = "the profile is missing; build with PAA_MODE=auto, and run a typical workload";
 
 pub fn message(cause: &str) -> String {
     format!("paa-cc: {cause} (PAA_STRICT is set)")
-}
-
-/// Why the feedback will not do for these functions.
-pub fn complaint<'f>(
-    feedback: &ModuleFeedback,
-    mut functions: impl Iterator<Item = &'f FunctionRecord>,
-) -> Option<String> {
-    if !feedback.has_counts() {
-        return Some("the profile is missing; build with PAA_MODE=auto, and run a typical workload".into());
-    }
-    let stale = functions.find(|function| Work::of(function, feedback).lost > 0.0)?;
-    Some(format!("the profile of `{}` is stale, since its loops have changed; profile it again", stale.name))
 }
 
 impl Store {

@@ -3,6 +3,7 @@
 //! These types are the disk format, so they hold plain values and none of the planner's types. A new field
 //! needs `#[serde(default)]`, and a name that was released stays.
 
+use super::staleness::Staleness;
 use super::{Store, files_in};
 use crate::config::{Mode, Policy};
 use crate::format::{Damage, Document, Encoding, Kind};
@@ -43,6 +44,9 @@ pub struct Unit {
     /// By branch counts, the instructions that each function ran outside its loops, in all runs.
     #[serde(default)]
     pub work_outside_loops: BTreeMap<u64, f32>,
+    /// `None` if a profile could do nothing for it.
+    #[serde(default)]
+    pub staleness: Option<Staleness>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,8 +57,6 @@ pub struct FunctionRecord {
     /// As the source has it, if that differs.
     #[serde(default)]
     pub demangled: Option<String>,
-    /// Stays the same when the function is edited.
-    pub name_hash: FunctionId,
     pub sites: Vec<SiteRecord>,
     /// The instructions and calls of one activation, outside its loops.
     #[serde(default)]

@@ -3,8 +3,9 @@
 use super::Probes;
 use crate::llvm::host::Function;
 use crate::llvm::shim::{self, Counted};
-use crate::profile::Definition;
+use crate::llvm::sketch::Sketched;
 use crate::profile::layout::{CountedFunction, SITE_WORDS};
+use crate::profile::{Definition, Sketch};
 use crate::runtime::Routine;
 use anyhow::Result;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
@@ -15,6 +16,7 @@ struct Wanted<'p, 'h> {
     probes: &'p mut Probes<'h>,
     definition: Definition,
     link_name: u64,
+    sketch: Option<Sketch>,
 }
 
 impl Probes<'_> {
@@ -23,7 +25,9 @@ impl Probes<'_> {
         let routines =
             [self.routine(Routine::Targets)?, self.routine(Routine::Sizes)?].map(|own| own.as_value_ref());
         let host = self.host.raw;
-        let mut wanted = names.map(|(definition, link_name)| Wanted { probes: self, definition, link_name });
+        let sketch = Sketched::of(function).map(|own| own.sketch);
+        let mut wanted =
+            names.map(|(definition, link_name)| Wanted { probes: self, definition, link_name, sketch });
         let context = (&raw mut wanted).cast();
         // SAFETY: live functions, and the context that `allocate` expects.
         unsafe {
@@ -43,10 +47,11 @@ impl Probes<'_> {
 unsafe extern "C" fn allocate(context: *mut c_void, counted: &Counted) -> LLVMValueRef {
     // SAFETY: `count_branches` passes this.
     let wanted = unsafe { &mut *context.cast::<Option<Wanted>>() };
-    let Some(Wanted { probes, definition, link_name }) = wanted else { return std::ptr::null_mut() };
+    let Some(Wanted { probes, definition, link_name, sketch }) = wanted else { return std::ptr::null_mut() };
     let function = CountedFunction { definition: *definition, shape: counted.shape, link_name: *link_name };
     let sites = counted.sites.map(|sites| sites as u32);
     let layout = probes.allocator.branches(function, counted.counters as u32, sites);
     probes.branches.push(layout);
+    probes.sketches.push(sketch.take());
     probes.address_of(layout.first).as_value_ref()
 }

@@ -6,8 +6,8 @@ use crate::ir::FunctionId;
 use crate::llvm::emit::Value;
 use crate::llvm::host::{Function, Host};
 use crate::llvm::{fault, shim};
-use crate::profile::SourceId;
 use crate::profile::layout::Layout;
+use crate::profile::{SourceId, SourceLayout};
 use crate::request::Request;
 use crate::runtime::{self, Routine};
 use anyhow::{Context as _, Result};
@@ -61,20 +61,39 @@ impl Probes<'_> {
         host.module.get_global(LOOP_AREA).is_some()
     }
 
-    pub fn link(self, request: &Request, module: FunctionId) -> Result<()> {
-        self.link_as(LOOP_AREA, request, module, SourceId::default())
+    pub fn count_branches_in(host: &Host) -> bool {
+        host.module.get_global(BRANCH_AREA).is_some()
     }
 
-    pub fn link_branches(self, request: &Request, source: SourceId) -> Result<()> {
+    pub fn link(self, request: &Request, module: FunctionId, version: Option<SourceLayout>) -> Result<()> {
+        self.link_as(LOOP_AREA, request, module, SourceId::default(), version)
+    }
+
+    pub fn link_branches(
+        self,
+        request: &Request,
+        source: SourceId,
+        version: Option<SourceLayout>,
+    ) -> Result<()> {
         if self.branches.is_empty() {
             return Ok(());
         }
-        self.link_as(BRANCH_AREA, request, FunctionId::of_words([source.name]), source)
+        self.link_as(BRANCH_AREA, request, FunctionId::of_words([source.name]), source, version)
     }
 
-    fn link_as(mut self, name: &str, request: &Request, module: FunctionId, source: SourceId) -> Result<()> {
+    fn link_as(
+        mut self,
+        name: &str,
+        request: &Request,
+        module: FunctionId,
+        source: SourceId,
+        version: Option<SourceLayout>,
+    ) -> Result<()> {
         let (functions, branches) = (std::mem::take(&mut self.functions), std::mem::take(&mut self.branches));
-        let mut layout = Layout { project: request.project, module, functions, source, branches }.encode();
+        let sketches = std::mem::take(&mut self.sketches);
+        let mut layout =
+            Layout { project: request.project, module, functions, source, branches, sketches, version }
+                .encode();
         let layout_bytes = layout.len();
         layout.resize(layout_bytes.next_multiple_of(runtime::LAYOUT_BLOCK_BYTES), 0);
         let layout_sum =

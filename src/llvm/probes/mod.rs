@@ -13,8 +13,8 @@ use super::emit::{Int, Value, Writer};
 use super::host::{Host, Instruction};
 use super::shim;
 use super::study::Study;
-use crate::ir::FunctionId;
 use crate::plan::{Plan, Recursion};
+use crate::profile::Sketch;
 use crate::profile::layout::*;
 use crate::runtime::Machine;
 use anyhow::{Context as _, Result};
@@ -43,6 +43,8 @@ pub struct Probes<'h> {
     pool: pointers::Pool,
     functions: Vec<FunctionLayout>,
     branches: Vec<BranchLayout>,
+    /// For each of `branches`.
+    sketches: Vec<Option<Sketch>>,
 }
 
 /// The probes of one function. They are described to the runtime only if the change succeeds.
@@ -64,11 +66,12 @@ impl<'h> Probes<'h> {
             pool: pointers::Pool::new(most_pointers, sampled),
             functions: Vec::new(),
             branches: Vec::new(),
+            sketches: Vec::new(),
         }
     }
 
-    pub fn of_function<'p>(&'p mut self, study: &'p Study<'p>, name: FunctionId) -> FunctionProbes<'p, 'h> {
-        let layout = FunctionLayout { id: study.id, name, loops: Vec::new(), tallies: Vec::new() };
+    pub fn of_function<'p>(&'p mut self, study: &'p Study<'p>) -> FunctionProbes<'p, 'h> {
+        let layout = FunctionLayout { id: study.id, loops: Vec::new(), tallies: Vec::new() };
         FunctionProbes { probes: self, study, layout }
     }
 

@@ -21,6 +21,7 @@
 using namespace llvm;
 
 extern "C" uint64_t paa_branch_name(Function *function);
+extern "C" uint64_t paa_name_as_target(Function *function);
 
 namespace {
 
@@ -37,6 +38,12 @@ struct Record {
   Counted function;
   // The counters, and then for each site how many values it has, and each with its count.
   const uint64_t *words;
+};
+
+// Is called for each function once LLVM has given counts to those whose control flow is unchanged.
+struct Carrier {
+  void *context;
+  void (*carry)(void *context, Function *function, bool hasCounts);
 };
 
 // A counter whose block was taken out of an edge.
@@ -110,10 +117,7 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
         for (uint64_t left = *next++; left--; next += 2) {
           Function *target = kind == IPVK_IndirectCallTarget ? functions.lookup(next[0]) : nullptr;
           uint64_t count = kind == IPVK_IndirectCallTarget ? levels.rescale(next[1]) : next[1];
-          uint64_t value = target ? MD5Hash(getIRPGOFuncName(*target)) : next[0];
-          // Its calls still count towards the site's total, under a hash that names no function.
-          if (target && !mayBeCalledDirectly(*target)) value = ~value;
-          values.push_back({value, count});
+          values.push_back({target ? paa_name_as_target(target) : next[0], count});
         }
 #if LLVM_VERSION_MAJOR >= 19
         record.addValueData(kind, site, values, nullptr);
@@ -126,7 +130,7 @@ std::unique_ptr<MemoryBuffer> writeProfile(Module &module, ArrayRef<Record> reco
   return writer.writeBuffer();
 }
 
-void annotate(Host *host, Module &module, ArrayRef<Record> records, Levels levels, bool isInstrumented) {
+void annotate(Host *host, Module &module, ArrayRef<Record> records, Levels levels, Carrier carrier, bool isInstrumented) {
   // Invalidating the module drops the link that keeps its functions' analyses up to date, and this restores it.
   auto functionAnalyses = [&]() -> auto & { return host->modules->getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(); };
   auto files = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
@@ -138,6 +142,8 @@ void annotate(Host *host, Module &module, ArrayRef<Record> records, Levels level
   for (Function &function : module)
     if (!function.isDeclaration()) markUnlikelyCalls(function, functionAnalyses());
   PGOInstrumentationUse("/counts", "", false, files).run(module, *host->modules);
+  for (Function &function : module)
+    if (!function.isDeclaration()) carrier.carry(carrier.context, &function, function.hasProfileData());
   for_each(module, forgetTargetsOfForcedCalls);
   setCommonSummary(module, levels);
   host->modules->invalidate(module, PreservedAnalyses::none());
@@ -266,6 +272,11 @@ uint64_t paa_branch_name(Function *function) {
 
 uint64_t paa_link_name(Function *function) { return MD5Hash(getIRPGOFuncName(*function)); }
 
+// If it may not be called directly, its calls still count towards a site's total, under a hash that names no function.
+uint64_t paa_name_as_target(Function *function) { return mayBeCalledDirectly(*function) ? paa_link_name(function) : ~paa_link_name(function); }
+
+uint64_t paa_rescale(Levels levels, uint64_t count) { return levels.rescale(count); }
+
 // Leaves out what debug info adds, and constants that are only passed or stored, such as `__LINE__`.
 uint64_t paa_hash_body(Function *function) {
   SmallVector<uint64_t, 256> words;
@@ -282,10 +293,10 @@ uint64_t paa_hash_body(Function *function) {
 }
 
 // Places LLVM's counters if `counts`, and annotates the module with the records. An edit gives no warning.
-void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count, Levels levels) {
+void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count, Levels levels, Carrier carrier) {
   Silence silence(module->getContext());
   SmallVector<Parked> parked = counts ? instrument(host, *module) : SmallVector<Parked>();
-  if (count) annotate(host, *module, {records, count}, levels, counts);
+  if (count) annotate(host, *module, {records, count}, levels, carrier, counts);
   for_each(parked, unpark);
   host->modules->invalidate(*module, PreservedAnalyses::none());
 }

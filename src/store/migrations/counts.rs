@@ -1,6 +1,6 @@
 //! The documents that hold counts: a project's, the imports, and an export.
 
-use super::{bounds, v1, v2, v3};
+use super::{bounds, v1, v2, v3, v4};
 use crate::format::{Damage, Encoding};
 use crate::model::Model;
 use crate::profile::{Counts, SlotKey};
@@ -11,6 +11,10 @@ use serde::de::DeserializeOwned;
 
 impl ProjectCounts {
     pub(in crate::store) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
+        if version == 3 {
+            let (starts, origin, snapshots): (u64, v4::Origin, _) = Encoding::Positional.decode(payload)?;
+            return Ok(ProjectCounts { starts, origin: origin.into(), snapshots });
+        }
         let (starts, origin) = if version == 1 {
             let (starts, origin): (u64, v2::Origin) = Encoding::Positional.decode(payload)?;
             (starts, origin.into())
@@ -28,7 +32,7 @@ impl Origins {
             1 => Encoding::Positional.decode::<v1::Origins>(payload).map(Origins::from),
             2 => Encoding::Positional.decode::<Vec<v2::Origin>>(payload).map(Origins::from),
             3 => Encoding::Positional.decode::<Vec<v3::Origin>>(payload).map(Origins::from),
-            _ => Encoding::Positional.decode(payload),
+            _ => Encoding::Positional.decode::<Vec<v4::Origin>>(payload).map(Origins::from),
         };
         origins.map(Origins::without_bounds)
     }
@@ -51,7 +55,7 @@ impl Export {
             1 => read::<v1::Origins>(payload),
             2 => read::<Vec<v2::Origin>>(payload),
             3 => read::<Vec<v3::Origin>>(payload),
-            _ => read::<Origins>(payload),
+            _ => read::<Vec<v4::Origin>>(payload),
         }
     }
 }
@@ -84,6 +88,15 @@ impl From<v3::Origin> for Origin {
     fn from((runs, (observations, slots, functions)): v3::Origin) -> Self {
         let mut origin = Origin::from((runs, (observations, slots)));
         origin.counts.branches = v3::branches(functions);
+        origin
+    }
+}
+
+impl From<v4::Origin> for Origin {
+    fn from((runs, (observations, slots, functions)): v4::Origin) -> Self {
+        let mut origin = Origin::from((runs, (observations, slots)));
+        origin.counts.branches = v4::branches(functions);
+        origin.counts.versions = v4::versions(&origin.counts.branches);
         origin
     }
 }

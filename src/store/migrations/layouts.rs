@@ -35,15 +35,17 @@ impl Layout {
             functions: functions.into_iter().map(function).collect(),
             source,
             branches,
+            sketches: Vec::new(),
+            version: None,
         })
     }
 }
 
-fn function((id, name, loops, tallies): Function) -> FunctionLayout {
+fn function((id, _, loops, tallies): Function) -> FunctionLayout {
     let loops = loops.into_iter().map(|(([function, _], number, tag), size, entries, iterations, rare)| {
         LoopLayout { name: LoopName { function, number, tag }, size, entries, iterations, rare }
     });
-    FunctionLayout { id, name, loops: loops.collect(), tallies }
+    FunctionLayout { id, loops: loops.collect(), tallies }
 }
 
 fn branches(((name, shape), first, counters, sites): Branches) -> BranchLayout {

@@ -14,6 +14,7 @@ mod units;
 mod v1;
 mod v2;
 mod v3;
+mod v4;
 
 use super::Store;
 use std::path::PathBuf;

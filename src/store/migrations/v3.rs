@@ -12,8 +12,15 @@ pub type Functions = BTreeMap<(u64, u64), ((u64, u64), Vec<u64>, [Vec<BTreeMap<u
 pub fn branches(old: Functions) -> Branches {
     let each = old.into_iter().map(|((name, shape), (file, counters, values))| {
         let source = SourceId { name: file.0, path: file.1, ..SourceId::default() };
-        let counts =
-            FunctionBranches { source, body: UNKNOWN_BODY, link_name: name, age: 0, counters, values };
+        let counts = FunctionBranches {
+            source,
+            body: UNKNOWN_BODY,
+            link_name: name,
+            age: 0,
+            counters,
+            values,
+            sketch: None,
+        };
         (BranchKey { name, shape, variant: 0 }, counts)
     });
     Branches(each.collect())

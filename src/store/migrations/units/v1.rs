@@ -60,7 +60,6 @@ impl From<Unit> for v2::Unit {
             identity: identity(hash),
             name,
             demangled: None,
-            name_hash: hash,
             size: 0.0,
             calls: 0.0,
             sites: sites.into_iter().map(Into::into).collect(),

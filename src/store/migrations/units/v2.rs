@@ -40,7 +40,6 @@ pub struct Function {
     pub identity: Identity,
     pub name: String,
     pub demangled: Option<String>,
-    pub name_hash: FunctionId,
     pub sites: Vec<Site>,
     #[serde(default)]
     pub size: f32,
@@ -140,13 +139,13 @@ impl From<Unit> for units::Unit {
             id: old.identity.id,
             name: old.name,
             demangled: old.demangled,
-            name_hash: old.name_hash,
             sites: old.sites.into_iter().map(Into::into).collect(),
             size: old.size,
             calls: old.calls,
             processor: None,
         };
         units::Unit {
+            staleness: None,
             source: old.source,
             folder: old.folder,
             project: old.project,

@@ -1,0 +1,162 @@
+//! Counts follow code through edits.
+
+use crate::branches::calls_in;
+use crate::support::{BRIGHTEN, CLANG, Run, Sandbox};
+
+const ADD_A_TEST: &str = "sed -i 's|/\\* EDIT \\*/|if (width > sizeof sum) abort();|' *.c";
+const FROM_STORE_AND_EXPORT: [&str; 2] = ["PAA_MODE=use", "PAA_STORE=$PWD/empty PAA_FEEDBACK=old.paa"];
+
+/// `fold` is called 500 times. It copies four bytes at a time, and calls `mixed` through a pointer.
+fn profiled() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/programs/edits");
+    sandbox.write(".paa.yaml", "pgo: true\n");
+    sandbox.sh("paa-cc -O2 *.c; ./a.out > expected; paa export --project . old.paa").succeed();
+    sandbox
+}
+
+#[test]
+fn branch_counts_targets_and_sizes_follow_an_edit_a_new_name_and_a_move() {
+    let rename = "sed -i 's/fold/reduce/; s/mixed/blend/g' *.c";
+    let move_and_edit = format!("mv rows.c moved.c; {ADD_A_TEST}");
+    let rename_and_edit = format!("{rename}; {ADD_A_TEST}");
+    let new_signature = "sed -i 's/long n,/int n,/' *.c";
+    for edit in [ADD_A_TEST, rename, "mv rows.c moved.c", &move_and_edit, &rename_and_edit, new_signature] {
+        let sandbox = profiled();
+        sandbox.sh(edit).succeed();
+        let (function, target) = if edit.contains(rename) { ("reduce", "blend") } else { ("fold", "mixed") };
+        let file = if sandbox.path("rows.c").exists() { "rows.c" } else { "moved.c" };
+        for settings in FROM_STORE_AND_EXPORT {
+            let build = format!("{settings} paa-cc -O2 -Werror -Rpass=pgo *.c; ./a.out | cmp - expected");
+            let said = sandbox.sh(&build).stderr_text();
+            for remark in [&format!("Promote indirect call to {target}"), "optimized memcpy"] {
+                assert!(said.contains(remark), "{edit}; {settings}: no `{remark}` in {said}");
+            }
+            assert_eq!(calls_in(&sandbox, settings, file, function), Some(500), "{edit}; {settings}");
+        }
+        sandbox.assert_pass_never_failed();
+    }
+}
+
+#[test]
+fn a_file_with_no_local_function_keeps_its_counts_under_a_new_name() {
+    let sandbox = profiled();
+    sandbox
+        .sh("sed -i 's/^static //' rows.c; paa-cc -O2 *.c; ./a.out; paa export old.paa; mv rows.c new.c")
+        .succeed();
+    for settings in FROM_STORE_AND_EXPORT {
+        assert!(
+            calls_in(&sandbox, &format!("PAA_STRICT=1 {settings}"), "new.c", "fold") >= Some(500),
+            "{settings}"
+        );
+    }
+}
+
+#[test]
+fn a_method_keeps_its_counts_under_a_new_signature() {
+    let sandbox = profiled();
+    sandbox
+        .sh("cat rows.c main.c > all.cpp; sed -i 's/ fold(const/ reduce(const/; s/ fold(/ reduce(/' all.cpp")
+        .succeed();
+    sandbox.sh("paa-c++ -O2 all.cpp; ./a.out; paa export --project . old.paa").succeed();
+    sandbox.sh(&format!("sed -i 's/size_t width/unsigned width/' all.cpp; {ADD_A_TEST}pp")).succeed();
+    for settings in FROM_STORE_AND_EXPORT {
+        let said = sandbox.sh(&format!("{settings} paa-c++ -O2 -Rpass=pgo -c all.cpp")).stderr_text();
+        assert!(said.contains("Promote indirect call to _ZL5mixed"), "{settings}: {said}");
+    }
+}
+
+#[test]
+fn a_run_of_the_edited_code_replaces_carried_counts() {
+    let sandbox = profiled();
+    sandbox.sh(&format!("{ADD_A_TEST}; paa-cc -O2 *.c; ./a.out larger")).succeed();
+    let said = sandbox.sh("PAA_MODE=use paa-cc -O2 -Rpass=pgo -c rows.c").stderr_text();
+    assert!(said.contains("call to larger") && !said.contains("call to mixed"), "{said}");
+}
+
+#[test]
+fn a_new_loop_in_a_function_with_carried_counts_is_not_cold() {
+    let sandbox = profiled();
+    let new_loop = "if (n < 99) for (long i = 0; i < 9 * n; i++) sum += rows[i] * 3;";
+    sandbox.sh(&format!("sed -i 's|/\\* EDIT \\*/|{new_loop}|' rows.c")).succeed();
+    let said = sandbox.sh("PAA_MODE=use paa-cc -O2 -Rpass='pgo|loop-vectorize' -c rows.c").stderr_text();
+    assert!(said.contains("Promote indirect call") && said.contains("vectorized loop"), "{said}");
+}
+
+#[test]
+fn a_guards_samples_follow_its_loop() {
+    let edit_loop = "sed -i 's/+= 2/^= 3/' main.c";
+    let rename = "sed -i 's/brighten/lighten/' main.c";
+    for edit in
+        [edit_loop, rename, &format!("{edit_loop}; {rename}"), &format!("{edit_loop}; mv main.c new.c")]
+    {
+        // With an argument, the guard fails.
+        for (argument, is_guarded) in [("", true), ("overlap", false)] {
+            let sandbox = Sandbox::new();
+            sandbox
+                .sh(&format!("paa-cc -O2 main.c; ./a.out {argument}; paa export old.paa; {edit}"))
+                .succeed();
+            for settings in FROM_STORE_AND_EXPORT {
+                let compile =
+                    format!("{settings} PAA_POLICY=profile paa-cc -O2 -c *.c -Rpass=paa -Rpass-missed=paa");
+                let said = sandbox.sh(&compile).stderr_text();
+                let expected = if is_guarded { "should pass 100%" } else { "overlap" };
+                assert!(said.contains(expected), "{edit}; {settings}; {argument}: {said}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_loop_that_never_ran_is_not_cold_once_its_function_is_edited() {
+    let sandbox = Sandbox::new();
+    let second_loop = "+= 2;\n  if (b->length == 7) for (int i = 0; i < b->length; i++) b->data[i] *= 5;";
+    sandbox.write("main.c", BRIGHTEN.replace("+= 2;", second_loop));
+    let compile = "PAA_MODE=use paa-cc -O2 -c main.c -Rpass-missed=paa";
+    assert!(sandbox.sh(&format!("paa-cc -O2 main.c; ./a.out; {compile}")).stderr_text().contains("cold"));
+    let said = sandbox.sh(&format!("sed -i 's/== 7/> 7/' main.c; {compile}")).stderr_text();
+    assert!(!said.contains("cold"), "{said}");
+}
+
+#[test]
+fn status_and_report_give_the_shares_of_fresh_carried_and_predicted_work() {
+    let sandbox = profiled();
+    let shares_after = |action: &str| {
+        sandbox.sh(&format!("{action}; PAA_MODE=use paa-cc -O2 -c *.c")).succeed();
+        let (status, report) = (sandbox.status(), sandbox.sh("paa report --json").json());
+        let names = ["fresh_share", "carried_share", "predicted_share"];
+        assert!(names.iter().all(|name| status["project"][name] == report[name]));
+        names.map(|name| status["project"][name].as_f64().unwrap())
+    };
+    assert_eq!(shares_after("true"), [1.0, 0.0, 0.0]);
+
+    let [fresh, carried, predicted] = shares_after(ADD_A_TEST);
+    assert!(fresh > 0.05 && carried > 0.5 && predicted < 0.01, "{fresh} {carried} {predicted}");
+    for command in ["paa status", "paa report"] {
+        let said = sandbox.sh(command).stdout_text();
+        assert!(said.contains("% carried counts") && said.contains("run a typical workload again"), "{said}");
+    }
+
+    let [_, carried, predicted] = shares_after("sed -i '/for (long i/,/^  }/c sum = rand() / n;' rows.c");
+    assert!(carried < 0.01 && predicted > 0.5, "{carried} {predicted}");
+}
+
+#[test]
+fn the_branch_counts_of_release_0_6_open_whole_and_show_what_has_changed() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_in("driver-tests/programs/edits");
+    sandbox.copy_in("driver-tests/fixtures/branch-counts-0.6");
+    sandbox.write(".paa.yaml", "pgo: true\nproject: example\n");
+    let origins = sandbox.store().origins().unwrap();
+    let functions = origins.0.iter().flat_map(|origin| origin.counts.branches.0.values());
+    // One run is folded, and one is still in its run file.
+    let calls: u64 = functions.flat_map(|own| &own.values[0]).flat_map(|site| site.values()).sum();
+    assert!(calls == 2 * 500 * 4096 && sandbox.store().damaged_files().is_empty(), "{calls}");
+    // The hashes of code differ between LLVM's versions.
+    if CLANG == "clang-22" {
+        assert_eq!(calls_in(&sandbox, "PAA_STRICT=1 PAA_MODE=use", "rows.c", "fold"), Some(1000));
+        assert_eq!(calls_in(&sandbox, "PAA_STRICT=1 PAA_FEEDBACK=export.paa", "rows.c", "fold"), Some(500));
+        let strict = format!("{ADD_A_TEST}; PAA_STRICT=1 PAA_FEEDBACK=export.paa paa-cc -O2 -c rows.c");
+        assert!(sandbox.sh(&strict).failure_text().contains("`fold` is stale"));
+    }
+}

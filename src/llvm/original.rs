@@ -1,0 +1,146 @@
+//! The source file as clang made it, noted before any pass has run, since edits are judged by that.
+
+use super::host::{Function, Host};
+use super::{shim, sketch, tags};
+use crate::config::marked_root;
+use crate::profile::{Definition, Loops, Part, SourceId, SourceLayout, VersionId, Written};
+use crate::request::Request;
+use crate::store::units::source_text;
+use inkwell::module::Linkage;
+use inkwell::values::AsValueRef;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use xxhash_rust::xxh3::xxh3_64;
+
+static NOTED: Mutex<Option<Arc<Original>>> = Mutex::new(None);
+
+pub struct Original {
+    pub written: Written,
+    /// Positions among the functions of `written`, by symbol.
+    positions: FxHashMap<String, usize>,
+    /// For each function, those that it used, once for each use. Empty unless the build has probes.
+    references: Vec<Vec<usize>>,
+}
+
+pub fn defined(host: &Host) -> impl Iterator<Item = Function> {
+    host.module.get_functions().filter(|function| function.count_basic_blocks() > 0)
+}
+
+/// A function keeps the body that `original_bodies` gives for its name.
+pub fn definition(function: Function, original_bodies: &FxHashMap<u64, u64>) -> Definition {
+    // SAFETY: a live function.
+    let name = unsafe { shim::paa_branch_name(function.as_value_ref()) };
+    // SAFETY: as above.
+    let as_it_is = || unsafe { shim::paa_hash_body(function.as_value_ref()) };
+    let is_shared = matches!(
+        function.get_linkage(),
+        Linkage::LinkOnceAny | Linkage::LinkOnceODR | Linkage::WeakODR | Linkage::AvailableExternally
+    );
+    Definition { name, body: original_bodies.get(&name).copied().unwrap_or_else(as_it_is), is_shared }
+}
+
+fn symbol(function: Function) -> String {
+    function.get_name().to_string_lossy().into_owned()
+}
+
+fn loops_of(function: Function) -> Loops {
+    let mut tagged = sketch::tagged_loops(function);
+    tagged.retain(|own| own.0 != tags::EXCLUDED);
+    Loops { stem: if tagged.is_empty() { 0 } else { sketch::stem(function) }, tagged }
+}
+
+/// Only `folder` depends on where the project lies, so an object that is built from an export has none.
+fn version_id(host: &Host, request: &Request, functions: &[Definition]) -> VersionId {
+    let hash = |path: &Path| xxh3_64(path.as_os_str().as_encoded_bytes());
+    let (given, here) = (PathBuf::from(host.source()), std::env::current_dir().unwrap_or_default());
+    let whole = given.canonicalize().unwrap_or(given);
+    let around_both = here.ancestors().find(|folder| whole.starts_with(folder)).unwrap_or(&here);
+    let root = marked_root(&whole);
+    let is_in_frozen_object = request.feedback.is_some() && request.mode.records();
+    VersionId {
+        place: hash(whole.strip_prefix(root.unwrap_or(around_both)).unwrap_or(&whole)),
+        folder: if root.is_some() || is_in_frozen_object { 0 } else { SourceId::name_of(around_both) },
+        macros: request.macros,
+        code: SourceId::new(&whole, request.macros, functions).code,
+        text: source_text(&host.source()).map_or(0, |text| xxh3_64(&text)),
+    }
+}
+
+impl Original {
+    /// Must follow the tagging of loops.
+    pub fn note(host: &Host, request: &Request) {
+        let functions: Vec<Function> = defined(host).collect();
+        let definitions: Vec<_> =
+            functions.iter().map(|&own| definition(own, &FxHashMap::default())).collect();
+        let positions: FxHashMap<String, usize> = functions.iter().copied().map(symbol).zip(0..).collect();
+        let written = Written {
+            id: version_id(host, request, &definitions),
+            functions: definitions
+                .iter()
+                .zip(&functions)
+                .map(|(&a, &own)| (a.into(), loops_of(own)))
+                .collect(),
+            main: positions.get("main").map(|&position| Part::from(definitions[position]).name),
+        };
+        let mut original = Original { written, positions, references: Vec::new() };
+        if request.mode.records() {
+            original.references = functions.iter().map(|&own| original.used_by(own)).collect();
+        }
+        if let Ok(mut noted) = NOTED.lock() {
+            *noted = Some(Arc::new(original));
+        }
+    }
+
+    /// `None` at `-O0`.
+    pub fn noted() -> Option<Arc<Original>> {
+        NOTED.lock().ok()?.clone()
+    }
+
+    /// A function that a pass has made of another has that one's symbol and a suffix.
+    fn position_of(&self, function: Function) -> Option<usize> {
+        let symbol = function.get_name().to_string_lossy();
+        let mut shorter = std::iter::successors(Some(&*symbol), |own| Some(own.rsplit_once('.')?.0));
+        shorter.find_map(|symbol| self.positions.get(symbol).copied())
+    }
+
+    fn used_by(&self, function: Function) -> Vec<usize> {
+        sketch::references(function).into_iter().filter_map(|other| self.position_of(other)).collect()
+    }
+
+    /// The function itself, and then those that were inlined into it: the ones that it no longer uses as often.
+    fn parts_of(&self, function: Function) -> Vec<Part> {
+        let count = |uses: &[usize]| {
+            let mut counts = FxHashMap::<usize, u32>::default();
+            uses.iter().for_each(|&position| *counts.entry(position).or_default() += 1);
+            counts
+        };
+        let still_used = count(&self.used_by(function));
+        let mut waiting: Vec<usize> = self.position_of(function).into_iter().collect();
+        let mut seen: FxHashSet<usize> = waiting.iter().copied().collect();
+        let mut parts = Vec::new();
+        while let Some(position) = waiting.pop() {
+            parts.push(self.written.functions[position].0);
+            let (uses, once_used) = (&self.references[position], count(&self.references[position]));
+            let is_inlined = |other: &usize| still_used.get(other).is_none_or(|now| *now < once_used[other]);
+            waiting.extend(uses.iter().copied().filter(|other| is_inlined(other) && seen.insert(*other)));
+        }
+        parts
+    }
+
+    /// For an area that counts the work of these functions, each under its key.
+    pub fn layout(&self, counted: impl Iterator<Item = (u64, Function)>, counts_loops: bool) -> SourceLayout {
+        let with_loops = self.written.functions.iter().filter(|own| counts_loops && !own.1.tagged.is_empty());
+        SourceLayout {
+            id: self.written.id,
+            parts: counted.map(|(key, function)| (key, self.parts_of(function))).collect(),
+            loops: with_loops.cloned().collect(),
+        }
+    }
+
+    /// The symbol of the function with this part's name, if the file still has one.
+    pub fn symbol_of(&self, part: Part) -> Option<&str> {
+        let mut all = self.positions.iter();
+        all.find(|own| self.written.functions[*own.1].0.name == part.name).map(|own| &own.0[..])
+    }
+}
