@@ -36,6 +36,9 @@ pgo: false
 # Optimise across files at link time, with no change to the build. Links take longer with it.
 lto: false
 
+# Give hot code a clone for processors with AVX2. The program still runs on any x86-64.
+dispatch: true
+
 # Counts are kept by project: by default, the repository or .paa.yaml around the build folder.
 # project: my-library
 

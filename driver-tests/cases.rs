@@ -5,7 +5,7 @@
 //! | Name | Meaning |
 //! |---|---|
 //! | `FLAGS` | Compiler flags. Each such line is one build; the default is `-O2`. |
-//! | `SETTINGS` | Variables for every build, such as `PAA_PGO=1`. |
+//! | `SETTINGS` | Variables for every build, such as `PAA_PGO=1`, with which branches must be counted. |
 //! | `ARGUMENT` | The program is profiled without this argument, then run both ways. |
 //! | `SPECULATES` | A function that must get a guard under `always`, which must pass and, with the argument, fail. |
 //! | `PASSES` | The same, but its guard need not fail. |
@@ -84,6 +84,14 @@ fn check(path: &Path, wanted: &Directives, flags: &str, is_brief: bool) -> Sandb
         assert_eq!(output(&format!("{settings} {ours}")), expected, "{settings} {flags}");
     }
     sandbox.assert_pass_never_failed();
+    if wanted.settings.contains("PAA_PGO") {
+        assert!(
+            sandbox
+                .sh(&format!("{ours} {flags} {name} -S -emit-llvm -o -"))
+                .stdout_text()
+                .contains("@paa.branches")
+        );
+    }
     for &(function, must_fail) in &wanted.speculates {
         let loops = sandbox.loops_in(function);
         let rates: Vec<f64> = loops
@@ -133,7 +141,7 @@ fn correctness(path: &Path) {
     let source = std::fs::read_to_string(path).unwrap();
     let wanted = directives(&source);
     assert!(
-        !wanted.speculates.is_empty() || !wanted.refuses.is_empty(),
+        !wanted.speculates.is_empty() || !wanted.refuses.is_empty() || wanted.settings.contains("PAA_PGO"),
         "a case must say what the pass does"
     );
     wanted.flags.iter().for_each(|flags| drop(check(path, &wanted, flags, true)));

@@ -40,6 +40,9 @@ pub struct Request {
     /// The module is for `PAA_LTO`, so any bitcode that clang embeds belongs in `BITCODE_SECTION`.
     #[serde(default)]
     pub lto: bool,
+    /// Hot code may be cloned for newer processors.
+    #[serde(default)]
+    pub dispatch: bool,
 }
 
 /// Asks for what `paa dataset build` keeps of a module.
@@ -107,6 +110,7 @@ impl Request {
             pgo: false,
             macros: 0,
             lto: false,
+            dispatch: settings.dispatch,
         }
     }
 

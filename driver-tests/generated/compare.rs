@@ -1,8 +1,10 @@
 //! Builds a program with `paa-cc`, and compares its kernels with their twins and with clang's build.
 
 use crate::program::Program;
-use crate::support::{Run, Sandbox};
+use crate::support::{ON_OLD_X86, Run, Sandbox};
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::process::Output;
 
 /// LLVM may move a read of a variable or a reference above its test, and then happen to move it back. These options
@@ -27,6 +29,8 @@ pub struct Runs {
     /// Only ours was wrong, but in a kernel that clang gets wrong too: on another layout, or without `NO_SINKING`'s luck.
     pub latent_with_clang: usize,
     pub lost_tail_calls: usize,
+    /// These ran both on this processor and on an old one.
+    pub programs_with_clones: usize,
     pub by_rare_calls: BTreeMap<String, usize>,
 }
 
@@ -36,6 +40,7 @@ impl Runs {
         self.wrong_with_clang += other.wrong_with_clang;
         self.latent_with_clang += other.latent_with_clang;
         self.lost_tail_calls += other.lost_tail_calls;
+        self.programs_with_clones += other.programs_with_clones;
         for (kind, count) in other.by_rare_calls {
             *self.by_rare_calls.entry(kind).or_default() += count;
         }
@@ -61,13 +66,11 @@ pub fn sandbox_with_harness((flag, _): Target) -> Sandbox {
 pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> Verdict {
     sandbox.write("program.c", program.source());
     sandbox.write("kernels.h", program.kernels_source());
+    let run = |first: &str, runner: &str| {
+        sandbox.sh(&format!("ulimit -c 0 -t 20; {first}; exec {runner} ./program")).attempt()
+    };
     let build_and_run = |compiler: &str, options: &str| {
-        sandbox
-            .sh(&format!(
-                "ulimit -c 0 -t 20; {compiler} {flag} {} {options}; exec {runner} ./program",
-                program.arguments()
-            ))
-            .attempt()
+        run(&format!("{compiler} {flag} {} {options}", program.arguments()), runner)
     };
     // An empty store keeps the counts of one program from deciding anything for the next.
     let mut ours = String::from("rm -rf store; mkdir store; ");
@@ -76,26 +79,45 @@ pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> 
         ours += &format!("{build}; {runner} ./program >/dev/null; ");
     }
     let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")), "");
+    let has_clones = sandbox.sh("grep -q paa.has_avx2 program").attempt().status.success();
+    let on_old_processor = has_clones.then(|| run(":", ON_OLD_X86));
+    let clangs = LazyCell::new(|| build_and_run("$CLANG", ""));
+    let without_sinking = || build_and_run("$CLANG", NO_SINKING);
+    match (judge(program, &found, &clangs, without_sinking), on_old_processor) {
+        (Verdict::Same(runs), Some(old)) => match judge(program, &old, &clangs, without_sinking) {
+            Verdict::Same(_) => Verdict::Same(Runs { programs_with_clones: 1, ..runs }),
+            Verdict::Differs(how) => Verdict::Differs(format!("on a processor without SSE4, {how}")),
+            invalid => invalid,
+        },
+        (verdict, _) => verdict,
+    }
+}
+
+fn judge(
+    program: &Program,
+    found: &Output,
+    expected: &impl Deref<Target = Output>,
+    without_sinking: impl Fn() -> Output,
+) -> Verdict {
     // A clean run in which every kernel agrees with its twin needs no second opinion, which halves the cost.
     if found.status.success()
         && found.stderr.is_empty()
         && let Verdict::Same(runs @ Runs { wrong_with_clang: 0, .. }) =
-            compare_lines(program, &found, &found, &[])
+            compare_lines(program, found, found, &[])
         && (runs.lost_tail_calls == 0)
     {
         return Verdict::Same(runs);
     }
-    let expected = build_and_run("$CLANG", "");
     if !expected.status.success() {
-        return Verdict::Invalid(ending(&expected));
+        return Verdict::Invalid(ending(expected));
     }
     if (found.status, &found.stderr) != (expected.status, &expected.stderr) {
-        return Verdict::Differs(ending(&found));
+        return Verdict::Differs(ending(found));
     }
-    match compare_lines(program, &expected, &found, &[]) {
+    match compare_lines(program, expected, found, &[]) {
         Verdict::Differs(_) => {
-            let faulty = [&expected, &build_and_run("$CLANG", NO_SINKING)].map(miscompiled_kernels).concat();
-            compare_lines(program, &expected, &found, &faulty)
+            let faulty = [&**expected, &without_sinking()].map(miscompiled_kernels).concat();
+            compare_lines(program, expected, found, &faulty)
         }
         verdict => verdict,
     }

@@ -35,6 +35,8 @@ pub enum Feature {
     Rare,
     /// An input that may be the output, or lie a few elements from it.
     InPlace,
+    /// Floating point and counts of bits, for which a clone has other instructions.
+    Arithmetic,
     /// Holds inside each `$?name`.
     Conditional,
 }
@@ -464,6 +466,19 @@ const EXPRESSIONS: &[Rule] = &[
         "(unsigned)i << flag",
     ]),
 
+    // Each result is rounded, and every bit of it shows. None is a NaN, whose bits are not defined.
+    with(&[Arithmetic], 60, "value", &[
+        "bits_of_float($real * 0.37f + $real)",
+        "bits_of_double($real * 0.37 + $real / 3.0)",
+        "bits_of_float($rounding($real * 0.25f - 20))",
+        "bits_of_float($real > 9 ? $real / 7 : -$real)",
+        "(int)($real * 1.7f)",
+        "__builtin_popcountll($value)",
+        "__builtin_clz((unsigned)E($pointer, i) | 1)",
+        "(unsigned)E($pointer, i) >> (i & 7)",
+    ]),
+    otherwise("real", &["(float)i", "(float)(E($pointer, i) & 255)", "(float)(E($pointer, $index) & 255)"]),
+    otherwise("rounding", &["__builtin_floorf", "__builtin_ceilf", "__builtin_truncf", "__builtin_rintf", "__builtin_roundf"]),
     with(&[Calls], 25, "value", &["scramble($value)", "first_byte(&E($pointer, $index))"]),
     with(&[MixedSizes], 40, "value", &[
         "PART($header, bits).level", "PART($header, mixed).halves[flag & 1]", "E(($size *)$pointer, $index)",

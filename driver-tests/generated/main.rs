@@ -94,6 +94,10 @@ fn compare_all(target: Target, seeds: Range<u64>) -> Guards {
         assert!(runs.compared >= 200 * programs && runs.wrong_with_clang <= runs.compared / 50, "{runs:?}");
         assert!(runs.by_rare_calls.keys().eq(["few", "left", "many", "none", "thrown"]), "{runs:?}");
         assert!(guards.made >= programs / 2 && guards.both >= programs / 8, "{guards:?}");
+        assert!(
+            !cfg!(target_arch = "x86_64") || target.0 == FOR_ARM || runs.programs_with_clones >= programs / 4,
+            "{runs:?}"
+        );
     }
     guards
 }

@@ -74,7 +74,8 @@ impl Program {
             program.settings += if seed % 8 == 2 { " PAA_TEST_HEDGE=1" } else { " PAA_TEST_HEDGE=length" };
         }
         for number in 0..KERNELS {
-            let features = program.features(&mut random);
+            let mut features = program.features(&mut random);
+            features.extend((number == KERNELS - 1).then_some(Feature::Arithmetic));
             program.has_exceptions |= features.contains(&Feature::Rare) && random.u8(..4) > 0;
             let body = Tree::random_kernel(&mut random, &features);
             program.kernels.push(Kernel { seed: seed * KERNELS + number, features, body });
@@ -117,7 +118,7 @@ impl Program {
         let aliasing = if self.strict_aliasing { "" } else { " -fno-strict-aliasing" };
         let overflow = if self.wraps { " -fwrapv" } else { "" };
         format!(
-            "{}{}{aliasing}{overflow} -w -pthread harness.o -x {language} -o program",
+            "{}{}{aliasing}{overflow} -w -pthread harness.o -x {language} -lm -o program",
             self.level, self.link_time
         )
     }

@@ -27,6 +27,7 @@ mod no_loss;
 mod optimize;
 mod predictions;
 mod privileges;
+mod processor;
 mod projects;
 mod regalloc;
 mod releases;

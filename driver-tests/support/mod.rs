@@ -16,6 +16,9 @@ pub const CLANGXX: &str = concat!("clang++-", env!("PAA_LLVM_MAJOR"));
 pub const FOR_ARM: &str = "--target=aarch64-linux-gnu";
 pub const ON_ARM: &str = "qemu-aarch64 -L /usr/aarch64-linux-gnu";
 
+/// Runs a program on an x86-64 without SSE4 or AVX.
+pub const ON_OLD_X86: &str = "qemu-x86_64 -cpu qemu64";
+
 /// A loop that gains, in a program that prints its result. With an argument, the guard fails.
 pub const BRIGHTEN: &str = include_str!("brighten.c");
 

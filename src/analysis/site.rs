@@ -79,7 +79,7 @@ impl Obstacle {
             Self::TooDeep => format!("it exceeds the limit of {MAX_DEPTH} nested loops"),
             Self::OverBudget => "its function has spent its budget of analysis".into(),
             Self::Unsettled => "too many of its values depend on one another to follow".into(),
-            Self::Rounding => "with these flags, a faster copy might round differently".into(),
+            Self::Rounding => "a faster copy might round differently".into(),
         }
     }
 }

@@ -41,6 +41,12 @@ pub const KEYS: &[Key] = &[
         show: |from| from.depfile_stamp.into(),
     },
     Key {
+        name: "dispatch",
+        for_projects: true,
+        set: |to, value, _| switch(value).map(|on| to.dispatch = on),
+        show: |from| from.dispatch.into(),
+    },
+    Key {
         name: "exclude",
         for_projects: true,
         set: |to, value, _| {

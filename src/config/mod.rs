@@ -61,6 +61,7 @@ pub struct Settings {
     pub strict: bool,
     pub pgo: bool,
     pub lto: bool,
+    pub dispatch: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -136,6 +137,7 @@ impl Default for Settings {
             strict: false,
             pgo: false,
             lto: false,
+            dispatch: true,
         }
     }
 }

@@ -28,9 +28,20 @@ pub fn of(configuration: &Configuration, clang: &Clang) -> String {
     };
     // Probes hold their project's number.
     let project = settings.mode.records().then(|| settings.project_id());
-    let Settings { mode, policy, depfile_stamp, survey, exclude, strict, pgo, lto, .. } = settings;
-    let chosen =
-        (mode, policy, depfile_stamp, survey, exclude, strict, pgo, lto, project, configuration.is_usable());
+    let Settings { mode, policy, depfile_stamp, survey, exclude, strict, pgo, lto, dispatch, .. } = settings;
+    let chosen = (
+        mode,
+        policy,
+        depfile_stamp,
+        survey,
+        exclude,
+        strict,
+        pgo,
+        lto,
+        dispatch,
+        project,
+        configuration.is_usable(),
+    );
     let text = format!("{} {} {chosen:?} {feedback}", env!("CARGO_PKG_VERSION"), clang.identity());
     format!("{:032x}", xxh3_128(text.as_bytes()))
 }

@@ -5,7 +5,7 @@ use super::host::{self, Block, Host};
 use super::probes::{FunctionProbes, Probes};
 use super::snapshot::Snapshot;
 use super::study::Study;
-use super::{fault, frames, reentry, version};
+use super::{fault, frames, reentry, tags, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
 use crate::ir::Function;
 use crate::plan::{Hedge, Plan, Recursion, SitePlan};
@@ -18,14 +18,26 @@ struct Change<'a> {
     study: &'a Study<'a>,
     /// In the order of change. A site has an entrance if code goes before it.
     sites: Vec<(&'a Site, &'a SitePlan, Option<Entrance>)>,
+    may_be_cloned: bool,
 }
 
-/// Returns whether the function changed. A failure leaves it as it was.
-pub fn carry_out(host: &Host, probes: &mut Probes, study: &Study, plan: &Plan) -> Result<bool> {
+/// Returns the functions that were moved out of this one, or `None` if it did not change.
+/// A failure leaves it as it was.
+pub fn carry_out(
+    host: &Host,
+    probes: &mut Probes,
+    study: &Study,
+    plan: &Plan,
+) -> Result<Option<Vec<host::Function>>> {
     let speculates = plan.sites.iter().any(|site| site.speculated().is_some());
     let counts = plan.sites.iter().flat_map(|site| &site.loops).any(|own| own.is_counted);
-    let has_probes = counts || !study.surveys.is_empty() || !study.pointers.is_empty();
-    let (mut own, function, mut outlined) = (probes.of_function(study), study.snapshot.handle, Vec::new());
+    let has_probes =
+        counts || plan.counted_calls.is_some() || !study.surveys.is_empty() || !study.pointers.is_empty();
+    let (mut own, function, mut outlined) =
+        (probes.of_function(study), study.snapshot.handle, Vec::new());
+    for (&number, runs) in plan.usage.iter().flat_map(|usage| &usage.loops) {
+        tags::mark(&study.snapshot, runs.id, Some(number));
+    }
     if speculates || has_probes {
         host.transact(function, || {
             plan.counted_calls.map(|name| own.count_calls(name)).transpose()?;
@@ -46,9 +58,9 @@ pub fn carry_out(host: &Host, probes: &mut Probes, study: &Study, plan: &Plan) -
     }
     own.finish(plan);
     if speculates {
-        outlined.into_iter().chain([function]).for_each(|part| clean_up(host, &study.snapshot, part));
+        outlined.iter().copied().chain([function]).for_each(|part| clean_up(host, &study.snapshot, part));
     }
-    Ok(speculates || has_probes)
+    Ok((speculates || has_probes).then_some(outlined))
 }
 
 /// Last first: a later guard may use an earlier region's values, and must be there to be updated when
@@ -70,7 +82,7 @@ impl<'a> Change<'a> {
                 (needs_one && snapshot.can_enter(site.region)).then(|| Entrance::open(snapshot, site.region));
             sites.push((site, planned, entrance.transpose()?));
         }
-        Ok(Change { study, sites })
+        Ok(Change { study, sites, may_be_cloned: plan.usage.is_some() })
     }
 
     /// Returns the blocks of each probe that is to be outlined.
@@ -111,6 +123,9 @@ impl<'a> Change<'a> {
                 let pass_chance = candidate.verdict.pass_chance;
                 let blocks = version::apply(writer, snapshot, site, version, &entrance, pass_chance, hedge)?;
                 additions.extend(self.study.recursion.outlines(version).then_some(blocks));
+                // A clone is priced by the copies, since they do the work.
+                let originals = planned.copied(site).iter().filter_map(|own| own.id);
+                originals.filter(|_| self.may_be_cloned).for_each(|id| tags::mark(snapshot, id, None));
             }
             reentry::seal_original(snapshot, site, version)?;
         }

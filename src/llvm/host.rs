@@ -70,7 +70,10 @@ impl Host {
 
     pub fn rounding_may_vary(&self, function: Function) -> bool {
         // SAFETY: a live function.
-        unsafe { shim::paa_rounding_may_vary(self.raw, function.as_value_ref()) }
+        unsafe {
+            shim::paa_rounding_may_vary(self.raw, function.as_value_ref())
+                || shim::paa_unrolling_changes_rounding(self.raw, function.as_value_ref())
+        }
     }
 
     /// Makes a change that either completes and verifies, or leaves the function as it was.

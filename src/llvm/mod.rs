@@ -22,6 +22,7 @@ mod original;
 mod pass;
 mod places;
 mod probes;
+mod processor;
 mod questions;
 mod record;
 mod reentry;

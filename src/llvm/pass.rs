@@ -6,11 +6,12 @@ use super::frames::{self, Recursive};
 use super::host::{self, Host, guarded};
 use super::original::Original;
 use super::probes::Probes;
+use super::processor::Clones;
 use super::questions::Questions;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::trial::Bench;
-use super::{change, estimates, explain, extract, lto, record, shim, tags};
+use super::{change, estimates, explain, extract, lto, processor, record, shim, tags};
 use crate::analysis::Obstacle;
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
@@ -197,6 +198,7 @@ impl<'h> Pass<'h> {
         let scope = Scope {
             sites: self.level > 0 && !traits.keep_small(),
             surveys: self.request.survey && !traits.no_probes(),
+            clones: self.request.dispatch,
             pointers,
             pointee_sizes: self
                 .request
@@ -284,6 +286,8 @@ impl<'h> Pass<'h> {
             branches: branches.as_ref(),
             recursion: study.recursion,
             may_be_inlined: self.host.traits(snapshot.handle).may_be_inlined_at_link_time(),
+            clonable: study.clonable,
+            is_hot_by_branches: branches.as_ref().map(|_| processor::is_hot_by_branch_counts(snapshot)),
         };
         let bench = Bench { host: self.host, function: snapshot.handle, sites };
         let plan = Plan::make(&findings, known, &bench, self.request.policy, self.probing(study));
@@ -330,13 +334,27 @@ impl<'h> Pass<'h> {
         let most_pointers = studies.iter().map(|own| own.0.pointers.len()).max().unwrap_or(0);
         let (mut probes, mut changed) =
             (Probes::new(self.host, self.request.mode == Mode::Auto, most_pointers), false);
-        for (study, (plan, record)) in plans {
-            let carry_out = |pass: &mut Self| change::carry_out(pass.host, &mut probes, study, &plan);
-            let outcome = self.attempt(study.snapshot.handle, carry_out);
+        let mut clones = Clones::new(self.host);
+        for (study, (plan, mut record)) in plans {
+            let function = study.snapshot.handle;
+            let carry_out =
+                |pass: &mut Self| change::carry_out(pass.host, &mut probes, study, &plan);
             // A function that was restored is made of new instructions.
-            changed |= outcome != Some(false);
-            outcome.inspect(|_| self.recorder.add(record));
+            let Some(outlined) = self.attempt(function, carry_out) else {
+                changed = true;
+                continue;
+            };
+            changed |= outlined.is_some();
+            if let Some(usage) = &plan.usage {
+                let outlined = outlined.unwrap_or_default();
+                let outcome =
+                    self.attempt(function, |_| clones.consider(function, study.clonable, &outlined, usage));
+                changed |= outcome.is_none_or(|tried| tried.is_some_and(|own| own.is_cloned));
+                record.processor = outcome.flatten().map(|own| record::of_clone(function, own));
+            }
+            self.recorder.add(record);
         }
+        clones.link();
         if self.request.mode.records() {
             self.recorder.expect_runs();
             probes.link(self.request, module, version)?;

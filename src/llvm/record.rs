@@ -1,11 +1,14 @@
 //! Derives a function's record and its remarks from its plan.
 
-use super::shim;
 use super::study::Study;
+use super::{host, processor, shim};
 use crate::analysis::{Obstacle, Refusal, Region, Site, Version};
 use crate::ir::{Barrier, Function, Op};
 use crate::plan::{self, Answers, Candidate, Decision, LoopPlan, Plan, SitePlan};
-use crate::store::units::{Cause, FunctionRecord, GuardRecord, LoopRecord, Outcome, Price, SiteRecord};
+use crate::store::units::{
+    Cause, CloneRecord, FunctionRecord, GuardRecord, LoopRecord, Outcome, Price, SiteRecord,
+};
+use std::ffi::CString;
 
 /// Must come before the function changes, which loses its places.
 pub fn of(study: &Study, answers: &[Answers], plan: &Plan) -> FunctionRecord {
@@ -119,4 +122,22 @@ fn of_guard(
             can_wait: benefit.can_wait,
         },
     }
+}
+
+/// Also makes the remark.
+pub fn of_clone(function: host::Function, outcome: processor::Outcome) -> CloneRecord {
+    let processor::Outcome { is_cloned, saved_share } = outcome;
+    let reason = match is_cloned {
+        true => format!("it should run {:.0}% fewer instructions", saved_share * 100.0),
+        false => "it would save too little".into(),
+    };
+    let verb = if is_cloned { "cloned" } else { "not cloned" };
+    let name = function.get_name().to_string_lossy();
+    let name = demangled(&name).unwrap_or(name.into_owned());
+    let text = CString::new(format!("{name} {verb} for AVX2: {reason}")).unwrap_or_default();
+    if let Some(entry) = function.get_first_basic_block() {
+        // SAFETY: a live block, no location, and a C string.
+        unsafe { shim::paa_remark(entry.as_mut_ptr(), std::ptr::null_mut(), !is_cloned, text.as_ptr()) }
+    }
+    CloneRecord { is_cloned, reason, saving: saved_share.into() }
 }

@@ -77,10 +77,18 @@ pub struct Levels {
     pub least_hot: u64,
 }
 
+#[repr(C)]
+pub struct CloneShape {
+    pub vector_bits: u32,
+    pub long_loops: *const c_int,
+    pub long_loop_count: usize,
+}
+
 pub type Allocate = unsafe extern "C" fn(*mut c_void, &Counted) -> Value;
 pub type EdgeVisitor = unsafe extern "C" fn(*mut c_void, Block, Block, u64);
 pub type LoopVisitor = unsafe extern "C" fn(*mut c_void, *const Block, usize, bool, u32, Location);
 pub type CountVisitor = unsafe extern "C" fn(*mut c_void, u64, Value, Value, Value);
+pub type NestVisitor = unsafe extern "C" fn(*mut c_void, Block, *const c_int, usize, u32);
 pub type ScratchWork = unsafe extern "C" fn(*mut c_void, Value);
 pub type CostVisitor = unsafe extern "C" fn(*mut c_void, c_int, f32, f32, f32);
 
@@ -96,6 +104,7 @@ unsafe extern "C" {
 
     pub fn paa_function_traits(function: Value) -> Traits;
     pub fn paa_rounding_may_vary(host: HostRef, function: Value) -> bool;
+    pub fn paa_unrolling_changes_rounding(host: HostRef, function: Value) -> bool;
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
     pub fn paa_call_kind(host: HostRef, call: Value) -> CallKind;
     pub fn paa_unlikely_successor(block: Block) -> Block;
@@ -170,6 +179,28 @@ unsafe extern "C" {
     );
     pub fn paa_outline(blocks: *const Block, count: usize) -> Value;
     pub fn paa_lift_frame_limit(function: Value);
+
+    pub fn paa_is_for_baseline(function: Value) -> bool;
+    pub fn paa_can_clone_whole(host: HostRef, function: Value) -> bool;
+    pub fn paa_each_clonable_nest(host: HostRef, function: Value, context: *mut c_void, visit: NestVisitor);
+    pub fn paa_has_slow_scalars(function: Value) -> bool;
+    pub fn paa_is_hot_by_branch_counts(host: HostRef, function: Value) -> bool;
+    pub fn paa_function_size(function: Value) -> u32;
+    pub fn paa_price_clone(
+        host: HostRef,
+        function: Value,
+        header: Block,
+        shape: Option<&CloneShape>,
+        context: *mut c_void,
+        visit: CostVisitor,
+    );
+    pub fn paa_clone_for_processor(
+        host: HostRef,
+        function: Value,
+        header: Block,
+        shape: &CloneShape,
+    ) -> Value;
+    pub fn paa_call_clone_directly(function: Value, clone: Value);
 
     pub fn paa_assembly_needs_own_object(module: Module) -> bool;
     pub fn paa_split_multiply_adds(module: Module);

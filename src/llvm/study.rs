@@ -1,11 +1,12 @@
 //! Everything that is worked out about one function before any function changes.
 
 use super::snapshot::Snapshot;
-use super::{estimates, tags};
+use super::{estimates, processor, tags};
 use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, TrackedPointer};
 use crate::ir::{EntityRef, Frequencies, FunctionId, LoopId};
 use crate::plan::Recursion;
+use crate::plan::processor::Clonable;
 use crate::profile::counted_as;
 
 pub struct Study<'h> {
@@ -21,12 +22,14 @@ pub struct Study<'h> {
     pub pointers: Vec<TrackedPointer>,
     pub obstacle: Option<Obstacle>,
     pub recursion: Recursion,
+    pub clonable: Clonable,
 }
 
 /// What to look for in a function.
 pub struct Scope {
     pub sites: bool,
     pub surveys: bool,
+    pub clones: bool,
     pub pointers: usize,
     pub pointee_sizes: bool,
 }
@@ -71,8 +74,16 @@ impl<'h> Study<'h> {
         } else if scope.pointee_sizes {
             graph::widen_to_pointees(function, &mut pointers, |address| snapshot.element_bytes(address));
         }
-        let branches = (!sites.is_empty()).then(|| estimates::counted(&snapshot)).flatten();
-        (!sites.is_empty() || !pointers.is_empty()).then_some(Study {
+        let may_gain = scope.sites
+            && scope.clones
+            && (!sites.is_empty() || processor::has_slow_scalars(snapshot.handle));
+        let clonable = match may_gain && obstacle.is_none() && !tags.contains(&Some(tags::EXCLUDED)) {
+            true => processor::clonable(&snapshot, recursion),
+            false => Clonable::Nothing,
+        };
+        let is_planned = !sites.is_empty() || clonable == Clonable::Whole;
+        let branches = is_planned.then(|| estimates::counted(&snapshot)).flatten();
+        (is_planned || !pointers.is_empty()).then_some(Study {
             branches,
             id: counted_as(hash),
             snapshot,
@@ -83,6 +94,7 @@ impl<'h> Study<'h> {
             pointers,
             obstacle,
             recursion,
+            clonable,
         })
     }
 }

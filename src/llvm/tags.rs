@@ -22,6 +22,13 @@ pub fn latches(snapshot: &Snapshot, id: LoopId) -> Vec<Instruction> {
     inside.map(|&latch| snapshot.instruction(function.last_instruction(latch))).collect()
 }
 
+/// Gives a loop the number by which a trial knows it and its copies, or takes that away.
+pub fn mark(snapshot: &Snapshot, id: LoopId, number: Option<u8>) {
+    let latches: Vec<_> = latches(snapshot, id).iter().map(AsValueRef::as_value_ref).collect();
+    // SAFETY: live branches, of which a loop has at least one.
+    unsafe { shim::paa_mark_for_trial(latches.as_ptr(), latches.len(), number.map_or(-1, Into::into)) }
+}
+
 /// For each loop.
 pub fn read(snapshot: &Snapshot) -> Vec<Option<u64>> {
     // SAFETY: a live instruction.

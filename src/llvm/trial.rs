@@ -67,13 +67,7 @@ impl Bench<'_> {
                 .any(|around| sites.iter().any(|site| site.region == Region::Loop(around)))
         };
         let loops: Vec<LoopId> = function.loops.keys().take(MAX_LOOPS).filter(is_tried).collect();
-        let mark = |id: LoopId, mark: c_int| {
-            let latches: Vec<LLVMValueRef> =
-                tags::latches(&snapshot, id).iter().map(AsValueRef::as_value_ref).collect();
-            // SAFETY: live branches, of which a loop has at least one.
-            unsafe { shim::paa_mark_for_trial(latches.as_ptr(), latches.len(), mark) }
-        };
-        loops.iter().for_each(|&id| mark(id, id.index() as c_int));
+        loops.iter().for_each(|&id| tags::mark(&snapshot, id, Some(id.index() as u8)));
         let run_marks: Vec<host::Instruction> =
             sites.iter().filter_map(|site| mark_run(&snapshot, site)).collect();
         if with_guards {
@@ -88,7 +82,7 @@ impl Bench<'_> {
                     version::apply(&writer, &snapshot, site, version, &entrance, 1.0, Hedge::None)?;
                 }
                 // The marks stay with the copies.
-                loops.iter().for_each(|&id| mark(id, -1));
+                loops.iter().for_each(|&id| tags::mark(&snapshot, id, None));
                 run_marks.iter().for_each(|mark| mark.erase_from_basic_block());
                 Ok(())
             })?;

@@ -2,6 +2,7 @@
 
 use super::Findings;
 use super::constants::{CELLS_THAT_NEED_NO_FRAME, LARGER_FUNCTION, LOST_CONTEXT, OUTLINED_CALL};
+use super::processor::Clonable;
 use crate::analysis::{Benefit, CALLS, Region, Site, Version};
 use crate::ir::{BlockId, EntityRef};
 use crate::profile::{Knowledge, LoopCounts, LoopName, Measured, Provenance};
@@ -39,7 +40,8 @@ impl Calls {
     pub fn of(findings: &Findings, knowledge: &dyn Knowledge) -> Self {
         let name = LoopName { function: findings.id, number: CALLS, tag: None };
         let has_candidate = findings.sites.iter().any(|site| site.version.is_ok());
-        Calls { name, measured: has_candidate.then(|| knowledge.about(&name, false)).flatten() }
+        let matters = has_candidate || findings.clonable == Clonable::Whole;
+        Calls { name, measured: matters.then(|| knowledge.about(&name, false)).flatten() }
     }
 
     pub fn charge(

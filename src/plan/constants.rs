@@ -85,6 +85,27 @@ pub const WEIGHT_OF_A_LOSS: f32 = 2.0;
 /// Iterations. Where the long runs are few, shorter ones than this are spared the guard.
 pub const SHORTEST_TRIED_RUN: u8 = 8;
 
+// Clones for newer processors.
+
+/// Instructions for each entry of a clone: a comparison, a branch, a jump and `vzeroupper`.
+pub const DISPATCH: f32 = 4.0;
+/// A share of the program's work. Code with less is not worth the compile time of a trial.
+pub const LEAST_CLONED_SHARE: f32 = 0.001;
+/// A share of the cloned code's work. LLVM's costs for two processors cannot tell a smaller saving from a loss.
+pub const MIN_CLONE_SHARE: f32 = 0.08;
+/// The same where nothing was counted, and the loop may be short after all.
+pub const MIN_FORECAST_CLONE_SHARE: f32 = 0.3;
+/// A share of the program's work, which a clone must save for each of its instructions. It bounds the growth of the code.
+pub const CLONE_PAYBACK_SHARE: f32 = 1e-6;
+/// Iterations of a loop that is taken to be long, with no counts.
+pub const TYPICAL_LONG_RUN: f32 = 80.0;
+/// Iterations from which several wide vectors in an iteration leave only a small share to the remainder.
+pub const INTERLEAVED_RUN: f32 = 512.0;
+/// Iterations below which vectors of 16 bytes may do better than those of 32, and so are tried too.
+pub const NARROW_RUN: f32 = 64.0;
+/// Factors on a loop's mean length, which stand for runs that differ.
+pub const LENGTH_SPREAD: [f32; 4] = [0.55, 0.85, 1.15, 1.45];
+
 // Probes.
 
 /// Sites in a function that are sampled although they seem too short. Each costs compile time.

@@ -11,6 +11,7 @@ mod estimate;
 mod forecast;
 mod gamble;
 mod outlook;
+pub mod processor;
 mod saving;
 mod size;
 mod trial;
@@ -32,6 +33,7 @@ use crate::profile::{Knowledge, LoopName, Measured};
 use calls::Calls;
 use estimate::Estimate;
 use outlook::Outlook;
+use processor::{Clonable, Usage};
 
 /// What is known of a function before it is planned.
 pub struct Findings<'a> {
@@ -46,6 +48,9 @@ pub struct Findings<'a> {
     pub recursion: Recursion,
     /// At link time, after our pass.
     pub may_be_inlined: bool,
+    pub clonable: Clonable,
+    /// `None` without branch counts.
+    pub is_hot_by_branches: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +67,8 @@ pub struct Plan {
     pub sites: Vec<SitePlan>,
     /// What the function's calls are counted under, if they are.
     pub counted_calls: Option<LoopName>,
+    /// How the function runs, if a clone for newer processors is worth a trial.
+    pub usage: Option<Usage>,
 }
 
 pub struct SitePlan {
@@ -87,6 +94,15 @@ pub struct LoopPlan {
 impl SitePlan {
     pub fn speculated(&self) -> Option<&Candidate> {
         self.candidate.as_ref().filter(|candidate| candidate.is_speculated())
+    }
+
+    /// The loops that its guard's copy holds. The inner loops of one that is re-entered lie on its rare paths.
+    pub fn copied(&self, site: &Site) -> &[LoopPlan] {
+        match (&site.version, self.speculated()) {
+            (Ok(version), Some(_)) if version.reentry.is_some() => &self.loops[..self.loops.len().min(1)],
+            (Ok(_), Some(_)) => &self.loops,
+            _ => &[],
+        }
     }
 
     fn measured(&self) -> Option<Measured> {
@@ -145,8 +161,13 @@ impl Plan {
             sites[index].candidate = Some(candidate);
         }
         watch::choose(findings.function, &mut sites, probing);
-        let counts_calls = sites.iter().any(|site| site.samples_guard) && !watch::is_costly(calls.measured);
-        Plan { sites, counted_calls: counts_calls.then_some(calls.name) }
+        // Each call of a function that is cloned whole pays for the test.
+        let may_be_cloned =
+            probing != Probing::None && findings.clonable == Clonable::Whole && findings.branches.is_none();
+        let needs_calls = may_be_cloned || sites.iter().any(|site| site.samples_guard);
+        let counted_calls = (needs_calls && !watch::is_costly(calls.measured)).then_some(calls.name);
+        let usage = Usage::of(findings, &sites, calls.measured, policy).filter(|_| probing != Probing::All);
+        Plan { sites, counted_calls, usage }
     }
 }
 

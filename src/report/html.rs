@@ -36,6 +36,10 @@ pub fn render(report: &Report) -> String {
                 @for change in text::changes(report) { p.warning { (change) } }
                 p { "Next: " (report.next_step) }
                 p.faint { (text::CAVEAT) }
+                @if !report.clones.is_empty() {
+                    h2 { "Cloned for processors with AVX2" }
+                    ul { @for own in report.clones.iter().take(TABLE_ROWS) { li { (breakable(&own.describe())) } } }
+                }
                 h2 { "Loops" }
                 @if !listing.shown.is_empty() { (table(report, &listing.shown, ANNOTATED_ROWS)) }
                 @if !listing.folded.is_empty() { details { summary { (text::folded(report, &listing)) } (table(report, &listing.folded, 0)) } }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod build_system;
+pub(crate) mod clones;
 mod estimate;
 pub(crate) mod html;
 mod listing;
@@ -19,6 +20,7 @@ use crate::store::feedback::{Feedback, ModuleFeedback};
 use crate::store::generations::Generation;
 use crate::store::staleness::Freshness;
 use crate::store::units::{FunctionRecord, LoopRecord, Outcome, Place, SiteRecord, Unit, foremost};
+use clones::ClonedFunction;
 use estimate::{Estimate, work};
 use project::Summary;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -42,6 +44,7 @@ pub struct Report {
     pub next_step: String,
     /// Hottest first.
     pub loops: Vec<Row>,
+    pub clones: Vec<ClonedFunction>,
     pub generations: Vec<Generation>,
 }
 
@@ -163,6 +166,7 @@ impl Report {
             next_step: summary.next_step(settings),
             freshness: summary.freshness,
             loops,
+            clones: clones::of(&units),
             generations: store.history().unwrap_or_default().generations,
         })
     }

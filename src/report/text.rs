@@ -99,6 +99,18 @@ pub fn summary(report: &Report) -> String {
     )
 }
 
+/// `top` is `None` to name them all.
+pub fn clones(report: &Report, top: Option<usize>) -> Vec<String> {
+    if report.clones.is_empty() {
+        return Vec::new();
+    }
+    let heading =
+        format!("{} cloned for processors with AVX2:", counted(report.clones.len() as u64, "function"));
+    let named =
+        report.clones.iter().take(top.unwrap_or(usize::MAX)).map(|own| format!("        {}", own.describe()));
+    [heading].into_iter().chain(named).collect()
+}
+
 pub fn describe_pair(pair: &Pair) -> String {
     let measured = pair.measured.map_or("not measured".into(), |measured| {
         format!("measured {} in {}", percent(measured.into()), counted(pair.samples.into(), "sample"))
@@ -164,11 +176,12 @@ pub fn render(report: &Report, top: Option<usize>) -> String {
     if report.sources == 0 {
         return format!("Nothing under {} has been built with paa-cc.\n{next}", report.project);
     }
-    if report.loops.is_empty() {
+    if report.loops.is_empty() && report.clones.is_empty() {
         let changes: String = changes(report).map(|line| line + "\n").collect();
         return format!("No optimised loops were found under {}.\n{changes}{next}", report.project);
     }
     let (listing, mut lines) = (report.listing(), vec![verdict(report), summary(report)]);
+    lines.extend(clones(report, top));
     lines.extend(changes(report));
     let unfolded = if top.is_none() { &listing.folded[..] } else { &[] };
     for entry in listing.shown.iter().chain(unfolded).take(top.unwrap_or(usize::MAX)) {

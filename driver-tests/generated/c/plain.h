@@ -66,6 +66,9 @@ CALLEE void bump(T *element) { ++*element; }
 // Its attributes say that it may write any global, so only its body shows which.
 CALLEE void tally(word value) { shared.sum += value, shared.small ^= 1; }
 
+static inline word bits_of_float(float number) { unsigned bits; __builtin_memcpy(&bits, &number, sizeof bits); return bits ^ bits >> 8 ^ bits >> 16; }
+static inline word bits_of_double(double number) { word bits; __builtin_memcpy(&bits, &number, sizeof bits); return bits ^ bits >> 32; }
+
 // `F` is a field, `N` a field for signed arithmetic, `PART` a union or bitfields, and `E` an element.
 // All four read, or read and then write. `SET` and `PUT` only write, so they may change a type.
 #define F(h, field) (h)->field

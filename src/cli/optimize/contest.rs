@@ -130,7 +130,7 @@ impl Contest {
             let only_it_gains = own == Some(Finding::Faster) && holders != own;
             finding(holder, challenger) == Some(Finding::Faster) || (is_ahead && only_it_gains)
         };
-        let ours = [Variant::Release, Variant::WithLto, Variant::WithoutGuards];
+        let ours = [Variant::Release, Variant::WithLto, Variant::WithoutGuards, Variant::WithoutClones];
         let running = ours.into_iter().filter(|&variant| self.blocks_of(variant).is_some());
         running.reduce(|holder, challenger| if beats(challenger, holder) { challenger } else { holder })
     }

@@ -19,7 +19,9 @@ use crate::config::remember_release;
 use crate::driver::installation::{Clang, sibling};
 use crate::format::Document;
 use crate::interrupt;
+use crate::report::clones::{self, ClonedFunction};
 use crate::runtime::markers::holds_probes;
+use crate::store::units::Unit;
 use crate::store::{Store, export::Export, origins::Origins, replace_file, scope::Scope};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use built::Built;
@@ -171,9 +173,13 @@ impl<'a> Session<'a> {
     fn builds_to_try(&self, terms: Terms) -> Vec<Variant> {
         let mut ours = vec![Variant::Release];
         ours.extend(self.options.lto.then_some(Variant::WithLto));
-        // It seldom wins, so it gets only time that the others do not need.
-        if self.workshop.choices.pgo && terms.rounds != Some(0) && terms.can_alternate(ours.len() + 2) {
-            ours.push(Variant::WithoutGuards);
+        // These seldom win, so they get only time that the others do not need.
+        let details =
+            [self.workshop.choices.pgo.then_some(Variant::WithoutGuards), Some(Variant::WithoutClones)];
+        for variant in details.into_iter().flatten() {
+            if terms.rounds != Some(0) && terms.can_alternate(ours.len() + 2) {
+                ours.push(variant);
+            }
         }
         ours
     }
@@ -213,7 +219,15 @@ impl<'a> Session<'a> {
         if variant == Variant::WithoutGuards && contest.is_release_clangs {
             return Ok(false);
         }
-        let log = self.first_build(variant)?.log;
+        if variant == Variant::WithoutClones {
+            let has_clones = !self.notes.clones.is_empty();
+            return if has_clones { self.first_build(variant).map(|_| true) } else { Ok(false) };
+        }
+        let built = self.first_build(variant)?;
+        if variant == Variant::Release {
+            self.notes.clones = self.clones_of(&built);
+        }
+        let log = built.log;
         let is_same_as =
             |other| self.digests.get(&variant).is_some_and(|own| self.digests.get(&other) == Some(own));
         if variant == Variant::WithoutGuards {
@@ -232,6 +246,15 @@ impl<'a> Session<'a> {
         }
         contest.is_release_clangs = is_same_as(Variant::Clang);
         Ok(!contest.is_release_clangs)
+    }
+
+    fn clones_of(&self, release: &Built) -> Vec<ClonedFunction> {
+        let projects = release.projects();
+        let paths =
+            self.store.unit_paths().into_iter().take_while(|path| !release.started.saw_no_change(path));
+        let units =
+            paths.filter_map(|path| Unit::read(&path).ok()).filter(|unit| projects.contains(&unit.project));
+        clones::of(&units.collect::<Vec<_>>())
     }
 
     /// Leaves what the releases are built from: counts and a model in the store, and an export if one is wanted.

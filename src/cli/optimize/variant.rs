@@ -10,6 +10,7 @@ pub enum Variant {
     Probes,
     Release,
     WithoutGuards,
+    WithoutClones,
     WithLto,
 }
 
@@ -27,6 +28,7 @@ impl Variant {
             Variant::Probes => "the build with probes",
             Variant::Release => "the release",
             Variant::WithoutGuards => "the release without guards",
+            Variant::WithoutClones => "the release without clones",
             Variant::WithLto => "the release with LTO",
         }
     }
@@ -43,12 +45,13 @@ impl Variant {
     pub fn settings(self, Choices { pgo, lto }: Choices) -> Vec<(&'static str, String)> {
         let lto = match self {
             Variant::Clang | Variant::Probes => false,
-            Variant::Release | Variant::WithoutGuards => lto,
+            Variant::Release | Variant::WithoutGuards | Variant::WithoutClones => lto,
             Variant::WithLto => true,
         };
         let switch = |on: bool| u8::from(on).to_string();
         let mut settings = vec![("pgo", switch(pgo)), ("lto", switch(lto))];
         settings.extend((self == Variant::WithoutGuards).then(|| ("policy", Policy::Never.name().into())));
+        settings.extend((self == Variant::WithoutClones).then(|| ("dispatch", switch(false))));
         settings.push(("mode", self.mode().name().into()));
         settings
     }

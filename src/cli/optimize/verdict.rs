@@ -5,6 +5,7 @@ use super::results::Reference;
 use super::statistics::{CONFIDENCE, Comparison, Finding, Ratio, median_seconds};
 use super::variant::{Choices, Variant};
 use crate::cli::output::counted;
+use crate::report::clones::ClonedFunction;
 use crate::store::activity::Reason;
 use serde::Serialize;
 use std::fmt;
@@ -27,6 +28,10 @@ pub struct Verdict {
     whole: Ratio,
     /// The release over the same build without guards.
     guards: Option<Ratio>,
+    /// The functions of the release that have a clone for AVX2.
+    cloned: Vec<ClonedFunction>,
+    /// The release over the same build without them.
+    clones: Option<Ratio>,
     /// The build with LTO over the release.
     lto_gain: Option<Ratio>,
     instructions: Option<f64>,
@@ -56,6 +61,7 @@ pub struct Notes {
     pub same_input: bool,
     pub not_recompiled: Vec<String>,
     pub has_no_guards: bool,
+    pub clones: Vec<ClonedFunction>,
     pub lto: LtoNote,
 }
 
@@ -100,6 +106,7 @@ impl Verdict {
         let whole = best.and_then(|best| measured(Variant::Clang, best));
         let guards =
             measured(if choices.pgo { Variant::WithoutGuards } else { Variant::Clang }, Variant::Release);
+        let clones = measured(Variant::WithoutClones, Variant::Release);
         let lto_gain = contest.compare(Variant::Release, Variant::WithLto);
         let mut verdict = Verdict {
             kept,
@@ -109,6 +116,8 @@ impl Verdict {
             finding: whole.map_or(Finding::NoDifference, |own| own.finding),
             whole: whole.map_or(Ratio::NONE, |own| own.ratio),
             guards: guards.map(|own| own.ratio),
+            cloned: notes.clones,
+            clones: clones.map(|own| own.ratio),
             lto_gain: lto_gain.map(|own| own.ratio),
             instructions: whole.and_then(|own| own.instructions),
             confidence: CONFIDENCE,
@@ -130,6 +139,7 @@ impl Verdict {
         let mut sentences = Vec::from_iter(best.map(|best| verdict.headline(best)));
         sentences.extend(verdict.measurement());
         sentences.extend(verdict.share_of_guards(guards, notes.has_no_guards));
+        sentences.extend(verdict.share_of_clones(clones));
         sentences.extend(share_of_lto(lto_gain, notes.lto));
         for (variant, difference) in &contest.differences {
             sentences.push(format!("Clang's build and {} {difference}.", variant.name()));
@@ -212,6 +222,17 @@ impl Verdict {
         }
     }
 
+    fn share_of_clones(&self, clones: Option<Comparison>) -> Option<String> {
+        let names: Vec<String> = self.cloned.iter().map(ClonedFunction::describe).collect();
+        let gain = match clones {
+            _ if names.is_empty() => return None,
+            Some(own) if own.is_telling() => format!("The clones gave {}.", with_interval(own.ratio)),
+            Some(_) => "What the clones add cannot be told from noise.".into(),
+            None => "They were not timed apart.".into(),
+        };
+        Some(format!("The release has clones for processors with AVX2 of {}. {gain}", listed(&names)))
+    }
+
     fn caveats(&self) -> Vec<String> {
         let mut sentences = Vec::new();
         if self.difference.is_some() {
@@ -248,7 +269,8 @@ impl Verdict {
     /// As a user would type them.
     fn settings(&self) -> String {
         let mut settings = self.kept.settings(self.choices);
-        settings.retain(|(_, value)| value != "0");
+        // Of the switches, only that one is on by default.
+        settings.retain(|(key, value)| value != "0" || *key == "dispatch");
         if let Some(file) = &self.export {
             settings.retain(|(key, _)| *key != "mode");
             settings.push(("feedback", shlex::try_quote(file).map_or(file.clone(), Into::into)));

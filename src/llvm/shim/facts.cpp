@@ -99,19 +99,6 @@ unsigned paa_function_traits(Function *function) {
   return traits;
 }
 
-// Whether a result depends on which loops LLVM vectorises or which values it keeps in registers, although the user
-// has not allowed reassociation. So it is with `-fveclib`, `-ffp-contract=fast` and `-freciprocal-math`.
-bool paa_rounding_may_vary(Host *host, Function *function) {
-  auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*function);
-  return any_of(instructions(function), [&](Instruction &own) {
-    if (!isa<FPMathOperator>(own) || own.hasAllowReassoc()) return false;
-    if (auto *call = dyn_cast<CallInst>(&own))
-      return call->getCalledFunction() && (call->hasApproxFunc() || library.isFunctionVectorizable(call->getCalledFunction()->getName()));
-    return (own.getOpcode() == Instruction::FMul && own.hasAllowContract() && canFuse(*function)) ||
-           (own.getOpcode() == Instruction::FDiv && own.hasAllowReciprocal());
-  });
-}
-
 // Visits each loop after the one around it.
 void paa_each_loop(Host *host, Function *function, void *context,
                    void (*visit)(void *, BasicBlock *const *blocks, size_t count, bool mustProgress, unsigned pragma,

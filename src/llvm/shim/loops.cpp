@@ -1,5 +1,5 @@
 // Names loops by their source, and finds where to count their iterations.
-#include "host.h"
+#include "processor.h"
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
@@ -118,14 +118,16 @@ uint64_t paa_loop_tag(Instruction *latch) {
   return hint ? numberIn(hint, 1) : 0;
 }
 
+// Removes the marks for trials too.
 void paa_remove_tags(Module *module) {
   DenseMap<MDNode *, MDNode *> untagged;
   for (Function &function : *module)
     for (BasicBlock &block : function) {
-      if (!paa_loop_tag(block.getTerminator())) continue;
-      MDNode *hints = block.getTerminator()->getMetadata(LLVMContext::MD_loop), *&rest = untagged[hints];
-      if (!rest && hints->getNumOperands() > 2) rest = makePostTransformationMetadata(module->getContext(), hints, {TAG}, {});
-      block.getTerminator()->setMetadata(LLVMContext::MD_loop, rest);
+      MDNode *hints = block.getTerminator()->getMetadata(LLVMContext::MD_loop);
+      if (!findOptionMDForLoopID(hints, TAG) && !findOptionMDForLoopID(hints, TRIAL_MARK)) continue;
+      MDNode *&rest = untagged[hints];
+      if (!rest) rest = makePostTransformationMetadata(module->getContext(), hints, {TAG, TRIAL_MARK}, {});
+      block.getTerminator()->setMetadata(LLVMContext::MD_loop, rest->getNumOperands() > 1 ? rest : nullptr);
     }
 }
 

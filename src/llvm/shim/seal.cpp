@@ -1,8 +1,9 @@
 // Takes from a copy of a loop every fact that its guard did not prove. `../seal.rs` says why.
-#include "host.h"
+#include "processor.h"
 
 #include <llvm/Analysis/Loads.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -129,6 +130,22 @@ void dropExtent(Instruction &instruction) {
     for (auto kind : EXTENTS) call->removeRetAttr(kind);
 }
 
+// Returns whether there were any. The new blocks are added to `blocks`.
+bool restoreBranches(SmallVectorImpl<BasicBlock *> &blocks) {
+  SmallVector<LoadInst *> loads;
+  for (BasicBlock *block : blocks)
+    for (Instruction &instruction : *block)
+      if (auto *load = dyn_cast<LoadInst>(&instruction)) loads.push_back(load);
+  size_t before = blocks.size();
+  for (LoadInst *load : loads)
+    if (auto arm = armOfSelect(load); !arm.empty()) restoreBranch(arm, blocks);
+  return blocks.size() > before;
+}
+
+bool readsMemory(ArrayRef<BasicBlock *> blocks) {
+  return any_of(blocks, [](BasicBlock *block) { return any_of(*block, [](Instruction &own) { return isa<LoadInst>(own); }); });
+}
+
 void dropClaims(Instruction &instruction) {
   for (unsigned kind : {LLVMContext::MD_tbaa, LLVMContext::MD_tbaa_struct}) instruction.setMetadata(kind, nullptr);
   dropExtent(instruction);
@@ -142,6 +159,28 @@ void withdrawExtents(Function &function) {
     function.removeRetAttr(kind);
   }
   for_each(instructions(function), dropExtent);
+}
+
+void sealClone(Function &clone) {
+  SmallVector<BasicBlock *> all(make_pointer_range(clone));
+  restoreBranches(all);
+  for_each(instructions(clone), dropClaims);
+  withdrawExtents(clone);
+  DominatorTree dominators(clone);
+  LoopInfo loops(dominators);
+  for (Loop *loop : loops.getLoopsInPreorder()) {
+    if (!loop->isInnermost() || loop->getNumBlocks() == 1 || !readsMemory(loop->getBlocks()) || loop->getHeader()->isEHPad()) continue;
+    SmallVector<BasicBlock *> blocks{addEntrance(loop)};
+    append_range(blocks, loop->blocks());
+    hideExtents(blocks);
+  }
+}
+
+BasicBlock *addEntrance(Loop *loop) {
+  SmallSetVector<BasicBlock *, 2> entering;
+  for (BasicBlock *from : predecessors(loop->getHeader()))
+    if (!loop->contains(from)) entering.insert(from);
+  return SplitBlockPredecessors(loop->getHeader(), entering.getArrayRef(), "");
 }
 
 void settleFusion(CallInst *call) {
@@ -167,15 +206,10 @@ Instruction *paa_add_barrier(Instruction *point) {
 // The first of the blocks is the only way into the others. Without `hasBranches`, every load there always runs.
 void paa_withdraw_facts(BasicBlock **region, size_t size, bool hasBranches) {
   SmallVector<BasicBlock *> blocks(region, region + size);
-  SmallVector<LoadInst *> loads;
-  for (BasicBlock *block : blocks)
-    for (Instruction &instruction : *block)
-      if (auto *load = dyn_cast<LoadInst>(&instruction)) loads.push_back(load);
-  for (LoadInst *load : loads)
-    if (auto arm = armOfSelect(load); !arm.empty()) restoreBranch(arm, blocks), hasBranches = true;
+  hasBranches |= restoreBranches(blocks);
   for (BasicBlock *block : blocks) for_each(*block, dropClaims);
   for (BasicBlock *block : blocks)
     for (Instruction &instruction : make_early_inc_range(*block)) keepRounding(instruction);
-  if (hasBranches && !loads.empty()) hideExtents(blocks);
+  if (hasBranches && readsMemory(blocks)) hideExtents(blocks);
 }
 }

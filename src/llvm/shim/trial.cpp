@@ -1,11 +1,12 @@
 // Asks LLVM what it would make of some loops, in a scratch copy of their function.
-#include "host.h"
+#include "processor.h"
 
 #include <llvm/Analysis/BlockFrequencyInfo.h>
 #include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
@@ -21,11 +22,8 @@ using namespace llvm;
 
 namespace {
 
-constexpr StringLiteral MARK = "paa.trial";
 // Of a loop's iterations. Only a path that is known to be rare leaves a block so large a share.
 constexpr float NEARLY_ALWAYS = 0.9;
-
-using Visit = void (*)(void *context, int mark, float instructions, float unconditional, float lanes);
 
 // How many iterations of the source one iteration runs: the step of the vectoriser's own counter.
 float lanesOf(Loop *loop) {
@@ -75,6 +73,29 @@ float instructionsOf(Instruction &instruction, Loop *loop, TargetTransformInfo &
 #endif
 }
 
+// What LLVM's costs leave out of the difference between SSE2 and a clone's AVX and BMI2.
+float instructionsOnProcessor(Instruction &instruction, Loop *loop, TargetTransformInfo &target) {
+  namespace I = Intrinsic;
+  constexpr float LIBRARY_CALL = 8;
+  constexpr I::ID ROUNDING[] = {I::floor, I::ceil, I::trunc, I::rint, I::nearbyint, I::round};
+  Type *type = instruction.getType();
+  bool isInVectorRegister = type->isVectorTy() || type->isFloatTy() || type->isDoubleTy();
+  float usual = instructionsOf(instruction, loop, target);
+  if (instruction.getFunction()->hasFnAttribute(IS_CLONE)) {
+    // AVX reads an operand from memory however it is aligned, and keeps the other.
+    bool isOperand = isa<LoadInst>(instruction) && instruction.hasOneUse() && isa<BinaryOperator, CastInst>(instruction.user_back());
+    return isInVectorRegister && isOperand ? 0 : usual;
+  }
+  if (auto *call = dyn_cast<IntrinsicInst>(&instruction); call && is_contained(ROUNDING, call->getIntrinsicID()))
+    return std::max(usual, LIBRARY_CALL * (type->isVectorTy() ? cast<FixedVectorType>(type)->getNumElements() : 1));
+  if (!isa<BinaryOperator>(instruction)) return usual;
+  // An operation overwrites an operand, which must first be copied if it lives on. A shift takes its count only in CL.
+  auto livesOn = [&](Value *value) { return !value->hasOneUse() || (loop && loop->isLoopInvariant(value)); };
+  bool needsCopy = livesOn(instruction.getOperand(0)) && (!instruction.isCommutative() || livesOn(instruction.getOperand(1)));
+  bool movesCount = instruction.isShift() && !isInVectorRegister && !isa<Constant>(instruction.getOperand(1));
+  return usual + (needsCopy && (isInVectorRegister || movesCount)) + movesCount;
+}
+
 // Costs are for an iteration that goes on. LLVM's guesses about early exits would discount what follows them.
 void assumeNoEarlyExit(Loop *loop, BranchProbabilityInfo &probabilities) {
   SmallVector<BasicBlock *> exiting;
@@ -88,31 +109,44 @@ void assumeNoEarlyExit(Loop *loop, BranchProbabilityInfo &probabilities) {
   }
 }
 
-void measure(Host *host, Function &function, void *context, Visit visit) {
+using Pricing = float(Instruction &, Loop *, TargetTransformInfo &);
+
+// Returns the instructions that one call runs outside loops.
+float measureLoops(Host *host, Function &function, Pricing price, void *context, CostVisitor visit) {
   auto &loops = host->analyses.getResult<LoopAnalysis>(function);
   BranchProbabilityInfo probabilities(function, loops);
   for (Loop *loop : loops.getLoopsInPreorder())
-    if (loop->isInnermost() && getIntLoopAttribute(loop, MARK, -1) >= 0) assumeNoEarlyExit(loop, probabilities);
+    if (loop->isInnermost() && getIntLoopAttribute(loop, TRIAL_MARK, -1) >= 0) assumeNoEarlyExit(loop, probabilities);
   BlockFrequencyInfo frequencies(function, probabilities, loops);
   auto &target = host->analyses.getResult<TargetIRAnalysis>(function);
   for (Loop *loop : loops.getLoopsInPreorder()) {
-    int mark = getIntLoopAttribute(loop, MARK, -1);
+    int mark = getIntLoopAttribute(loop, TRIAL_MARK, -1);
     if (mark < 0) continue;
     float instructions = 0, unconditional = 0, repeats = std::max<uint64_t>(frequencies.getBlockFreq(loop->getHeader()).getFrequency(), 1);
     bool isCounted = function.hasProfileData() && lanesOf(loop) == 1;
     for (BasicBlock *block : loop->blocks()) {
       if (loops.getLoopFor(block) != loop) continue;
       float cost = 0, share = frequencies.getBlockFreq(block).getFrequency() / repeats;
-      for (Instruction &own : *block) cost += instructionsOf(own, loop, target) * share;
+      for (Instruction &own : *block) cost += price(own, loop, target) * share;
       instructions += cost;
       if (isCounted || share >= NEARLY_ALWAYS) unconditional += cost;
     }
     visit(context, mark, instructions, unconditional, lanesOf(loop));
   }
+  float outside = 0, calls = frequencies.getBlockFreq(&function.front()).getFrequency();
+  for (BasicBlock &block : function)
+    if (!loops.getLoopFor(&block))
+      for (Instruction &own : block) outside += price(own, nullptr, target) * frequencies.getBlockFreq(&block).getFrequency() / calls;
+  return outside;
+}
+
+void measure(Host *host, Function &function, void *context, CostVisitor visit) {
+  measureLoops(host, function, instructionsOf, context, visit);
+  auto &target = host->analyses.getResult<TargetIRAnalysis>(function);
   for (BasicBlock &block : function) {
     float instructions = 0;
     for (Instruction &own : block) {
-      if (MDNode *mark = own.getMetadata(MARK))
+      if (MDNode *mark = own.getMetadata(TRIAL_MARK))
         visit(context, mdconst::extract<ConstantInt>(mark->getOperand(0))->getZExtValue(), instructions, instructions, 1);
       auto *call = dyn_cast<CallInst>(&own);
       instructions = call && call->isInlineAsm() ? 0 : instructions + instructionsOf(own, nullptr, target);
@@ -121,6 +155,11 @@ void measure(Host *host, Function &function, void *context, Visit visit) {
 }
 
 }  // namespace
+
+void measureOnProcessor(Host *host, Function &function, void *context, CostVisitor visit) {
+  float outside = measureLoops(host, function, instructionsOnProcessor, context, visit);
+  visit(context, -1, outside, outside, 1);
+}
 
 extern "C" {
 
@@ -148,15 +187,15 @@ void paa_with_scratch_copy(Host *host, Function *function, void *context, void (
 // Gives the loop that these branches close a mark, in place of any that it has. A negative one is none.
 void paa_mark_for_trial(Instruction **latches, size_t count, int mark) {
   LLVMContext &context = latches[0]->getContext();
-  MDNode *hint = MDNode::get(context, {MDString::get(context, MARK), ConstantAsMetadata::get(ConstantInt::getSigned(Type::getInt32Ty(context), mark))});
-  MDNode *hints = makePostTransformationMetadata(context, latches[0]->getMetadata(LLVMContext::MD_loop), {MARK}, {hint});
+  MDNode *hint = MDNode::get(context, {MDString::get(context, TRIAL_MARK), ConstantAsMetadata::get(ConstantInt::getSigned(Type::getInt32Ty(context), mark))});
+  MDNode *hints = makePostTransformationMetadata(context, latches[0]->getMetadata(LLVMContext::MD_loop), {TRIAL_MARK}, {hint});
   for (Instruction *latch : ArrayRef(latches, count)) latch->setMetadata(LLVMContext::MD_loop, hints);
 }
 
 // Marks the straight-line code from the barrier before this one.
 void paa_mark_run_for_trial(Instruction *barrier, int mark) {
   LLVMContext &context = barrier->getContext();
-  barrier->setMetadata(MARK, MDNode::get(context, ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), mark))));
+  barrier->setMetadata(TRIAL_MARK, MDNode::get(context, ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), mark))));
 }
 
 // Weights the branch that ends `block` against those of its successors that are `rare`.
@@ -168,11 +207,11 @@ void paa_make_unlikely(BasicBlock *block, BasicBlock **rare, size_t count) {
 }
 
 // Visits each marked loop, and again with the loops that the vectorisers make of it.
-void paa_measure_loops(Host *host, Function *function, bool packLanes, void *context, Visit visit) {
+void paa_measure_loops(Host *host, Function *function, bool packLanes, void *context, CostVisitor visit) {
   host->analyses.invalidate(*function, PreservedAnalyses::none());
   measure(host, *function, context, visit);
   for (Loop *loop : host->analyses.getResult<LoopAnalysis>(*function).getLoopsInPreorder())
-    if (getIntLoopAttribute(loop, MARK, -1) < 0) addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
+    if (getIntLoopAttribute(loop, TRIAL_MARK, -1) < 0) addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
   FunctionPassManager passes;
   passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
   if (host->vectorisers.loops) passes.addPass(LoopVectorizePass(LoopVectorizeOptions().setInterleaveOnlyWhenForced(true)));
