@@ -33,8 +33,7 @@ pub fn carry_out(
     let counts = plan.sites.iter().flat_map(|site| &site.loops).any(|own| own.is_counted);
     let has_probes =
         counts || plan.counted_calls.is_some() || !study.surveys.is_empty() || !study.pointers.is_empty();
-    let (mut own, function, mut outlined) =
-        (probes.of_function(study), study.snapshot.handle, Vec::new());
+    let (mut own, function, mut outlined) = (probes.of_function(study), study.snapshot.handle, Vec::new());
     for (&number, runs) in plan.usage.iter().flat_map(|usage| &usage.loops) {
         tags::mark(&study.snapshot, runs.id, Some(number));
     }

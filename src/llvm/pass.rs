@@ -337,8 +337,7 @@ impl<'h> Pass<'h> {
         let mut clones = Clones::new(self.host);
         for (study, (plan, mut record)) in plans {
             let function = study.snapshot.handle;
-            let carry_out =
-                |pass: &mut Self| change::carry_out(pass.host, &mut probes, study, &plan);
+            let carry_out = |pass: &mut Self| change::carry_out(pass.host, &mut probes, study, &plan);
             // A function that was restored is made of new instructions.
             let Some(outlined) = self.attempt(function, carry_out) else {
                 changed = true;
