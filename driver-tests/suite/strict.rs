@@ -102,7 +102,7 @@ fn a_program_that_never_ran_is_accepted() {
 #[test]
 fn an_edit_of_a_hot_function_with_no_loop_is_refused_even_if_it_was_inlined() {
     let step = "void odd(void), even(void);
-        static int is_rare(int x) { return x % 100 == 1; }
+        static int is_rare(int x) { int limit = x % 100; return x < limit; }
         void step(int x) { if (is_rare(x)) odd(); else even(); }
         int unused(int x) { return x + 1; }";
     let main = "volatile int sink; void step(int);
@@ -115,6 +115,7 @@ fn an_edit_of_a_hot_function_with_no_loop_is_refused_even_if_it_was_inlined() {
         ("x + 1", "x * 9", None),
         ("else even();", "else if (x % 7) even();", Some("step")),
         ("100", "10", Some("is_rare")),
+        ("x < limit", "limit < x", Some("is_rare")),
     ] {
         sandbox.write("step.c", step.replace(old, new));
         match stale {

@@ -92,7 +92,7 @@ fn prepare_requested(host: &Host, request: Request) -> Result<Option<Prepared>> 
     let functions: Vec<Definition> = defined(host).map(|function| definition(function, &none_yet)).collect();
     let id = SourceId::new(&path_of_source(host, &request), request.macros, &functions);
     let mut source = SourceCode { id, functions };
-    let is_profiled = feedback.history_for(id.code).of_code(id.code).is_some();
+    let is_profiled = feedback.history().has_bodies(id.code);
     let may_have_counts = || {
         let (pools, all) = (feedback.branches(), defined(host).zip(&source.functions));
         let stems = all.filter(|own| !own.1.is_shared).map(|own| sketch::stem(own.0));

@@ -23,9 +23,9 @@ pub struct Carrying<'k, Known> {
 impl Edits {
     /// `carried_branches` is as `Staleness::carried`, if the build uses branch counts.
     pub fn of(original: &Original, feedback: &Feedback, carried_branches: Option<Vec<(u32, f32)>>) -> Self {
-        let (file, history) = (&original.written, feedback.history_for(original.written.id.code));
+        let (file, history) = (&original.written, feedback.history_for(original.written.id));
         let mut staleness = Staleness { id: file.id, ..Staleness::default() };
-        if history.of_code(file.id.code).is_some() {
+        if history.of_code(file.id).is_some() {
             return Edits { staleness: Some(staleness), ..Edits::default() };
         }
         let difference = history.difference(file);

@@ -3,7 +3,7 @@
 use super::host::{Function, Host};
 use super::{shim, sketch, tags};
 use crate::config::marked_root;
-use crate::profile::{Definition, Loops, Part, SourceId, SourceLayout, VersionId, Written};
+use crate::profile::{Definition, Loops, Part, SourceId, SourceLayout, VersionId, Written, hash_of_words};
 use crate::request::Request;
 use crate::store::units::source_text;
 use inkwell::module::Linkage;
@@ -51,7 +51,7 @@ fn loops_of(function: Function) -> Loops {
 }
 
 /// Only `folder` depends on where the project lies, so an object that is built from an export has none.
-fn version_id(host: &Host, request: &Request, functions: &[Definition]) -> VersionId {
+fn version_id(host: &Host, request: &Request, functions: &[Definition], parts: &[Part]) -> VersionId {
     let hash = |path: &Path| xxh3_64(path.as_os_str().as_encoded_bytes());
     let (given, here) = (PathBuf::from(host.source()), std::env::current_dir().unwrap_or_default());
     let whole = given.canonicalize().unwrap_or(given);
@@ -63,6 +63,7 @@ fn version_id(host: &Host, request: &Request, functions: &[Definition]) -> Versi
         folder: if root.is_some() || is_in_frozen_object { 0 } else { SourceId::name_of(around_both) },
         macros: request.macros,
         code: SourceId::new(&whole, request.macros, functions).code,
+        operands: hash_of_words(parts.iter().map(|part| part.operands.into())),
         text: source_text(&host.source()).map_or(0, |text| xxh3_64(&text)),
     }
 }
@@ -74,14 +75,13 @@ impl Original {
         let definitions: Vec<_> =
             functions.iter().map(|&own| definition(own, &FxHashMap::default())).collect();
         let positions: FxHashMap<String, usize> = functions.iter().copied().map(symbol).zip(0..).collect();
+        let operands = functions.iter().copied().map(sketch::hash_of_operands);
+        let parts: Vec<Part> =
+            definitions.iter().zip(operands).map(|(&own, hash)| Part::new(own, hash)).collect();
         let written = Written {
-            id: version_id(host, request, &definitions),
-            functions: definitions
-                .iter()
-                .zip(&functions)
-                .map(|(&a, &own)| (a.into(), loops_of(own)))
-                .collect(),
-            main: positions.get("main").map(|&position| Part::from(definitions[position]).name),
+            id: version_id(host, request, &definitions, &parts),
+            main: positions.get("main").map(|&position| parts[position].name),
+            functions: parts.into_iter().zip(functions.iter().copied().map(loops_of)).collect(),
         };
         let mut original = Original { written, positions, references: Vec::new() };
         if request.mode.records() {

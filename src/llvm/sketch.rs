@@ -36,6 +36,7 @@ type Context = *mut c_void;
 
 unsafe extern "C" {
     fn paa_stem(function: Value) -> u32;
+    fn paa_hash_operands(function: Value) -> u32;
     fn paa_sketch(function: Value, context: Context, visit: unsafe extern "C" fn(Context, &Item));
     fn paa_each_tagged_loop(
         function: Value,
@@ -61,6 +62,11 @@ pub struct Sketched {
 pub fn stem(function: Function) -> u32 {
     // SAFETY: a live function.
     unsafe { paa_stem(function.as_value_ref()) }
+}
+
+pub fn hash_of_operands(function: Function) -> u32 {
+    // SAFETY: a live function.
+    unsafe { paa_hash_operands(function.as_value_ref()) }
 }
 
 pub fn tagged_loops(function: Function) -> Vec<(u64, Mark)> {

@@ -16,7 +16,9 @@ mod sketch;
 mod versions;
 
 pub use align::Mark;
-pub use branches::{BranchKey, Branches, Definition, FunctionBranches, SourceCode, SourceId, UNKNOWN_BODY};
+pub use branches::{
+    BranchKey, Branches, Definition, FunctionBranches, SourceCode, SourceId, UNKNOWN_BODY, hash_of_words,
+};
 pub use carry::Carried;
 pub use loops::{ENOUGH_WORK, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent, counted_as};
 pub use matching::{BranchPools, CountsUsed, Matched, Owner};

@@ -11,6 +11,8 @@ use std::cmp::Reverse;
 const LEAST_SHARED_WITH_ITSELF: f32 = 0.4;
 /// And if neither holds.
 const LEAST_SHARED: f32 = 0.6;
+/// The least share that it had in blocks that are just the same.
+const LEAST_UNCHANGED: f32 = 0.15;
 /// Functions with fewer instructions in common may be alike by chance.
 const LEAST_SIZE: f32 = 20.0;
 const LEAST_SIZE_IF_GONE: f32 = 8.0;
@@ -102,6 +104,10 @@ impl<'c> Relatives<'c> {
         for &owner in self.owners.get(&sketch.stem).into_iter().flatten() {
             votes.entry(owner).or_default().0 = true;
         }
+        // Comparing takes time, so any other must have a good part of its blocks as they are.
+        let size = sketch.size() as f32;
+        let is_likely = |votes: u32| size >= LEAST_SIZE && votes as f32 >= LEAST_UNCHANGED * size;
+        votes.retain(|owner, (has_stem, votes)| *has_stem || self.gone.contains(owner) || is_likely(*votes));
         let mut ranked: Vec<usize> = votes.keys().copied().collect();
         ranked.sort_unstable_by_key(|owner| (Reverse(votes[owner]), !self.gone.contains(owner), *owner));
         ranked.truncate(CANDIDATES);

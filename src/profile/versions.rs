@@ -27,6 +27,8 @@ pub struct VersionId {
     /// As in `SourceId`.
     pub macros: u64,
     pub code: u64,
+    /// Those of all its functions.
+    pub operands: u64,
     /// The file's own text, without its headers.
     pub text: u64,
 }
@@ -36,6 +38,8 @@ pub struct VersionId {
 pub struct Part {
     pub name: u32,
     pub body: u32,
+    /// Tells `a < b` from `b < a`, which have one body. Zero if release 0.6 counted it.
+    pub operands: u32,
 }
 
 /// A function's loops, each with its tag.
@@ -106,9 +110,13 @@ pub struct CarriedLoops {
     pub shares: Vec<(u32, f32)>,
 }
 
-impl From<Definition> for Part {
-    fn from(definition: Definition) -> Self {
-        Part { name: definition.name as u32, body: definition.body as u32 }
+impl Part {
+    pub fn new(definition: Definition, operands: u32) -> Self {
+        Part { name: definition.name as u32, body: definition.body as u32, operands }
+    }
+
+    fn has_code_of(self, now: Part) -> bool {
+        self.body == now.body && [0, now.operands].contains(&self.operands)
     }
 }
 
@@ -194,25 +202,33 @@ impl<'v> History<'v> {
         History(all.into_iter().flat_map(|versions| &versions.0).filter(|own| own.1.is_profile()).collect())
     }
 
+    /// Whether a file with these names and bodies was profiled.
+    pub fn has_bodies(&self, code: u64) -> bool {
+        self.0.iter().any(|own| own.0.code == code)
+    }
+
     /// The profile of this very code, if there is one.
-    pub fn of_code(&self, code: u64) -> Option<&'v Version> {
-        self.0.iter().filter(|own| own.0.code == code).map(|own| own.1).max_by_key(|own| own.work_seen)
+    pub fn of_code(&self, id: VersionId) -> Option<&'v Version> {
+        let is_same = |own: &VersionId| own.code == id.code && [0, id.operands].contains(&own.operands);
+        self.0.iter().filter(|own| is_same(own.0)).map(|own| own.1).max_by_key(|own| own.work_seen)
     }
 
     /// `None` if the file was profiled as it is, or never.
     pub fn difference(&self, file: &Written) -> Option<Difference<'v>> {
         // The same text under other macros is another program, which may never have run.
         let is_other_build = |id: &VersionId| id.text == file.id.text && id.macros != file.id.macros;
-        if self.of_code(file.id.code).is_some() {
+        if self.of_code(file.id).is_some() {
             return None;
         }
-        let by_name: FxHashMap<u32, u32> =
-            file.functions.iter().map(|own| (own.0.name, own.0.body)).collect();
-        let bodies: FxHashSet<u32> = by_name.values().copied().collect();
+        let by_name: FxHashMap<u32, Part> = file.functions.iter().map(|own| (own.0.name, own.0)).collect();
+        let mut by_body = FxHashMap::<u32, Vec<Part>>::default();
+        file.functions.iter().for_each(|own| by_body.entry(own.0.body).or_default().push(own.0));
         // A function that only has a new name has not changed.
         let has_changed = |part: &Part| match by_name.get(&part.name) {
-            Some(&body) => body != part.body,
-            None => !bodies.contains(&part.body),
+            Some(&now) => !part.has_code_of(now),
+            None => {
+                !by_body.get(&part.body).is_some_and(|alike| alike.iter().any(|&now| part.has_code_of(now)))
+            }
         };
         let has_moved_here = |version: &Version| {
             let unchanged = version.work.keys().filter(|parts| !parts.iter().any(has_changed));
@@ -287,8 +303,9 @@ mod tests {
     /// Each function is a name and a body, and the first has nearly all the work.
     fn written(place: u64, macros: u64, functions: &[(u32, u32)]) -> Written {
         let code = functions.iter().fold(0, |hash, own| hash * 1000 + u64::from(30 * own.0 + own.1));
-        let functions = functions.iter().map(|&(name, body)| (Part { name, body }, Loops::default()));
-        let id = VersionId { place, folder: 0, macros, code, text: code };
+        let functions =
+            functions.iter().map(|&(name, body)| (Part { name, body, operands: 1 }, Loops::default()));
+        let id = VersionId { place, folder: 0, macros, code, operands: 1, text: code };
         Written { id, functions: functions.collect(), main: None }
     }
 

@@ -114,10 +114,10 @@ impl Feedback {
         History::of(self.shared_code().iter().map(|own| &own.1).chain([&self.own().versions]))
     }
 
-    /// Enough of it for a file with this code. The imports are not read if the project has profiled that.
-    pub fn history_for(&self, code: u64) -> History<'_> {
+    /// Enough of it for this file. The imports are not read if the project has profiled that.
+    pub fn history_for(&self, file: VersionId) -> History<'_> {
         let own = History::of([&self.own().versions]);
-        if own.of_code(code).is_some() { own } else { self.history() }
+        if own.of_code(file).is_some() { own } else { self.history() }
     }
 
     pub fn branches(&self) -> BranchPools<'_> {

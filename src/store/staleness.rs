@@ -66,7 +66,7 @@ impl Freshness {
     pub fn of<'u>(sources: impl Iterator<Item = (&'u str, &'u Staleness, &'u History<'u>)>) -> Self {
         let (mut total, mut changes, mut found) = (0.0, Vec::new(), FxHashMap::<u32, f32>::default());
         for (source, staleness, history) in sources {
-            if let Some(profiled) = history.of_code(staleness.id.code) {
+            if let Some(profiled) = history.of_code(staleness.id) {
                 total += profiled.share();
                 continue;
             }

@@ -143,6 +143,26 @@ uint32_t paa_stem(Function *function) {
   return shortHash(xxh3_64bits(base ? StringRef(base.get()) : StringRef(name)));
 }
 
+// A hash of what `paa_hash_body` leaves out: which value goes where, the cases of a `switch`, and real numbers.
+uint32_t paa_hash_operands(Function *function) {
+  DenseMap<Value *, uint64_t> numbers;
+  uint64_t hash = 0;
+  for (Instruction &own : instructions(function)) {
+    if (own.isDebugOrPseudoInst() || own.isLifetimeStartOrEnd()) continue;
+    numbers.try_emplace(&own, numbers.size());
+    for (Value *operand : own.operands()) {
+      if (auto *argument = dyn_cast<Argument>(operand)) hash = mix(hash, ~argument->getArgNo());
+      if (isa<Instruction, BasicBlock>(operand)) hash = mix(hash, numbers.try_emplace(operand, numbers.size()).first->second);
+      if (auto *real = dyn_cast<ConstantFP>(operand)) hash = mix(hash, real->getValueAPF().bitcastToAPInt().getLimitedValue());
+      // Clang numbers its own variables, such as `.str.3`.
+      if (isa<GlobalVariable>(operand) && !operand->getName().contains('.')) hash = mix(hash, xxh3_64bits(operand->getName()));
+    }
+    if (auto *choice = dyn_cast<SwitchInst>(&own))
+      for (unsigned successor = 0; successor < choice->getNumSuccessors(); successor++) hash = mix(hash, labelOf(choice, successor));
+  }
+  return shortHash(hash);
+}
+
 // Visits the function's sites, blocks and edges, with the places of LLVM's counters if it has them.
 void paa_sketch(Function *function, void *context, void (*visit)(void *, const Item *)) {
   DenseMap<BasicBlock *, uint32_t> positions;

@@ -29,7 +29,7 @@ pub fn versions(branches: &Branches) -> Versions {
         let id =
             VersionId { macros: function.source.macros, code: function.source.code, ..VersionId::default() };
         let version = versions.0.entry(id).or_insert_with(|| Version { work_seen, ..Version::default() });
-        let part = Part { name: key.name as u32, body: function.body as u32 };
+        let part = Part { name: key.name as u32, body: function.body as u32, operands: 0 };
         version.add_work(&[part], function.counters.iter().copied().fold(0, u64::saturating_add));
     }
     versions
