@@ -13,6 +13,7 @@ import controls
 import corpus
 import corpus_jobs
 import corpus_steps
+import edits
 import generated_loops
 import packages
 import pillow
@@ -45,6 +46,7 @@ def main() -> None:
         "corpus-dispatch": lambda given: corpus_steps.corpus_dispatch(choices(given)),
         "pillow-dispatch": lambda given: pillow_dispatch.benchmark(choices(given)),
         "other-job": lambda given: corpus_jobs.benchmark(given.program),
+        "edits": lambda given: edits.benchmark(given.program),
         "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
         "generated-loops": lambda given: generated_loops.benchmark(range(*given.seeds), given.jobs),
         "policies": lambda given: cases.policies(given.rounds),
@@ -71,9 +73,11 @@ def main() -> None:
         action="extend",
         nargs="+",
         default=[],
-        choices=sorted({*(program.name for program in [*CORPUS, *LIBRARIES]), *corpus_jobs.NAMES}),
+        choices=sorted(
+            {*(program.name for program in [*CORPUS, *LIBRARIES]), *corpus_jobs.NAMES, *edits.NAMES}
+        ),
         metavar="NAME",
-        help="only these programs of `corpus`, `corpus-dispatch`, `arrays` or `other-job`: %(choices)s",
+        help="only these programs of `corpus`, `corpus-dispatch`, `arrays`, `edits` or `other-job`: %(choices)s",
     )
     parser.add_argument(
         "--skip", action="extend", nargs="+", default=[], choices=corpus.OPTIONAL, help="parts of `corpus`"
