@@ -140,6 +140,31 @@ fn a_release_with_clones_needs_no_library_and_exports_no_new_symbol() {
 }
 
 #[test]
+fn a_loop_that_the_linker_would_give_constants_is_left_to_it() {
+    let sandbox = with_programs();
+    for lto in ["-flto", "-flto=thin"] {
+        let remarks = release(
+            &sandbox,
+            "PAA_POLICY=always",
+            &format!("{lto} -fuse-ld=lld kernels.c constant_callers.c"),
+        );
+        let is_cloned = |name| remarks.contains(&format!(" {name} cloned"));
+        assert_eq!(["level", "blend", "add"].map(is_cloned), [false, false, true], "{remarks}");
+    }
+}
+
+#[test]
+fn the_linker_keeps_one_clone_of_an_inline_function() {
+    let sandbox = with_programs();
+    sandbox.write("dot.h", "[[gnu::noinline]] inline int dot(int *a, int n) { int sum = 0; while (n--) sum += a[n] * a[n]; return sum; }");
+    sandbox.write("other.cpp", "#include \"dot.h\"\nint other(int *a, int n) { return dot(a, n); }");
+    sandbox
+        .write("main.cpp", "#include \"dot.h\"\nint a[99]; int main(int n, char **) { return dot(a, n); }");
+    let build = "PAA_MODE=use PAA_POLICY=always paa-c++ -O2 main.cpp other.cpp; ./a.out; nm a.out";
+    assert_eq!(sandbox.sh(build).stdout_text().matches("_Z3dotPii.avx2").count(), 1);
+}
+
+#[test]
 fn the_report_and_the_verdict_name_the_clones() {
     let sandbox = with_programs();
     let commands = "--build '$CC -O2 float_filter_avx2.c -o main' --run ./main";

@@ -70,10 +70,13 @@ impl Host {
 
     pub fn rounding_may_vary(&self, function: Function) -> bool {
         // SAFETY: a live function.
-        unsafe {
-            shim::paa_rounding_may_vary(self.raw, function.as_value_ref())
-                || shim::paa_unrolling_changes_rounding(self.raw, function.as_value_ref())
-        }
+        unsafe { shim::paa_rounding_may_vary(self.raw, function.as_value_ref()) }
+    }
+
+    /// Whether a result depends on how its loops are unrolled or vectorised, whatever the flags.
+    pub fn depends_on_loop_shapes(&self, function: Function, may_fold_at_link_time: bool) -> bool {
+        // SAFETY: a live function.
+        unsafe { shim::paa_depends_on_loop_shapes(self.raw, function.as_value_ref(), may_fold_at_link_time) }
     }
 
     /// Makes a change that either completes and verifies, or leaves the function as it was.

@@ -213,7 +213,12 @@ impl<'h> Pass<'h> {
             let work = counted_outside_loops(&snapshot.function, &counts).instructions;
             self.recorder.note_work_outside_loops(&snapshot.function.name, work);
         }
-        let obstacle = if self.level > 0 && self.host.rounding_may_vary(function) {
+        // `PAA_LTO` spells out each `a * b + c` before the link.
+        let may_round_otherwise = || {
+            self.host.rounding_may_vary(function)
+                || self.host.depends_on_loop_shapes(function, !self.request.lto)
+        };
+        let obstacle = if self.level > 0 && may_round_otherwise() {
             Some(Obstacle::Rounding)
         } else {
             traits.unusual_control().then_some(Obstacle::Barrier(Barrier::Unusual))

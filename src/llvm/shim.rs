@@ -104,7 +104,7 @@ unsafe extern "C" {
 
     pub fn paa_function_traits(function: Value) -> Traits;
     pub fn paa_rounding_may_vary(host: HostRef, function: Value) -> bool;
-    pub fn paa_unrolling_changes_rounding(host: HostRef, function: Value) -> bool;
+    pub fn paa_depends_on_loop_shapes(host: HostRef, function: Value, may_fold_at_link_time: bool) -> bool;
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
     pub fn paa_call_kind(host: HostRef, call: Value) -> CallKind;
     pub fn paa_unlikely_successor(block: Block) -> Block;
@@ -200,6 +200,7 @@ unsafe extern "C" {
         header: Block,
         shape: &CloneShape,
     ) -> Value;
+    pub fn paa_treat_as_clone(host: HostRef, scratch: Value);
     pub fn paa_call_clone_directly(function: Value, clone: Value);
 
     pub fn paa_assembly_needs_own_object(module: Module) -> bool;

@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::{reentry, seal, shim, tags, version};
 use crate::analysis::{MAX_LOOPS, Region, Site, Version};
 use crate::ir::{EntityRef, LoopId};
-use crate::plan::{Costs, Hedge, Instructions, LoopCost, Trial};
+use crate::plan::{Costs, Hedge, Instructions, LoopCost, Processor, Trial};
 use anyhow::{Context as _, Result};
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::values::AsValueRef;
@@ -24,10 +24,11 @@ pub struct Bench<'a> {
 
 impl Trial for Bench<'_> {
     /// A failure leaves our own estimate standing. If the real change fails too, that is recorded.
-    fn costs(&self, chosen: &[usize]) -> Costs {
+    fn costs(&self, chosen: &[usize], processor: Processor) -> Costs {
         let sites: Vec<&Site> = chosen.iter().map(|&index| &self.sites[index]).collect();
         let [originals, copies] = [false, true].map(|guards| {
-            self.in_scratch_copy(|scratch| self.measure(scratch, &sites, guards)).unwrap_or_default()
+            self.in_scratch_copy(|scratch| self.measure(scratch, &sites, guards, processor))
+                .unwrap_or_default()
         });
         originals.into_iter().filter_map(|(id, original)| Some((id, [original, *copies.get(&id)?]))).collect()
     }
@@ -58,7 +59,13 @@ impl Bench<'_> {
     }
 
     /// A copy is numbered as its function is, so the sites describe it too.
-    fn measure(&self, scratch: host::Function, sites: &[&Site], with_guards: bool) -> Result<Measured> {
+    fn measure(
+        &self,
+        scratch: host::Function,
+        sites: &[&Site],
+        with_guards: bool,
+        processor: Processor,
+    ) -> Result<Measured> {
         let snapshot = Snapshot::take(self.host, scratch, true);
         let function = &snapshot.function;
         let is_tried = |&id: &LoopId| {
@@ -89,6 +96,10 @@ impl Bench<'_> {
             clean_up(self.host, &snapshot, scratch);
         } else {
             sites.iter().flat_map(|site| &site.version).for_each(|own| discount_rare_paths(&snapshot, own));
+        }
+        if processor == Processor::WithAvx2 {
+            // SAFETY: a live function, which nothing calls.
+            unsafe { shim::paa_treat_as_clone(self.host.raw, scratch.as_value_ref()) };
         }
         let packs_lanes = sites.iter().flat_map(|site| &site.version).any(|own| own.sunk().next().is_some());
         let mut measured = Measured::default();

@@ -41,7 +41,10 @@ impl Calls {
         let name = LoopName { function: findings.id, number: CALLS, tag: None };
         let has_candidate = findings.sites.iter().any(|site| site.version.is_ok());
         let matters = has_candidate || findings.clonable == Clonable::Whole;
-        Calls { name, measured: matters.then(|| knowledge.about(&name, false)).flatten() }
+        Calls {
+            name,
+            measured: matters.then(|| knowledge.about(&name, findings.clonable == Clonable::Whole)).flatten(),
+        }
     }
 
     pub fn charge(

@@ -18,6 +18,7 @@ pub struct Estimate {
     /// The same with what it costs the calls that never reach it, and the iterations that wait for it.
     pub repays_burden: bool,
     pub repays_code: bool,
+    loses_next_to_nothing: bool,
     /// The share of the site's work that a copy must save to repay all three. `None` unless counts show how it runs.
     break_even: Option<f32>,
 }
@@ -61,6 +62,7 @@ impl Estimate {
             repays_guard: saved >= least_saving && gain >= least_gain && !may_lose,
             repays_burden: net >= least_gain,
             repays_code: net >= least_net,
+            loses_next_to_nothing: net >= -TOLERATED_LOSS * benefit.work_per_iteration * iterations,
             break_even: is_measured
                 .then(|| to_repay / (pass_chance * benefit.work_per_iteration * iterations)),
         }
@@ -68,6 +70,10 @@ impl Estimate {
 
     pub fn pays(&self) -> bool {
         self.repays_guard && self.repays_burden && self.repays_code
+    }
+
+    pub fn is_about_even(&self) -> bool {
+        !self.pays() && self.loses_next_to_nothing
     }
 
     /// Whether it pays, or would with a saving that LLVM may find and we did not.

@@ -23,10 +23,10 @@ pub use forecast::{Answers, Forecast};
 pub use gamble::Hedge;
 pub use outlook::Evidence;
 pub use size::{counted_outside_loops, outside_loops};
-pub use trial::{Costs, Instructions, LoopCost, Trial};
+pub use trial::{Costs, Instructions, LoopCost, Processor, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
-use crate::analysis::{MAX_LOOPS, Region, Site};
+use crate::analysis::{Benefit, MAX_LOOPS, Region, Site};
 use crate::config::Policy;
 use crate::ir::{EntityRef, Frequencies, Function, FunctionId, LoopId};
 use crate::profile::{Knowledge, LoopName, Measured};
@@ -34,6 +34,7 @@ use calls::Calls;
 use estimate::Estimate;
 use outlook::Outlook;
 use processor::{Clonable, Usage};
+use std::collections::BTreeMap;
 
 /// What is known of a function before it is planned.
 pub struct Findings<'a> {
@@ -146,14 +147,39 @@ impl Plan {
             })
             .map(|proposal| proposal.0)
             .collect();
-        let costs = if tried.is_empty() { Costs::default() } else { trial.costs(&tried) };
-        for (index, version, benefit, outlook) in proposals {
-            let (benefit, is_priced) = match tried.contains(&index) {
-                true => {
-                    trial::priced(findings.function, version, benefit, &outlook, &sites[index].loops, &costs)
-                }
-                false => (benefit, false),
-            };
+        let price = |tried: &[usize], processor| {
+            let costs = if tried.is_empty() { Costs::default() } else { trial.costs(tried, processor) };
+            let chosen = proposals.iter().filter(|own| tried.contains(&own.0));
+            let priced = chosen.filter_map(|(index, version, benefit, outlook)| {
+                Some((
+                    *index,
+                    trial::priced(
+                        findings.function,
+                        version,
+                        *benefit,
+                        outlook,
+                        &sites[*index].loops,
+                        &costs,
+                    )?,
+                ))
+            });
+            priced.collect::<BTreeMap<usize, Benefit>>()
+        };
+        let mut priced = price(&tried, Processor::AsBuilt);
+        // A copy that only AVX2 can vectorise is worth its guard too, if it costs older processors next to nothing.
+        let for_clones: Vec<usize> = proposals
+            .iter()
+            .filter(|(index, _, _, outlook)| {
+                let is_even =
+                    priced.get(index).is_some_and(|benefit| Estimate::of(benefit, outlook).is_about_even());
+                is_even && processor::is_hot(findings, &sites[*index], policy)
+            })
+            .map(|proposal| proposal.0)
+            .collect();
+        priced.extend(price(&for_clones, Processor::WithAvx2));
+        for (index, _, benefit, outlook) in proposals {
+            let (benefit, is_priced) =
+                (priced.get(&index).copied().unwrap_or(benefit), priced.contains_key(&index));
             let mut candidate = Candidate::new(benefit, is_priced, &outlook);
             if probing == Probing::All {
                 candidate.verdict.decision = Decision::Collecting;
@@ -176,8 +202,10 @@ fn loops_of(findings: &Findings, site: &Site, knowledge: &dyn Knowledge) -> Vec<
     let plan = |number: u8, id: Option<LoopId>| {
         let name =
             LoopName { function: findings.id, number, tag: id.and_then(|id| findings.tags[id.index()]) };
-        let (region, probed) =
-            (id.map_or(site.region, Region::Loop), knowledge.about(&name, site.version.is_ok()));
+        let (region, probed) = (
+            id.map_or(site.region, Region::Loop),
+            knowledge.about(&name, site.version.is_ok() || findings.clonable != Clonable::Nothing),
+        );
         let own = site.version.as_ref().ok().filter(|_| region == site.region);
         let rare = own.map_or(&[][..], |own| own.rare_blocks());
         let size = size::of(function, region, rare);

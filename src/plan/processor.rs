@@ -80,6 +80,19 @@ pub struct Choice {
     pub saved_share: f32,
 }
 
+/// Whether counts show that a site does enough work for a clone of it to be tried.
+pub fn is_hot(findings: &Findings, site: &SitePlan, policy: Policy) -> bool {
+    let share = |own: &LoopPlan| {
+        own.measured.map_or(0.0, |found| {
+            own.size * found.counts.iterations as f32 / found.counts.work_seen.max(1) as f32
+        })
+    };
+    let may_be_cloned = findings.clonable != Clonable::Nothing && policy != Policy::Model;
+    may_be_cloned
+        && findings.is_hot_by_branches != Some(false)
+        && site.loops.iter().map(share).sum::<f32>() >= LEAST_CLONED_SHARE
+}
+
 impl Usage {
     /// `None` if no clone could repay its size.
     pub fn of(

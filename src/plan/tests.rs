@@ -54,7 +54,7 @@ impl Knowledge for Ran {
 }
 
 impl Trial for Option<[LoopCost; 2]> {
-    fn costs(&self, sites: &[usize]) -> Costs {
+    fn costs(&self, sites: &[usize], _: Processor) -> Costs {
         sites.iter().filter_map(|&site| Some((site as u8, (*self)?))).collect()
     }
 }

@@ -32,9 +32,16 @@ type Part = fn(Instructions) -> f32;
 /// For each loop that LLVM kept, and each straight-line run, by its number: the original, and the copy.
 pub type Costs = FxHashMap<u8, [LoopCost; 2]>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Processor {
+    AsBuilt,
+    /// As in a clone.
+    WithAvx2,
+}
+
 pub trait Trial {
     /// What the loops of these sites would cost. It leaves the function as it is.
-    fn costs(&self, sites: &[usize]) -> Costs;
+    fn costs(&self, sites: &[usize], processor: Processor) -> Costs;
 }
 
 impl LoopCost {
@@ -51,7 +58,7 @@ impl LoopCost {
     }
 }
 
-/// The `benefit` with LLVM's costs in it, and whether there were any. `loops` are those of the site.
+/// The `benefit` with LLVM's costs in it, if there are any. `loops` are those of the site.
 pub fn priced(
     function: &Function,
     version: &Version,
@@ -59,15 +66,14 @@ pub fn priced(
     outlook: &Outlook,
     loops: &[LoopPlan],
     costs: &Costs,
-) -> (Benefit, bool) {
+) -> Option<Benefit> {
     // The inner loops of one that is re-entered lie on its rare paths.
     let loops = if version.reentry.is_some() { &loops[..1] } else { loops };
     let corrected =
         |own: &LoopPlan| Some((own.name.number, corrected(version, *costs.get(&own.name.number)?)));
     let costs: Costs = loops.iter().filter_map(corrected).collect();
     let trips = if outlook.long_chance.is_some() { GAMBLED_RUN } else { outlook.iterations };
-    let found = revised(function, benefit, trips, loops, &costs);
-    let mut benefit = found.unwrap_or(benefit);
+    let mut benefit = revised(function, benefit, trips, loops, &costs)?;
     if version.reentry.is_some() {
         // Going in and out of such a copy costs more than its guard, so only a long run repays it.
         benefit.saved_per_iteration = 0.0;
@@ -76,11 +82,15 @@ pub fn priced(
         // It seldom waits, so the branch that it waits for usually goes the way that saves.
         benefit.saved_conditionally = 0.0;
     }
-    (benefit, found.is_some())
+    Some(benefit)
 }
 
 /// Adds what LLVM's costs leave out.
 fn corrected(version: &Version, [mut original, mut copy]: [LoopCost; 2]) -> [LoopCost; 2] {
+    if version.fork().is_some() {
+        // What the copy always runs lies behind the fork's branch in the original, which runs it just as surely.
+        original.scalar.unconditional = original.scalar.unconditional.max(copy.scalar.unconditional);
+    }
     if original.lanes <= 1.0 && copy.lanes > 1.0 {
         let Instructions { all, unconditional } = copy.wide;
         let all = if unconditional < all {

@@ -67,7 +67,7 @@ pub struct Measured {
 
 /// The one lookup of a site's counts: the best that is known of each loop of one source file, and where it came from.
 pub trait Knowledge {
-    /// Other projects are slow to search, so only a loop that could be guarded may `borrow`.
+    /// Other projects are slow to search, so only code that could be guarded or cloned may `borrow`.
     fn about(&self, name: &LoopName, borrow: bool) -> Option<Measured>;
 }
 

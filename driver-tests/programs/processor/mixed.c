@@ -1,4 +1,5 @@
 // Hot functions of each kind that a clone must treat with care. The test says which get one.
+#define _GNU_SOURCE
 #include <fenv.h>
 #include <math.h>
 #include <stdarg.h>
@@ -32,6 +33,11 @@ APART void reassociates(int n) {
   for (int i = 0; i < n; i++) sum += in[i] * in[i];
   out[0] = sum;
 }
+APART void greatest(int n) {
+  float most = -1;
+  for (int i = 0; i < n; i++) most = fmaxf(most, in[i] * (i % 5 ? 0.0f : -0.0f));
+  out[0] = most;
+}
 APART int counts_bits(unsigned long a) { return __builtin_popcountl(a) * __builtin_popcountl(a * a); }
 APART void rounds(int n) { for (int i = 0; i < n; i++) out[i] = roundf(in[i] + 8388000); }
 
@@ -48,10 +54,11 @@ int main(int argc, char **argv) {
     excluded(usual), has_target(usual), has_assembly(usual), note(0);
     variadic(1, usual), note(by_value((struct three){1, usual, round}).a);
     note(many(1, 2, 3, 4, 5, 6, usual, round)), note(recurses(2, usual));
-    reassociates(usual), note(0);
+    reassociates(usual), note(0), greatest(usual), note(0);
     for (int i = 0; i < N; i++) brief(few), digest += counts_bits(digest);
     fesetround(round & 1 ? FE_UPWARD : FE_DOWNWARD), rounds(usual), fesetround(FE_TONEAREST), note(0);
   }
+  in[0] = in[N - 1] = INFINITY, in[1] = NAN, feenableexcept(FE_INVALID), rounds(usual), note(0);
   if (argc > 1) never_runs(usual);
   printf("%lu\n", digest);
 }

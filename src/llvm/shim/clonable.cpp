@@ -44,6 +44,10 @@ bool hasLooseArithmetic(Instruction &instruction) {
   return flags.allowReassoc() || flags.allowReciprocal() || flags.approxFunc() || (flags.noNaNs() && flags.noSignedZeros());
 }
 
+bool isOnlyComments(StringRef assembly) {
+  return all_of(split(assembly, '\n'), [](StringRef line) { return line.trim().empty() || line.ltrim().starts_with("#"); });
+}
+
 bool asksAboutCaller(Instruction &instruction) {
   namespace I = Intrinsic;
   constexpr I::ID QUESTIONS[] = {I::returnaddress, I::addressofreturnaddress, I::frameaddress, I::sponentry, I::eh_dwarf_cfa};
@@ -52,9 +56,9 @@ bool asksAboutCaller(Instruction &instruction) {
 
 bool meansTheSameInClone(Instruction &instruction) {
   if (auto *call = dyn_cast<CallBase>(&instruction)) {
-    // Assembly may define a label, or be slow beside AVX. The empty kind is only a barrier.
+    // Assembly may define a label, or be slow beside AVX. Without instructions it is only a barrier.
     auto *assembly = dyn_cast<InlineAsm>(call->getCalledOperand());
-    if (assembly && !StringRef(assembly->getAsmString()).empty()) return false;
+    if (assembly && !isOnlyComments(assembly->getAsmString())) return false;
     // A call of a function with the attribute `warning` would warn twice.
     if (call->cannotDuplicate() || call->hasFnAttr("dontcall-warn") || call->hasFnAttr("dontcall-error")) return false;
   }
@@ -74,6 +78,22 @@ bool keepsToItself(Instruction &instruction, TargetLibraryInfo &library) {
   return call->isInlineAsm() || call->hasFnAttr(COUNTING_CALL) || (library.getLibFunc(*call, known) && known != LibFunc_qsort);
 }
 
+bool comesFromArguments(Value *value, unsigned depth = 4) {
+  auto *step = dyn_cast<Instruction>(value);
+  if (!step || step->mayReadFromMemory() || isa<PHINode>(step) || !depth) return isa<Argument>(value) && !value->getType()->isPointerTy();
+  return any_of(step->operands(), [&](Value *operand) { return comesFromArguments(operand, depth - 1); });
+}
+
+// Where the linker inlines the loop, a caller's constants may take away more work than a clone saves.
+bool mayShrinkAtLinkTime(Loop *loop) {
+  auto computesWithArgument = [&](Instruction &own) {
+    auto isArgument = [&](Value *operand) { return loop->isLoopInvariant(operand) && comesFromArguments(operand); };
+    return !isa<ICmpInst, PHINode, GetElementPtrInst>(own) && any_of(own.operands(), isArgument);
+  };
+  return paa_may_be_inlined_at_link_time(loop->getHeader()->getParent()) &&
+         any_of(loop->blocks(), [&](BasicBlock *block) { return any_of(*block, computesWithArgument); });
+}
+
 bool canBeOutlined(Loop *loop, TargetLibraryInfo &library) {
   auto canMove = [&](Instruction &own) {
     // LLVM's extractor would start a variable's life before the loop, and so forget its value.
@@ -86,7 +106,7 @@ bool canBeOutlined(Loop *loop, TargetLibraryInfo &library) {
 using NestVisitor = void (*)(void *context, BasicBlock *header, const int *marks, size_t count, unsigned instructions);
 
 void visitNests(Loop *loop, TargetLibraryInfo &library, void *context, NestVisitor visit) {
-  if (getIntLoopAttribute(loop, TRIAL_MARK, -1) < 0 || !canBeOutlined(loop, library)) {
+  if (getIntLoopAttribute(loop, TRIAL_MARK, -1) < 0 || !canBeOutlined(loop, library) || mayShrinkAtLinkTime(loop)) {
     for (Loop *inner : *loop) visitNests(inner, library, context, visit);
     return;
   }
@@ -122,9 +142,9 @@ bool paa_can_clone_whole(Host *host, Function *function) {
   // A warning about its frame must come once, under its own name.
   bool mayWarn = function->hasFnAttribute("warn-stack-size") && isa<AllocaInst>(function->front().front());
   // The linker would inline other files' code into the clone, with all its facts and flags.
-  bool isForLto = function->getParent()->getModuleFlag("EnableSplitLTOUnit");
+  bool mayCall = !isForLto(*function->getParent());
   auto &library = host->analyses.getResult<TargetLibraryAnalysis>(*function);
-  return !mayWarn && all_of(instructions(function), [&](Instruction &own) { return meansTheSameInClone(own) && (!isForLto || keepsToItself(own, library)); });
+  return !mayWarn && all_of(instructions(function), [&](Instruction &own) { return meansTheSameInClone(own) && (mayCall || keepsToItself(own, library)); });
 }
 
 // Visits each largest nest of marked loops that can move to a function of its own. Its outermost loop's mark comes first.

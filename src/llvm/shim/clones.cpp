@@ -29,8 +29,13 @@ constexpr StringLiteral NEW_FEATURES = ",+avx,+avx2,+bmi,+bmi2,+lzcnt,+movbe,+po
 void spellOutRound(IntrinsicInst *call) {
   IRBuilder<> builder(call);
   Value *number = call->getArgOperand(0), *whole = builder.CreateUnaryIntrinsic(Intrinsic::trunc, number);
-  Value *fraction = builder.CreateUnaryIntrinsic(Intrinsic::fabs, builder.CreateFSub(number, whole));
   auto constant = [&](double value) { return ConstantFP::get(number->getType(), value); };
+  // Subtracting infinities would trap in a program that asks for that, and so would comparing a NaN.
+  Type *bits = number->getType()->getWithNewType(builder.getIntNTy(number->getType()->getScalarSizeInBits()));
+  Value *magnitude = builder.CreateBitCast(builder.CreateUnaryIntrinsic(Intrinsic::fabs, number), bits);
+  Value *mayHaveFraction = builder.CreateICmpULT(magnitude, builder.CreateBitCast(constant(0x1p52), bits));
+  Value *finite = builder.CreateSelect(mayHaveFraction, number, constant(0));
+  Value *fraction = builder.CreateUnaryIntrinsic(Intrinsic::fabs, builder.CreateFSub(finite, builder.CreateUnaryIntrinsic(Intrinsic::trunc, finite)));
   Value *step = builder.CreateSelect(builder.CreateFCmpOGE(fraction, constant(0.5)), constant(1), constant(0));
   call->replaceAllUsesWith(builder.CreateCopySign(builder.CreateFAdd(builder.CreateUnaryIntrinsic(Intrinsic::fabs, whole), step), number));
   call->eraseFromParent();
@@ -73,6 +78,7 @@ Function *bodyOf(Function &function, StringRef suffix) {
   Function *body = CloneFunction(&function, map);
   body->setName(function.getName() + suffix);
   body->setLinkage(GlobalValue::InternalLinkage);
+  joinGroupOf(function, *body);
   body->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
   body->setPrefixData(nullptr);
   body->setPrologueData(nullptr);
@@ -188,9 +194,11 @@ Function *paa_clone_for_processor(Host *host, Function *function, BasicBlock *he
   return clone;
 }
 
+void paa_treat_as_clone(Host *host, Function *scratch) { retarget(host, *scratch, {256, nullptr, 0}); }
+
 // Spares other clones the test, where no other definition can take the function's place.
 void paa_call_clone_directly(Function *function, Function *clone) {
-  if (!function->hasLocalLinkage() && !function->hasLinkOnceODRLinkage()) return;
+  if (!function->hasLocalLinkage() || function->hasComdat()) return;
   for (Use &use : make_early_inc_range(function->uses())) {
     auto *call = dyn_cast<CallBase>(use.getUser());
     if (call && call->isCallee(&use) && call->getFunction()->hasFnAttribute(IS_CLONE)) use.set(clone);

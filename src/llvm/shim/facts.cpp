@@ -1,4 +1,5 @@
 // Questions about the IR. Nothing here changes it.
+#include "processor.h"
 #include "weights.h"
 
 #include <llvm/Analysis/AliasAnalysis.h>
@@ -79,6 +80,10 @@ Pragma pendingPragma(Loop *loop) {
 
 extern "C" {
 
+bool paa_may_be_inlined_at_link_time(Function *function) {
+  return isOpenToInlining(*function) && function->hasExternalLinkage() && function->getInstructionCount() <= INLINED_INSTRUCTIONS;
+}
+
 unsigned paa_function_traits(Function *function) {
   unsigned traits = 0;
   if (function->isDeclarationForLinker() || function->isPresplitCoroutine() || function->hasGC() ||
@@ -88,10 +93,7 @@ unsigned paa_function_traits(Function *function) {
   if (function->hasFnAttribute(Attribute::NoProfile) || function->hasFnAttribute(Attribute::SkipProfile) ||
       function->hasFnAttribute("no_caller_saved_registers") || function->getCallingConv() == CallingConv::X86_INTR)
     traits |= NoProbes;
-  // Clang sets this flag for every kind of LTO.
-  if (function->getParent()->getModuleFlag("EnableSplitLTOUnit") && function->hasExternalLinkage() && function->getName() != "main" &&
-      !function->hasFnAttribute(Attribute::NoInline) && function->getInstructionCount() <= INLINED_INSTRUCTIONS)
-    traits |= InlinedAtLinkTime;
+  if (paa_may_be_inlined_at_link_time(function)) traits |= InlinedAtLinkTime;
   if (function->callsFunctionThatReturnsTwice()) traits |= UnusualControl;
   for (BasicBlock &block : *function)
     if (block.hasAddressTaken() || isa<CallBrInst>(block.getTerminator()) || block.getTerminatingMustTailCall())

@@ -1,5 +1,5 @@
 // Keeps what we add to a function out of its stack frame.
-#include "host.h"
+#include "processor.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/Dominators.h>
@@ -136,6 +136,7 @@ Function *paa_outline(BasicBlock **blocks, size_t count) {
   made->addFnAttr(Attribute::NoInline);
   made->setDoesNotThrow();
   made->setSection(parent.getSection());
+  joinGroupOf(parent, *made);
   Triple target(parent.getParent()->getTargetTriple());
   if (target.isX86() || target.isAArch64()) made->setCallingConv(CallingConv::PreserveMost);
   call->setCallingConv(made->getCallingConv());

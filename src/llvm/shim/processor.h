@@ -28,6 +28,19 @@ void measureOnProcessor(Host *host, llvm::Function &function, void *context, Cos
 // Takes from a clone the facts that wider vectors would let LLVM use in more places than it does for clang.
 void sealClone(llvm::Function &clone);
 
+// Clang sets this flag for every kind of LTO.
+inline bool isForLto(const llvm::Module &module) { return module.getModuleFlag("EnableSplitLTOUnit"); }
+
+// Whether the linker may inline it into another file's caller, which may pass constants.
+inline bool isOpenToInlining(const llvm::Function &function) {
+  return isForLto(*function.getParent()) && !function.hasFnAttribute(llvm::Attribute::NoInline) && function.getName() != "main";
+}
+
+// Lets the linker discard `part` with the copy of an inline function that it was made for. LTO does so by itself.
+inline void joinGroupOf(llvm::Function &function, llvm::Function &part) {
+  if (!isForLto(*function.getParent())) part.setComdat(function.getComdat());
+}
+
 // A new, empty block that is the only way into the loop.
 llvm::BasicBlock *addEntrance(llvm::Loop *loop);
 
@@ -38,5 +51,6 @@ extern "C" {
 void paa_with_scratch_copy(Host *host, llvm::Function *function, void *context, void (*work)(void *, llvm::Function *));
 void paa_clone_region(llvm::BasicBlock **region, size_t size, llvm::Value **values, size_t count);
 llvm::Function *paa_outline(llvm::BasicBlock **blocks, size_t count);
+bool paa_may_be_inlined_at_link_time(llvm::Function *function);
 void paa_allow_probes(llvm::Function *function);
 }
