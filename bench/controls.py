@@ -53,7 +53,6 @@ BRANCH_BUILDS = ["PGO", "PAA_PGO", "PGO-first", "PAA_PGO-first"]
 class Build:
     compiler: str
     env: Environment
-    level: str = "-O2"
     flags: list[str] = field(default_factory=list)
     costs: dict[Path, list[Cost]] = field(default_factory=dict)
 
@@ -71,7 +70,7 @@ def compile_in_turn(control: Control, builds: dict[str, Build], rounds: int) -> 
         fresh(top / name)
     for file in files * rounds:
         for name, build in builds.items():
-            command = [build.compiler, build.level, "-w", *build.flags, *control.flags, "-c", str(file)]
+            command = [build.compiler, "-O2", "-w", *build.flags, *control.flags, "-c", str(file)]
             build.costs.setdefault(file, []).append(measure(command, build.env, top / name))
     for name, build in builds.items():
         driver = HERE / f"controls/{control.name}.c"
@@ -103,10 +102,6 @@ def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
         "unprofiled": Build("paa-cc", empty),
         "always": Build("paa-cc", {**empty, "PAA_POLICY": "always"}),
     }
-    untimed |= {
-        "clang-O0": Build(CLANG, {}, "-O0"),
-        "auto-O0": Build("paa-cc", paa(fresh(top / "store-O0")), "-O0"),
-    }
     compile_in_turn(control, untimed, 1)
     run(program("profiled"))
     train(store)
@@ -118,7 +113,7 @@ def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
     }
     compile_in_turn(control, timed, compile_rounds)
 
-    times = race({name: (program(name), {}) for name in [*timed, "always", "clang-O0", "auto-O0"]}, rounds)
+    times = race({name: (program(name), {}) for name in [*timed, "always"]}, rounds)
     executed = {name: count_instructions(program(name))[0] for name in ["clang", "use", "unprofiled"]}
     size = {name: code_bytes((top / name).glob("*.o")) for name in executed}
     return [
@@ -131,7 +126,6 @@ def row(control: Control, rounds: int, compile_rounds: int) -> list[object]:
         *(timed[name].seconds() / timed["clang"].seconds() for name in ["use", "auto", "unmeasured"]),
         max(build.peak_kb() for build in timed.values()) / timed["clang"].peak_kb(),
         *(times[name].best / times["use"].best for name in ["auto", "unmeasured"]),
-        times["auto-O0"].best / times["clang-O0"].best,
         f"{max(own.spread for own in times.values()):.0%}",
     ]
 
@@ -147,7 +141,7 @@ def benchmark(rounds: int, compile_rounds: int, names: list[str]) -> None:
         "Compile `auto`",
         "… no profile",
     ]
-    header += ["Peak memory", "Run `auto` / `use`", "… no profile", "Run `auto` at -O0", "Spread"]
+    header += ["Peak memory", "Run `auto` / `use`", "… no profile", "Spread"]
     rows = [
         row(control, rounds, compile_rounds) for control in CONTROLS if not names or control.name in names
     ]

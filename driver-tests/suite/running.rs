@@ -165,7 +165,8 @@ fn confined_programs_run_as_with_clang() {
     ] {
         let output = |compiler: &str| sandbox.sh(&format!("{compiler} {arguments}; ./a.out")).succeed();
         let expected = output("$CLANG");
-        for mode in ["auto", "collect"] {
+        let sampling = if arguments.contains("-O0") { "auto PAA_SURVEY=1" } else { "auto" };
+        for mode in [sampling, "collect"] {
             let before = sandbox.observations();
             assert_eq!(output(&format!("PAA_MODE={mode} paa-cc")), expected, "{mode} {arguments}");
             assert!(

@@ -80,7 +80,7 @@ fn a_limit_on_file_sizes_stops_only_the_counting() {
 
 #[test]
 fn an_aarch64_library_loads_and_counts_where_branch_protection_is_enforced() {
-    for flags in ["-O2", "-O0", "-O2 --paa-pgo=1", "-O2 -flto"] {
+    for flags in ["-O2", "-O0 --paa-survey=1", "-O2 --paa-pgo=1", "-O2 -flto"] {
         let sandbox = with_sources();
         // Start files without the mark would turn enforcement off.
         let script = format!(

@@ -28,7 +28,11 @@ fn the_loop_closes_on_aarch64_and_executes_fewer_instructions() {
 
 #[test]
 fn aarch64_probes_count_in_every_mode_and_with_large_pages() {
-    for flags in ["-O2", "-O0 -fno-integrated-as", "-O2 --paa-mode=collect -mbranch-protection=standard"] {
+    for flags in [
+        "-O2",
+        "-O0 --paa-survey=1 -fno-integrated-as",
+        "-O2 --paa-mode=collect -mbranch-protection=standard",
+    ] {
         let sandbox = Sandbox::new();
         let script =
             format!("paa-cc {FOR_ARM} {flags} -static main.c -o main; {ON_ARM} -p 65536 ./main overlap");

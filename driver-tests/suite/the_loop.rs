@@ -165,11 +165,17 @@ fn pointer_pairs_are_counted_within_one_activation() {
     assert_eq!(pointer_tallies(&sandbox, "quarter")[0], (25, 100));
     assert_eq!(pointer_tallies(&sandbox, "descend")[0], (0, 5));
 
-    sandbox.sh("rm -r store; paa-cc -O0 pointer_pairs.c -o pairs; ./pairs").succeed();
-    let [(overlapped, samples)] = pointer_tallies(&sandbox, "quarter")[..] else {
-        panic!("`auto` follows two pointers here")
-    };
-    assert!(overlapped > 0 && overlapped < samples && samples < 100);
+    sandbox.sh("rm -r store; PAA_SURVEY=1 paa-cc -O0 pointer_pairs.c -o pairs; ./pairs").succeed();
+    assert_eq!(pointer_tallies(&sandbox, "quarter"), [(25, 100)]);
+}
+
+#[test]
+fn a_debug_build_is_clangs() {
+    for flags in ["-O0", "-O0 -g"] {
+        let build =
+            format!("$CLANG {flags} -c main.c -o plain.o; paa-cc {flags} -c main.c; cmp plain.o main.o");
+        Sandbox::new().sh(&build).succeed();
+    }
 }
 
 #[test]

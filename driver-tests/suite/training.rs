@@ -74,17 +74,18 @@ fn a_killed_trainer_leaves_the_last_good_model() {
 }
 
 #[test]
-fn unoptimised_builds_teach_pointer_pairs() {
+fn unoptimised_surveys_teach_pointer_pairs() {
     let sandbox = Sandbox::new();
-    let in_brighten = |rows: serde_json::Value| -> Vec<f64> {
-        let rows = rows.as_array().unwrap().iter().filter(|row| row["function"] == "brighten");
-        rows.map(|row| row["probability"].as_f64().unwrap()).collect()
+    let probabilities = |rows: serde_json::Value| -> Vec<f64> {
+        rows.as_array().unwrap().iter().map(|row| row["probability"].as_f64().unwrap()).collect()
     };
-    sandbox.sh("paa-cc main.c -o main; ./main overlap; paa dataset build --store -o data").succeed();
+    sandbox
+        .sh("PAA_SURVEY=1 paa-cc main.c -o main; ./main overlap; paa dataset build --store -o data")
+        .succeed();
     let listing = "paa dataset show data \"$(realpath main.c)\" --json";
-    let measured = in_brighten(sandbox.sh(listing).json()["queries"].take());
+    let measured = probabilities(sandbox.sh(listing).json()["queries"].take());
     let worst_error = || {
-        let predicted = in_brighten(sandbox.sh("paa predict main.c --json").json());
+        let predicted = probabilities(sandbox.sh("paa predict main.c --json").json());
         assert_eq!(predicted.len(), measured.len());
         predicted.iter().zip(&measured).map(|(guess, truth)| (guess - truth).abs()).fold(0.0, f64::max)
     };

@@ -19,7 +19,7 @@ pub use callers::{Call, Linkage, Surroundings};
 pub use limits::Limits;
 pub use paths::{PathRelation, Paths};
 pub use pointers::{
-    ALL_POINTERS, SAMPLED_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers, widen_to_pointees,
+    ALL_POINTERS, FEW_POINTERS, TrackedPointer, pointer_subjects, tracked_pointers, widen_to_pointees,
 };
 pub use query::Query;
 pub use question::Question;

@@ -6,8 +6,8 @@ use crate::ir::{Function, Op, Type, ValueId};
 use crate::profile::TallyIndex;
 use rustc_hash::FxHashMap;
 
-/// How many pointers of a function `auto` follows.
-pub const SAMPLED_POINTERS: usize = 4;
+/// How many pointers of a function a survey at `-O0` follows, and `paa predict` asks about.
+pub const FEW_POINTERS: usize = 4;
 /// How many `collect` follows.
 pub const ALL_POINTERS: usize = 200;
 
@@ -38,8 +38,8 @@ pub fn tracked_pointers(function: &Function, limit: usize) -> Vec<TrackedPointer
         .filter(|id| widest.contains_key(id) && !matches!(function.values[*id].op, Op::Alloca { .. }))
         .collect();
     let mut chosen: Vec<ValueId> =
-        followed.iter().copied().step_by(followed.len().div_ceil(SAMPLED_POINTERS).max(1)).collect();
-    if limit > SAMPLED_POINTERS {
+        followed.iter().copied().step_by(followed.len().div_ceil(FEW_POINTERS).max(1)).collect();
+    if limit > FEW_POINTERS {
         let rest: Vec<ValueId> = all.into_iter().filter(|id| !chosen.contains(id)).collect();
         chosen.extend(rest);
     }

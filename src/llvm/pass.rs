@@ -14,7 +14,7 @@ use super::trial::Bench;
 use super::{change, estimates, explain, extract, lto, processor, record, shim, tags};
 use crate::analysis::Obstacle;
 use crate::config::Mode;
-use crate::graph::{ALL_POINTERS, QueryKind, SAMPLED_POINTERS};
+use crate::graph::{ALL_POINTERS, FEW_POINTERS, QueryKind};
 use crate::ir::{Barrier, FunctionId};
 use crate::plan::{Answers, Findings, Plan, Probing, Recursion, counted_outside_loops};
 use crate::profile::{Knowledge, counted_as};
@@ -186,12 +186,12 @@ impl<'h> Pass<'h> {
             found => found,
         };
         let pointers = match self.request.mode {
-            _ if self.request.predictions.is_some() => SAMPLED_POINTERS,
+            _ if self.request.predictions.is_some() => FEW_POINTERS,
             _ if traits.no_probes() => 0,
             // In optimised code, each pointer that is followed takes a place in the frame.
             _ if self.level > 0 && recursion != Recursion::None && self.request.extraction.is_none() => 0,
             Mode::Collect => ALL_POINTERS,
-            Mode::Auto if self.level == 0 => SAMPLED_POINTERS,
+            _ if self.level == 0 && self.request.survey => FEW_POINTERS,
             _ if self.level == 0 => return None,
             _ => 0,
         };

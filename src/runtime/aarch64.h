@@ -28,8 +28,8 @@ __attribute__((always_inline)) static inline long system_call(long number, long 
   operation " x6, x7, [sp, 48]\n" operation " x8, x9, [sp, 64]\n" operation " x10, x11, [sp, 80]\n"             \
   operation " x12, x13, [sp, 96]\n" operation " x14, x15, [sp, 112]\n" operation " x18, x30, [sp, 128]\n"
 
-// Calls `function(x9, x10, x11, x12, x17)`, and keeps every register but x16 and x17.
+// Calls `function(x9, x10, x11, x17)`, and keeps every register but x16 and x17.
 #define KEEPING_REGISTERS(function)                                                                           \
-  LANDING SIGN "sub sp, sp, 144\n" EACH_PAIR("stp") "mov x0, x9\n mov x1, x10\n mov x2, x11\n mov x3, x12\n" \
-               "mov x4, x17\n bl " #function "\n" EACH_PAIR("ldp") "add sp, sp, 144\n" AUTHENTICATE "ret"
+  LANDING SIGN "sub sp, sp, 144\n" EACH_PAIR("stp") "mov x0, x9\n mov x1, x10\n mov x2, x11\n mov x3, x17\n" \
+               "bl " #function "\n" EACH_PAIR("ldp") "add sp, sp, 144\n" AUTHENTICATE "ret"
 #define JUMP_TO(function) LANDING "b " #function

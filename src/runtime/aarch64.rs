@@ -5,14 +5,9 @@ pub const READ_STACK: (&str, &str) = ("mov ${0:w}, wsp", "=r");
 pub const ADD_ATOMICALLY: (&str, &str) =
     ("1: ldxr $0, [$3]\n add $1, $0, $4\n stxr ${2:w}, $1, [$3]\n cbnz ${2:w}, 1b", "=&r,=&r,=&r,r,r");
 /// The function saves the return address itself, so that it is signed if the module asks for that.
-pub const POINTER_PROBE_OPERANDS: &str = "{x9},{x10},{x11},{x12},~{x16},~{x17},~{lr},~{cc}";
+pub const POINTER_PROBE_OPERANDS: &str = "{x9},{x10},{x11},~{x16},~{x17},~{lr},~{cc}";
 
-pub fn pointer_probe(pointer: Option<usize>, sampled: bool) -> String {
-    let test = match pointer {
-        _ if !sampled => "",
-        None => "ldr w16, [x12]\n subs w16, w16, 1\n stp w16, wzr, [x12]\n b.pl 1f\n",
-        Some(_) => "ldr w16, [x12, 4]\n cmp w16, 0\n b.le 1f\n",
-    };
+pub fn pointer_probe(pointer: Option<usize>) -> String {
     let index = pointer.map_or(-1, |index| index as i32);
-    format!("{test} mov x17, {index}\n ldr x16, [x9]\n blr x16\n1:")
+    format!("mov x17, {index}\n ldr x16, [x9]\n blr x16")
 }

@@ -30,9 +30,9 @@ pub struct Machine {
     /// none, LLVM's own atomic addition calls no library.
     pub add_atomically: Option<Assembly>,
     /// Calls `Routine::Pointers` for the definition of a pointer, or without one for the start of an
-    /// activation, perhaps only when sampled. It splits no block, which would grow the frame at `-O0`.
-    pub pointer_probe: fn(Option<usize>, bool) -> String,
-    /// Its operands: the function's description, the pointer, the frame and the sampler.
+    /// activation. It splits no block, which would grow the frame at `-O0`.
+    pub pointer_probe: fn(Option<usize>) -> String,
+    /// Its operands: the function's description, the pointer and the frame.
     pub pointer_probe_operands: &'static str,
 }
 

@@ -16,10 +16,10 @@ __attribute__((always_inline)) static inline long system_call(long number, long 
   return number;
 }
 
-// Calls `function(r8, r9, r10, r11, the word pushed before the call)`, and keeps every register.
+// Calls `function(r8, r9, r10, the word pushed before the call)`, and keeps every register.
 #define KEEPING_REGISTERS(function)                                                            \
   LANDING "push %rax; push %rcx; push %rdx; push %rsi; push %rdi; push %r8; push %r9; push %r10;" \
-          "push %r11; mov %r8, %rdi; mov %r9, %rsi; mov %r10, %rdx; mov %r11, %rcx;"           \
-          "mov 80(%rsp), %r8; call " #function "; pop %r11; pop %r10; pop %r9; pop %r8;"       \
+          "push %r11; mov %r8, %rdi; mov %r9, %rsi; mov %r10, %rdx;"                           \
+          "mov 80(%rsp), %rcx; call " #function "; pop %r11; pop %r10; pop %r9; pop %r8;"      \
           "pop %rdi; pop %rsi; pop %rdx; pop %rcx; pop %rax; ret"
 #define JUMP_TO(function) LANDING "jmp " #function

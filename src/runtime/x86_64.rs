@@ -2,9 +2,9 @@
 
 /// `mov eax, esp`.
 pub const READ_STACK: (&str, &str) = (".byte 0x89, 0xe0", "={eax}");
-pub const POINTER_PROBE_OPERANDS: &str = "{r8},{r9},{r10},{r11},~{flags}";
+pub const POINTER_PROBE_OPERANDS: &str = "{r8},{r9},{r10},~{flags}";
 
-pub fn pointer_probe(pointer: Option<usize>, sampled: bool) -> String {
+pub fn pointer_probe(pointer: Option<usize>) -> String {
     let index = pointer.map_or(-1, |index| index as i32).to_le_bytes();
     let call = [
         &[0x48, 0x8d, 0x64, 0x24, 0x80][..], // lea rsp, [rsp - 128], past the red zone
@@ -14,14 +14,6 @@ pub fn pointer_probe(pointer: Option<usize>, sampled: bool) -> String {
         &[0x48, 0x8d, 0xa4, 0x24, 0x88, 0, 0, 0], // lea rsp, [rsp + 136]
     ]
     .concat();
-    let skip = call.len() as u8;
-    let test: &[u8] = match pointer {
-        _ if !sampled => &[],
-        // and dword [r11 + 4], 0; sub dword [r11], 1; jns
-        None => &[0x41, 0x83, 0x63, 0x04, 0x00, 0x41, 0x83, 0x2b, 0x01, 0x79, skip],
-        // cmp dword [r11 + 4], 0; jle
-        Some(_) => &[0x41, 0x83, 0x7b, 0x04, 0x00, 0x7e, skip],
-    };
-    let bytes: Vec<String> = test.iter().chain(&call).map(u8::to_string).collect();
+    let bytes: Vec<String> = call.iter().map(u8::to_string).collect();
     format!(".byte {}", bytes.join(","))
 }

@@ -63,7 +63,7 @@ impl<'h> Probes<'h> {
             sampled,
             allocator: Allocator::default(),
             area: OnceCell::new(),
-            pool: pointers::Pool::new(most_pointers, sampled),
+            pool: pointers::Pool::new(most_pointers),
             functions: Vec::new(),
             branches: Vec::new(),
             sketches: Vec::new(),

@@ -5,52 +5,44 @@ use crate::llvm::emit::Value;
 use crate::llvm::host::{Instruction, point_after};
 use crate::llvm::shim;
 use crate::profile::TallyIndex;
-use crate::profile::layout::{Sampler, Tallies};
+use crate::profile::layout::Tallies;
 use crate::runtime;
 use anyhow::{Context as _, Result};
 use inkwell::intrinsics::Intrinsic;
 use inkwell::values::AsValueRef;
 use std::cell::OnceCell;
 
-/// Primes, so that frames a power of two apart do not meet.
-const SAMPLED_RECORDS: usize = 31;
-const ALL_RECORDS: usize = 251;
+/// A prime, so that frames a power of two apart do not meet.
+const RECORDS: usize = 251;
 
 /// Where the activations of one module keep their addresses.
 pub struct Pool {
-    records: usize,
     record_words: usize,
     memory: OnceCell<Pointer>,
 }
 
 impl Pool {
-    pub fn new(most_pointers: usize, sampled: bool) -> Self {
-        let records = if sampled { SAMPLED_RECORDS } else { ALL_RECORDS };
-        Pool { records, record_words: runtime::RECORD_HEADER_WORDS + most_pointers, memory: OnceCell::new() }
+    pub fn new(most_pointers: usize) -> Self {
+        Pool { record_words: runtime::RECORD_HEADER_WORDS + most_pointers, memory: OnceCell::new() }
     }
 }
 
 impl Probes<'_> {
     /// A `struct function`.
     fn describe(&self, tallies: Tallies, sizes: impl ExactSizeIterator<Item = u64>) -> Result<Pointer> {
-        let Pool { records, record_words, memory } = &self.pool;
-        let words = self.writer.context.i64_type().array_type((records * record_words) as u32);
+        let Pool { record_words, memory } = &self.pool;
+        let words = self.writer.context.i64_type().array_type((RECORDS * record_words) as u32);
         let pool = *memory.get_or_init(|| self.global(words.const_zero().into()).as_pointer_value());
         let addresses = [self.routine(runtime::Routine::Pointers)?, pool, self.address_of(tallies.events)]
             .map(Value::from);
-        let numbers = [*records, *record_words, sizes.len()].map(|own| own as u64).into_iter().chain(sizes);
+        let numbers = [RECORDS, *record_words, sizes.len()].map(|own| own as u64).into_iter().chain(sizes);
         let fields: Vec<Value> =
             addresses.into_iter().chain(numbers.map(|own| self.writer.word(own).into())).collect();
         Ok(self.constant(self.writer.context.const_struct(&fields, false).into()))
     }
 
     /// Everything is worked out afresh, since at `-O0` a value that is kept takes a place in the frame.
-    fn probe(
-        &self,
-        description: Pointer,
-        sampler: Option<Sampler>,
-        pointer: Option<(usize, Value)>,
-    ) -> Result<()> {
+    fn probe(&self, description: Pointer, pointer: Option<(usize, Value)>) -> Result<()> {
         let (context, builder) = (self.writer.context, &self.writer.builder);
         let address = context.ptr_type(Default::default());
         let frame = Intrinsic::find("llvm.addressofreturnaddress")
@@ -59,15 +51,9 @@ impl Probes<'_> {
             .build_call(frame.context("LLVM cannot name a frame")?, &[], "")?
             .try_as_basic_value()
             .unwrap_basic();
-        let sampler = sampler.map_or(Ok(address.const_null()), |own| self.within(self.stripe()?, own.0))?;
-        let operands = [
-            description.into(),
-            pointer.map_or(address.get_undef().into(), |own| own.1),
-            frame,
-            sampler.into(),
-        ];
-        let signature = context.void_type().fn_type(&[address.into(); 4], false);
-        let code = (self.machine()?.pointer_probe)(pointer.map(|own| own.0), self.sampled);
+        let operands = [description.into(), pointer.map_or(address.get_undef().into(), |own| own.1), frame];
+        let signature = context.void_type().fn_type(&[address.into(); 3], false);
+        let code = (self.machine()?.pointer_probe)(pointer.map(|own| own.0));
         let probe = context.create_inline_asm(
             signature,
             code,
@@ -84,7 +70,7 @@ impl Probes<'_> {
 }
 
 impl FunctionProbes<'_, '_> {
-    /// Records each definition of the tracked pointers, in sampled activations.
+    /// Records each definition of the tracked pointers.
     pub fn follow_pointers(&mut self) -> Result<()> {
         let (snapshot, pointers) = (&self.study.snapshot, &self.study.pointers);
         if pointers.is_empty() {
@@ -92,7 +78,6 @@ impl FunctionProbes<'_, '_> {
         }
         // SAFETY: a live function.
         unsafe { shim::paa_keep_unprotected(snapshot.handle.as_value_ref()) };
-        let sampler = self.probes.sampled.then(|| self.probes.allocator.sampler());
         let tallies = self
             .probes
             .allocator
@@ -106,10 +91,10 @@ impl FunctionProbes<'_, '_> {
             .collect();
         points.sort_by_key(|&(index, _)| pointers[index].value);
         probes.writer.builder.position_before(&snapshot.first_code()?);
-        probes.probe(description, sampler, None)?;
+        probes.probe(description, None)?;
         for (index, point) in points {
             probes.writer.builder.position_before(&point);
-            probes.probe(description, sampler, Some((index, snapshot.value(pointers[index].value))))?;
+            probes.probe(description, Some((index, snapshot.value(pointers[index].value))))?;
         }
         self.layout.tallies.push(tallies);
         Ok(())
