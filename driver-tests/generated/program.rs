@@ -71,7 +71,7 @@ impl Program {
         program.profiling = ((mode, policy) == ("use", "")).then(|| format!("PAA_MODE=auto{branches}"));
         program.settings += branches;
         if seed % 4 == 2 {
-            program.settings += if seed % 8 == 2 { " PAA_TEST_HEDGE=1" } else { " PAA_TEST_HEDGE=length" };
+            program.settings += " PAA_TEST_HEDGE=1";
         }
         for number in 0..KERNELS {
             let mut features = program.features(&mut random);

@@ -46,19 +46,16 @@ fn instructions(sandbox: &Sandbox, compiler: &str) -> [f64; 2] {
 
 #[test]
 fn a_doubtful_length_gets_a_hedge_that_spares_short_runs() {
-    for (work, long, remark) in [(COUNTED, 0.4, "iterations or more"), (UNTIL_A_NUL, 0.6, "is tried after")] {
-        let sandbox = Sandbox::new();
-        sandbox.write("main.c", program(work));
-        with_chance_of_long(&sandbox, long);
-        let said = sandbox.sh("PAA_MODE=use paa-cc -O2 -c main.c -Rpass=paa").stderr_text();
-        assert!(said.contains(remark), "{said}");
-        let [plain, bold, hedged] =
-            ["$CLANG", "PAA_MODE=use PAA_POLICY=always paa-cc", "PAA_MODE=use paa-cc"]
-                .map(|compiler| instructions(&sandbox, compiler));
-        let figures = format!("{plain:?} {bold:?} {hedged:?}");
-        assert!(hedged[0] - plain[0] < 0.7 * (bold[0] - plain[0]), "{figures}");
-        assert!(plain[1] - hedged[1] > 0.9 * (plain[1] - bold[1]) && bold[1] < 0.8 * plain[1], "{figures}");
-    }
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", program(COUNTED));
+    with_chance_of_long(&sandbox, 0.4);
+    let said = sandbox.sh("PAA_MODE=use paa-cc -O2 -c main.c -Rpass=paa").stderr_text();
+    assert!(said.contains("iterations or more"), "{said}");
+    let [plain, bold, hedged] = ["$CLANG", "PAA_MODE=use PAA_POLICY=always paa-cc", "PAA_MODE=use paa-cc"]
+        .map(|compiler| instructions(&sandbox, compiler));
+    let figures = format!("{plain:?} {bold:?} {hedged:?}");
+    assert!(hedged[0] - plain[0] < 0.7 * (bold[0] - plain[0]), "{figures}");
+    assert!(plain[1] - hedged[1] > 0.9 * (plain[1] - bold[1]) && bold[1] < 0.8 * plain[1], "{figures}");
 }
 
 #[test]
@@ -74,24 +71,6 @@ fn counts_take_the_hedge_away_or_the_whole_guard() {
         let ending = row["reason"].as_str().unwrap().strip_prefix("its guard should pass ");
         assert_eq!(ending, expected, "{row}");
     }
-}
-
-#[test]
-fn a_warm_up_hides_no_run_from_the_probe_of_a_guard_that_waits() {
-    const WAITS: &str = "for (long i = 0; i < in->length; i++) {
-        char byte = in->bytes[i];
-        if (!byte) break;
-        for (int copy = 0; copy < 2; copy++) {
-          if (out->length == out->room) grow(out);
-          out->bytes[out->length++] = byte + 1; } }";
-    let sandbox = Sandbox::new();
-    sandbox.write("main.c", program(WAITS));
-    with_chance_of_long(&sandbox, 0.4);
-    let said = sandbox.sh("PAA_MODE=use paa-cc -O2 -c main.c -Rpass=paa").stderr_text();
-    assert!(said.contains("is tried after"), "{said}");
-    sandbox.sh("paa-cc -O2 main.c -o main; ./main 3").succeed();
-    assert_eq!(sandbox.loops_in("work")[0]["entries"], 20_000);
-    assert!(!sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c"));
 }
 
 #[test]

@@ -138,7 +138,6 @@ pub fn of_loop(
             let staged = version.stages().0.iter().filter_map(Condition::test);
             cost_of_tests(ranges.terms, staged.chain([length]).collect()) + INSTRUCTIONS_PER_TEST
         }),
-        can_wait: nest.is_reentered,
     }
 }
 

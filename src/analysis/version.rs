@@ -185,8 +185,6 @@ pub struct Benefit {
     pub needs_profile: bool,
     /// What it costs to test the guard's `length` alone.
     pub length_cost: Option<f32>,
-    /// Whether the original can run some iterations, and then hand over to the copy.
-    pub can_wait: bool,
 }
 
 impl Condition {

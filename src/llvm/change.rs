@@ -8,7 +8,7 @@ use super::study::Study;
 use super::{fault, frames, reentry, tags, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
 use crate::ir::Function;
-use crate::plan::{Hedge, Plan, Recursion, SitePlan};
+use crate::plan::{Plan, Recursion, SitePlan};
 use anyhow::{Result, ensure};
 
 /// Larger functions get a brief clean-up, since LLVM's whole pipeline would double their cost.
@@ -112,14 +112,14 @@ impl<'a> Change<'a> {
             if guarded.is_none() && !is_sampled {
                 continue;
             }
-            let hedge = guarded.map_or(Hedge::None, |own| fault::hedge(version).unwrap_or(own.verdict.hedge));
-            reentry::open(writer, snapshot, site, version, &mut entrance, hedge)?;
+            reentry::open(writer, snapshot, site, version, &mut entrance)?;
             if is_sampled {
                 let blocks = probes.sample_guard(site, version, &entrance)?;
                 additions.extend((self.study.recursion != Recursion::None).then_some(blocks));
             }
             if let Some(candidate) = guarded {
-                let pass_chance = candidate.verdict.pass_chance;
+                let (pass_chance, hedge) =
+                    (candidate.verdict.pass_chance, fault::hedge().or(candidate.verdict.hedge));
                 let blocks = version::apply(writer, snapshot, site, version, &entrance, pass_chance, hedge)?;
                 additions.extend(self.study.recursion.outlines(version).then_some(blocks));
                 // A clone is priced by the copies, since they do the work.

@@ -1,8 +1,6 @@
 //! Failures and hedges on request, by which tests see that neither changes a result. A release build has none.
 
 use super::host::{self, terminator};
-use crate::analysis::Version;
-use crate::plan::Hedge;
 use anyhow::{Context as _, Result, ensure};
 
 /// `panic` or `invalid` for a half-finished change of a function, or `module`.
@@ -28,9 +26,7 @@ pub fn in_module() -> Result<()> {
     Ok(())
 }
 
-/// With `PAA_TEST_HEDGE`, every guard gets one that is small enough for a test's loops to pass. It is a warm-up
-/// where there can be one, unless the value is `length`.
-pub fn hedge(version: &Version) -> Option<Hedge> {
-    let warms_up = asked("PAA_TEST_HEDGE")? != "length" && version.benefit.can_wait;
-    Some(if warms_up { Hedge::WarmUp(2) } else { Hedge::Length(3) })
+/// With `PAA_TEST_HEDGE`, every guard that can take one gets one that is small enough for a test's loops to pass.
+pub fn hedge() -> Option<u8> {
+    asked("PAA_TEST_HEDGE").map(|_| 3)
 }

@@ -119,7 +119,6 @@ fn of_guard(
             nested: benefit.nested,
             needs_profile: benefit.needs_profile,
             length_cost: benefit.length_cost,
-            can_wait: benefit.can_wait,
         },
     }
 }

@@ -9,18 +9,16 @@
 //! ```
 //!
 //! So a guard that fails is tried again only after a rare path, and the original runs at full speed.
-//! A guard that waits, or warms up, sends iterations through the step until then.
+//! A guard that waits sends iterations through the step until then.
 
-use super::emit::{Entrance, Evaluator, Int, Value, Writer};
+use super::emit::{Entrance, Evaluator, Int, Writer};
 use super::host::{Block, Instruction, split_before, split_edges, successors, terminator};
 use super::snapshot::Snapshot;
 use super::{seal, shim};
 use crate::analysis::{Reentry, Region, Site, Version};
 use crate::ir::{BlockId, LoopId};
-use crate::plan::Hedge;
 use anyhow::{Context as _, Result};
-use inkwell::IntPredicate;
-use inkwell::values::{AsValueRef, PointerValue};
+use inkwell::values::AsValueRef;
 
 /// Prepares a site for its guard, or for a probe of it. Code above the entrance then runs at each re-entry
 /// too, once what the guard awaits has happened.
@@ -30,27 +28,12 @@ pub fn open(
     site: &Site,
     version: &Version,
     entrance: &mut Entrance,
-    hedge: Hedge,
 ) -> Result<()> {
     let (Region::Loop(owner), Some(reentry)) = (site.region, &version.reentry) else {
         return Ok(());
     };
     remember_addresses(writer, snapshot, owner, reentry, entrance)?;
-    let countdown = match hedge {
-        Hedge::WarmUp(first) => Some(variable_of_run(
-            writer,
-            snapshot,
-            owner,
-            reentry,
-            entrance,
-            writer.word(first.into()).into(),
-        )?),
-        Hedge::None | Hedge::Length(_) => None,
-    };
     let step = build_step(snapshot, owner, reentry, entrance)?;
-    if let Some(countdown) = countdown {
-        warm_up(writer, countdown, entrance, step)?;
-    }
     if let Some(awaited) = reentry.awaited {
         let (mut evaluator, preheader) = Evaluator::at(writer, snapshot, &site.terms, entrance)?;
         let waiting = writer.new_block()?;
@@ -80,52 +63,12 @@ pub fn seal_original(snapshot: &Snapshot, site: &Site, version: &Version) -> Res
     Ok(())
 }
 
-/// Sends iterations through the step until the countdown has run out.
-fn warm_up(
-    writer: &Writer,
-    countdown: PointerValue<'static>,
-    entrance: &Entrance,
-    step: Block,
-) -> Result<()> {
-    // LLVM merges a less lopsided branch with the guard's next, which triples its cost.
-    const WEIGHTS: [u64; 2] = [1, 127];
-    let (builder, preheader) = (&writer.builder, writer.open_before(entrance.jump)?);
-    let before = builder.build_load(writer.context.i64_type(), countdown, "")?.into_int_value();
-    let left = builder.build_int_sub(before, writer.word(1), "")?;
-    builder.build_store(countdown, left)?;
-    writer.branch(
-        builder.build_int_compare(IntPredicate::SLT, left, writer.word(0), "")?,
-        [preheader, step],
-        WEIGHTS,
-    )
-}
-
 fn rare_blocks<'s>(
     snapshot: &'s Snapshot,
     owner: LoopId,
     reentry: &'s Reentry,
 ) -> impl Iterator<Item = BlockId> + 's {
     snapshot.function.loops[owner].blocks.iter().copied().filter(|block| !reentry.common.contains(block))
-}
-
-/// A variable that starts afresh on entry and in every rare block.
-fn variable_of_run(
-    writer: &Writer,
-    snapshot: &Snapshot,
-    owner: LoopId,
-    reentry: &Reentry,
-    entrance: &Entrance,
-    start: Value,
-) -> Result<PointerValue<'static>> {
-    let variable = writer.variable(snapshot, start.get_type())?;
-    // SAFETY: a live block, which is no `catchswitch` on this target.
-    let starts = rare_blocks(snapshot, owner, reentry)
-        .map(|block| unsafe { Instruction::new(shim::paa_first_point(snapshot.block(block).as_mut_ptr())) });
-    for point in starts.chain([entrance.jump]) {
-        writer.builder.position_before(&point);
-        writer.builder.build_store(variable, start)?;
-    }
-    Ok(variable)
 }
 
 /// A rare block may free memory, so it forgets them.
@@ -138,7 +81,15 @@ fn remember_addresses(
 ) -> Result<()> {
     let (builder, null) = (&writer.builder, writer.context.ptr_type(Default::default()).const_null());
     for &access in &reentry.remembered {
-        let variable = variable_of_run(writer, snapshot, owner, reentry, entrance, null.into())?;
+        let variable = writer.variable(snapshot, null.get_type().into())?;
+        // SAFETY: a live block, which is no `catchswitch` on this target.
+        let starts = rare_blocks(snapshot, owner, reentry).map(|block| unsafe {
+            Instruction::new(shim::paa_first_point(snapshot.block(block).as_mut_ptr()))
+        });
+        for point in starts.chain([entrance.jump]) {
+            builder.position_before(&point);
+            builder.build_store(variable, null)?;
+        }
         builder.position_before(&snapshot.instruction(access));
         let is_store = snapshot.function.values[access].effect.is_store();
         let used =

@@ -7,7 +7,7 @@ use super::snapshot::Snapshot;
 use super::{reentry, seal, shim, tags, version};
 use crate::analysis::{MAX_LOOPS, Region, Site, Version};
 use crate::ir::{EntityRef, LoopId};
-use crate::plan::{Costs, Hedge, Instructions, LoopCost, Processor, Trial};
+use crate::plan::{Costs, Instructions, LoopCost, Processor, Trial};
 use anyhow::{Context as _, Result};
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::values::AsValueRef;
@@ -85,8 +85,8 @@ impl Bench<'_> {
                     sites.iter().map(|site| Entrance::open(&snapshot, site.region)).collect::<Result<_>>()?;
                 for (site, mut entrance) in sites.into_iter().zip(entrances) {
                     let version = site.version.as_ref().ok().context("only a candidate is tried")?;
-                    reentry::open(&writer, &snapshot, site, version, &mut entrance, Hedge::None)?;
-                    version::apply(&writer, &snapshot, site, version, &entrance, 1.0, Hedge::None)?;
+                    reentry::open(&writer, &snapshot, site, version, &mut entrance)?;
+                    version::apply(&writer, &snapshot, site, version, &entrance, 1.0, None)?;
                 }
                 // The marks stay with the copies.
                 loops.iter().for_each(|&id| tags::mark(&snapshot, id, None));

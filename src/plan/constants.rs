@@ -25,8 +25,6 @@ pub const VECTOR_SET_UP: f32 = 14.0;
 pub const TEST: f32 = 2.0;
 /// Instructions for an iteration that the guard lets go by: a second test, a jump, and lost unrolling.
 pub const WAITING: f32 = 4.0;
-/// Instructions for an iteration of a warm-up: a countdown, its branch and a jump.
-pub const WARM_UP: f32 = 3.0;
 /// Instructions for an iteration of a re-entered copy, which may end with a jump that the trial does not see.
 pub const JUMP_BACK: f32 = 1.0;
 /// Instructions for each call of a function with a guard: six more registers to save and restore, or the
@@ -82,6 +80,8 @@ pub const GAMBLED_RUN: f32 = 80.0;
 pub const LONG_LOOPS_DO_THE_WORK: f32 = 3.0;
 /// A factor on losses. Not slowing a program comes before speeding it up.
 pub const WEIGHT_OF_A_LOSS: f32 = 2.0;
+/// Iterations that a hedge may ask of a run. They lie around the length at which vectors begin to pay.
+pub const HEDGES: [u8; 3] = [4, 8, 16];
 /// Iterations. Where the long runs are few, shorter ones than this are spared the guard.
 pub const SHORTEST_TRIED_RUN: u8 = 8;
 

@@ -1,7 +1,7 @@
 //! What a guard would gain, given what its copy saves and how its site is expected to run.
 
 use super::constants::*;
-use super::gamble::{Gamble, Hedge};
+use super::gamble::Gamble;
 use super::outlook::{Outlook, Source};
 use super::saving;
 use crate::analysis::Benefit;
@@ -9,7 +9,7 @@ use crate::analysis::Benefit;
 pub struct Estimate {
     /// The length of the run that it is priced for.
     pub iterations: f32,
-    pub hedge: Hedge,
+    pub hedge: Option<u8>,
     /// The instructions saved for each try of the guard, after all costs.
     pub net: f32,
     /// Whether the copy saves a useful share of an iteration, at least in long runs.
@@ -32,11 +32,7 @@ impl Estimate {
                 (GAMBLED_RUN, saving * GAMBLED_RUN, hedge)
             }
             None => {
-                let hedge = if outlook.has_unseen_long_runs {
-                    Hedge::Length(SHORTEST_TRIED_RUN)
-                } else {
-                    Hedge::None
-                };
+                let hedge = outlook.has_unseen_long_runs.then_some(SHORTEST_TRIED_RUN);
                 (outlook.iterations, saving::per_entry(benefit, pass_chance, outlook.iterations), hedge)
             }
         };

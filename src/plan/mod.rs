@@ -20,7 +20,6 @@ mod watch;
 
 pub use calls::Recursion;
 pub use forecast::{Answers, Forecast};
-pub use gamble::Hedge;
 pub use outlook::Evidence;
 pub use size::{counted_outside_loops, outside_loops};
 pub use trial::{Costs, Instructions, LoopCost, Processor, Trial};
@@ -131,9 +130,7 @@ impl Plan {
             let Ok(version) = &site.version else { continue };
             let (measured, Answers { overlaps, forecast }) =
                 (sites[index].measured(), &findings.answers[index]);
-            let mut benefit = calls.charge(findings, site, version.benefit, measured);
-            // A probe lies where its guard does, so a warm-up would hide every short run from it.
-            benefit.can_wait &= probing == Probing::None;
+            let benefit = calls.charge(findings, site, version.benefit, measured);
             let outlook = Outlook::of(&benefit, Evidence { overlaps, forecast: *forecast, measured, policy });
             proposals.push((index, version, benefit, outlook));
         }

@@ -17,7 +17,6 @@ const GAINFUL: Benefit = Benefit {
     regular: true,
     needs_profile: false,
     length_cost: None,
-    can_wait: false,
 };
 const MEAGRE: Benefit = Benefit { saved_per_iteration: 0.5, saved_in_long_runs: 0.5, ..GAINFUL };
 const SCALAR: LoopCost = LoopCost { scalar: each(10.0), wide: each(10.0), lanes: 1.0 };
@@ -59,7 +58,8 @@ impl Trial for Option<[LoopCost; 2]> {
     }
 }
 
-/// For a function with one loop of one block for each benefit. `None` stands for a loop that was refused.
+/// For a function with one loop of one block for each benefit. `None` stands for a loop that was refused,
+/// and one that is not counted is re-entered.
 fn plan(
     benefits: &[Option<Benefit>],
     ran: Option<(u64, u64)>,
@@ -94,7 +94,7 @@ fn plan(
         });
         let mut site = Site::refused(Region::Loop(id), Refusal::new(Obstacle::UnboundedAccess));
         if let Some(benefit) = *benefit {
-            let reentry = benefit.can_wait.then(Default::default);
+            let reentry = (!benefit.counted).then(Default::default);
             site.version = Ok(Version { reentry, benefit, ..Version::default() });
         }
         sites.push(Site { number: Some(index as u8), ..site });
@@ -138,8 +138,8 @@ fn a_hot_loop_gains_what_llvm_finds_and_we_did_not() {
 #[test]
 fn one_instruction_less_is_no_gain_for_a_copy_that_is_entered_again() {
     let costs = Some([SCALAR, LoopCost { scalar: each(9.0), ..SCALAR }]);
-    let with = |can_wait| decision(Benefit { can_wait, ..GAINFUL }, Some((1000, 500)), costs);
-    assert_eq!([false, true].map(with), [Decision::Speculate, Decision::NoBetter]);
+    let with = |counted| decision(Benefit { counted, ..GAINFUL }, Some((1000, 500)), costs);
+    assert_eq!([true, false].map(with), [Decision::Speculate, Decision::NoBetter]);
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use super::constants::MOST_SHARE_SAVED;
 use super::estimate::Estimate;
-use super::gamble::Hedge;
 use super::outlook::{Evidence, Outlook, Source};
 use crate::analysis::Benefit;
 use crate::config::Policy;
@@ -31,7 +30,8 @@ pub struct Verdict {
     pub decision: Decision,
     pub pass_chance: f32,
     pub iterations: f32,
-    pub hedge: Hedge,
+    /// The guard is tried only for a run of at least this many iterations.
+    pub hedge: Option<u8>,
     /// Of the site's instructions, if it is guarded.
     pub saved_share: f32,
 }
@@ -94,12 +94,8 @@ impl Verdict {
         let (percent, iterations) = (self.pass_chance * 100.0, self.iterations);
         match self.decision {
             Decision::Speculate => {
-                let when = match self.hedge {
-                    Hedge::None => String::new(),
-                    Hedge::Length(least) => format!(", and is tried for {least} iterations or more"),
-                    Hedge::WarmUp(first) => format!(", and is tried after {first} iterations"),
-                };
-                format!("its guard should pass {percent:.0}% of the time{when}")
+                let when = self.hedge.map(|least| format!(", and is tried for {least} iterations or more"));
+                format!("its guard should pass {percent:.0}% of the time{}", when.unwrap_or_default())
             }
             Decision::Unmeasured => "only a profile can show that a guard would pay".into(),
             Decision::NeverRan => "it is cold: the program ran and never reached it".into(),
@@ -149,7 +145,6 @@ mod tests {
         regular: true,
         needs_profile: false,
         length_cost: None,
-        can_wait: false,
     };
 
     fn counted(entries: u64, passes: u64, trips: u64, work_seen: u64) -> Option<Measured> {

@@ -54,7 +54,6 @@ fn verdict_with(guard: &GuardRecord, measured: Option<Measured>, policy: Policy)
         nested: price.nested,
         needs_profile: price.needs_profile,
         length_cost: price.length_cost,
-        can_wait: price.can_wait,
         // Only the analysis asks.
         regular: false,
     };

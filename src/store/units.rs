@@ -182,7 +182,6 @@ pub struct Price {
     pub nested: bool,
     pub needs_profile: bool,
     pub length_cost: Option<f32>,
-    pub can_wait: bool,
 }
 
 impl Document for Unit {

@@ -14,7 +14,6 @@ use super::seal;
 use super::snapshot::Snapshot;
 use crate::analysis::{Region, Site, Version};
 use crate::ir::BlockId;
-use crate::plan::Hedge;
 use anyhow::Result;
 use edits::Copier;
 use inkwell::IntPredicate;
@@ -27,7 +26,7 @@ pub fn apply(
     version: &Version,
     entrance: &Entrance,
     pass_chance: f32,
-    hedge: Hedge,
+    hedge: Option<u8>,
 ) -> Result<Vec<Block>> {
     let blocks = |ids: &[BlockId]| ids.iter().map(|&block| snapshot.block(block)).collect();
     let mut region: Vec<Block> = match (site.region, &version.reentry) {
@@ -51,7 +50,7 @@ pub fn apply(
     guard.read_cells(&mut evaluator)?;
     let run = version.run().map(|run| evaluator.int(run.iterations)).transpose()?;
     let length = match (hedge, version.length) {
-        (Hedge::Length(least), Some(length)) => Some((evaluator.int(length)?, least)),
+        (Some(least), Some(length)) => Some((evaluator.int(length)?, least)),
         _ => run.map(|iterations| (iterations, 1)),
     };
     if let Some((iterations, least)) = length {
