@@ -290,10 +290,12 @@ fn a_model_and_a_run_of_schema_3_answer_as_they_did() {
     let expected: Vec<f32> = serde_json::from_slice(&expected).unwrap();
     for model in [store.model().unwrap(), run.model().unwrap()] {
         let found = model.predict(&graph);
-        assert!(
-            found.len() == expected.len() && found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5),
-            "{found:?}"
-        );
+        assert_eq!(found.len(), expected.len());
+        for ((found, expected), query) in found.iter().zip(&expected).zip(&graph.queries) {
+            // The retired hints now count at their mean.
+            let tolerance = if query.question.is_about_overlap() { 1e-5 } else { 0.1 };
+            assert!((found - expected).abs() < tolerance, "{found} for {expected}");
+        }
     }
     assert!(store.damaged_files().is_empty() && store.units().count() == 1);
     assert!(sandbox.speculates("PAA_POLICY=always paa-cc -O2 -c main.c"));

@@ -41,14 +41,3 @@ fn a_rehearsed_bound_follows_its_arithmetic() {
     let classes = ["w / 16", "w", "w * h * 3"].map(class);
     assert!(classes.is_sorted_by(|a, b| a < b), "{classes:?}");
 }
-
-#[test]
-fn the_data_that_ends_a_scan_is_named_in_a_comparison_and_in_a_switch() {
-    let [nul, newline, space] = [0, 1, 2];
-    for (test, expected) in
-        [("*s != ' '", vec![space]), (r"*s && *s != '\n' && *s != '\r'", vec![nul, newline])]
-    {
-        let source = format!("void g(char *); void f(char *s) {{ for (; {test}; s++) g(s); }}");
-        assert_eq!(categories(&source, Question::Long, Topic::ExitValue), expected, "{test}");
-    }
-}

@@ -10,17 +10,6 @@ pub struct Surroundings<'a> {
     /// The first few direct calls of the function.
     pub calls: Vec<Call<'a>>,
     pub call_count: usize,
-    pub linkage: Linkage,
-    pub is_address_taken: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-pub enum Linkage {
-    #[default]
-    External,
-    Internal,
-    /// Inline functions and templates, which other files may define too.
-    Shared,
 }
 
 pub struct Call<'a> {
@@ -39,12 +28,7 @@ impl Call<'_> {
 impl Surroundings<'_> {
     pub(super) fn of_function(&self, function: &Function) -> Vec<Hint> {
         let depth = |call: &Call| call.caller.loops_around(call.caller.block_of(call.instruction)).count();
-        let mut hints = vec![
-            Topic::FunctionSize.about(function.instructions().len() as u64),
-            Topic::FunctionLoops.about(function.loops.len() as u64),
-            Topic::Linkage.is(2 * self.linkage as u8 + u8::from(self.is_address_taken)),
-            Topic::Calls.about(self.call_count as u64),
-        ];
+        let mut hints = vec![Topic::Calls.about(self.call_count as u64)];
         hints.extend(self.calls.iter().map(depth).max().map(|deepest| Topic::CallDepth.is(deepest.min(3))));
         hints.extend(purposes(&function.name).map(|purpose| Topic::Purpose.is(purpose)));
         let of_callers = self.calls.iter().flat_map(|call| purposes(&call.caller.name));

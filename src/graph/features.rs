@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 /// Stored in every model, so that weights are never read with other features.
 ///
 /// Schema 1 lacks the last three kinships, schema 2 the callers, the hints and the questions about sites,
-/// and schema 3 the later hints. Their graphs are valid as they are, and their models are upgraded.
-pub const SCHEMA: u32 = 4;
+/// and schema 3 the later hints. Up to schema 4 there were hints that are now retired. Their graphs are valid
+/// without those, and their models are upgraded.
+pub const SCHEMA: u32 = 5;
 
 /// The number of categories of: opcode, type, detail, constant, loop depth.
 pub const NODE_VOCABULARIES: [usize; 5] = [76, 11, 40, 24, 4];

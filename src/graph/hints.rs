@@ -5,16 +5,13 @@
 
 use serde::{Deserialize, Serialize};
 
-const CATEGORIES: usize = 16;
+pub const CATEGORIES: usize = 16;
 
-/// Trained weights depend on the order.
+/// Trained weights depend on the numbers. Those that are missing belong to `RETIRED`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
     // Of the function.
-    FunctionSize,
-    FunctionLoops,
-    Linkage,
-    Calls,
+    Calls = 3,
     CallDepth,
     Purpose,
     // Of a loop or block.
@@ -32,15 +29,8 @@ pub enum Topic {
     PassedBoundSize,
     Start,
     Step,
-    LlvmIterations,
-    LlvmEntries,
-    // Of its rare paths.
-    RareTest,
-    RareBlocks,
-    LooksRare,
-    LlvmRareShare,
     // Of two accesses.
-    Base,
+    Base = 26,
     Movement,
     PassedKinship,
     PassedBase,
@@ -66,10 +56,10 @@ pub enum Topic {
     // From rehearsals.
     Meetings,
     RehearsedIterations,
-    // The data that ends a loop, or leads to a rare path.
-    ExitValue,
-    RareValue,
 }
+
+/// The topics that schema 5 dropped. They keep their rows, which have no weight.
+pub const RETIRED: [usize; 11] = [0, 1, 2, 20, 21, 22, 23, 24, 25, 49, 50];
 
 /// A topic and one of its categories.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -93,10 +83,14 @@ impl Topic {
 }
 
 impl Hint {
-    pub const ROWS: usize = (Topic::RareValue as usize + 1) * CATEGORIES;
+    pub const ROWS: usize = (RETIRED[RETIRED.len() - 1] + 1) * CATEGORIES;
 
     pub fn row(self) -> usize {
         self.0.into()
+    }
+
+    pub fn is_retired(self) -> bool {
+        RETIRED.contains(&(self.row() / CATEGORIES))
     }
 
     pub fn is_about(self, topic: Topic) -> bool {
@@ -137,10 +131,13 @@ mod tests {
 
     #[test]
     fn a_hint_stays_within_its_topic() {
-        for hint in [Topic::RareValue.is(99), Topic::RareValue.is(-1), Topic::RareValue.about(u64::MAX)] {
-            assert_eq!(hint.row(), Hint::ROWS - 1);
+        for hint in [Topic::Step.is(99), Topic::Step.is(-1), Topic::Step.about(u64::MAX)] {
+            assert!(hint.is_about(Topic::Step) && !hint.is_retired());
         }
-        assert_eq!([0, 1, 3, 4].map(|count| Topic::FunctionSize.about(count).row()), [0, 1, 2, 3]);
+        assert_eq!(
+            [0, 1, 3, 4].map(|count| Topic::Size.about(count)),
+            [0, 1, 2, 3].map(|own| Topic::Size.is(own))
+        );
     }
 
     #[test]

@@ -15,7 +15,7 @@ mod shape;
 mod subjects;
 
 pub use build::{Subject, build, build_whole};
-pub use callers::{Call, Linkage, Surroundings};
+pub use callers::{Call, Surroundings};
 pub use limits::Limits;
 pub use paths::{PathRelation, Paths};
 pub use pointers::{

@@ -33,11 +33,12 @@ enum Stored {
 
 impl From<Stored> for Query {
     fn from(stored: Stored) -> Self {
-        let (question, (nodes, sizes, kinship, tally), inner_loops, hints) = match stored {
+        let (question, (nodes, sizes, kinship, tally), inner_loops, mut hints) = match stored {
             Stored::Pointer(pair) => (Question::Pointer, pair, 0, Vec::new()),
             Stored::Range(pair) => (Question::Range, pair, 0, Vec::new()),
             Stored::Hinted(question, pair, inner_loops, hints) => (question, pair, inner_loops, hints),
         };
+        hints.retain(|hint| !hint.is_retired());
         Query { question, nodes, sizes, kinship, tally, inner_loops, hints }
     }
 }

@@ -7,12 +7,12 @@ use super::origin;
 use super::rehearsal::Rehearsals;
 use crate::analysis::Region;
 use crate::ir::{
-    Binary, BlockId, Effect, Frequencies, Function, Instructions, LoopId, Op, Predicate, Type, Value, ValueId,
+    Binary, BlockId, Effect, Function, Instructions, LoopId, Op, Predicate, Type, Value, ValueId,
 };
 
 /// What a branch looks at. Trained weights depend on the order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Test {
+enum Test {
     Counter,
     Cursor,
     ShrinkingNumber,
@@ -70,27 +70,6 @@ pub fn step(function: &Function, phi: ValueId) -> Option<i64> {
     })
 }
 
-pub fn test_of(function: &Function, owner: LoopId, block: BlockId) -> Test {
-    comparison(function, owner, block).test
-}
-
-/// The kinds of data that a branch looks for. A line of text is longer than a word.
-pub fn values_sought(function: &Function, owner: LoopId, block: BlockId) -> impl Iterator<Item = u8> {
-    let Comparison { test, bound, .. } = comparison(function, owner, block);
-    let compared =
-        bound.filter(|_| test == Test::EqualData).and_then(|bound| origin::constant(function, bound));
-    function.blocks[block].cases.iter().copied().chain(compared).map(|value| match u8::try_from(value) {
-        Ok(0) => 0,
-        Ok(b'\n' | b'\r') => 1,
-        Ok(b' ' | b'\t') => 2,
-        Ok(b'"' | b'\'' | b'\\') => 3,
-        Ok(byte) if byte.is_ascii_graphic() => 4,
-        Ok(_) => 5,
-        Err(_) if value == -1 => 6,
-        Err(_) => 7,
-    })
-}
-
 fn exiting_blocks(function: &Function, id: LoopId) -> impl Iterator<Item = BlockId> {
     let leaves = move |&block: &BlockId| {
         function.blocks[block].successors.iter().any(|&next| !function.loop_contains(id, next))
@@ -101,7 +80,7 @@ fn exiting_blocks(function: &Function, id: LoopId) -> impl Iterator<Item = Block
 /// The block whose test is most like a count.
 pub fn main_exit(function: &Function, id: LoopId) -> BlockId {
     let exits = exiting_blocks(function, id);
-    exits.min_by_key(|&block| test_of(function, id, block)).unwrap_or(function.loops[id].header)
+    exits.min_by_key(|&block| comparison(function, id, block).test).unwrap_or(function.loops[id].header)
 }
 
 /// Those of a loop are its own, without those of inner loops.
@@ -170,8 +149,6 @@ pub fn of_loop(
         Topic::ExitTest.is(test as u8),
         Topic::NestSize.about(function.loop_instructions(id).count() as u64),
     ];
-    let sought = exiting_blocks(function, id).flat_map(|block| values_sought(function, id, block));
-    hints.extend(sought.map(|kind| Topic::ExitValue.is(kind)));
     let Some((counter, bound)) = counter.zip(bound) else { return hints };
     let (start, step) = (origin::first_value(function, counter), step(function, counter));
     let rehearsed =
@@ -200,20 +177,4 @@ pub fn of_loop(
     }
     hints.extend(around.of_bound(function, far));
     hints
-}
-
-/// What LLVM expects with no profile.
-pub fn of_estimates(function: &Function, region: Region, estimates: &Frequencies) -> Vec<Hint> {
-    const SIXTY_FOURTHS: u128 = 64;
-    let runs = estimates.of_block(region.entry(function));
-    let entries = match region {
-        Region::Loop(id) => estimates.entries(function, id),
-        Region::Run { .. } => runs,
-    };
-    let calls = estimates.of_block(BlockId::from_u32(0));
-    let entries_per_call = SIXTY_FOURTHS * u128::from(entries) / u128::from(calls.max(1));
-    vec![
-        Topic::LlvmIterations.about(runs / entries.max(1)),
-        Topic::LlvmEntries.about(entries_per_call.try_into().unwrap_or(u64::MAX)),
-    ]
 }

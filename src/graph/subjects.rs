@@ -6,13 +6,12 @@ use super::rehearsal::{Meetings, Rehearsals};
 use super::{Limits, Question, Subject, origin, shape};
 use crate::analysis::term::Terms;
 use crate::analysis::{Layout, MAX_LOOPS, RangePair, Region, Site, Survey, Version};
-use crate::ir::{EntityRef, Frequencies, Function, LoopId, Op, ValueId};
+use crate::ir::{EntityRef, Function, LoopId, Op, ValueId};
 use crate::profile::TallyIndex;
 
 pub struct Asker<'a> {
     pub function: &'a Function,
     pub around: &'a Surroundings<'a>,
-    pub estimates: &'a Frequencies,
     pub limits: &'a Limits<'a>,
     pub rehearsals: Rehearsals<'a>,
 }
@@ -36,8 +35,8 @@ impl Asker<'_> {
             equal.hints.extend(&hot.hints);
             subjects.push(equal);
         }
-        if let Region::Loop(id) = site.region {
-            subjects.extend(self.rarity(id, found, &long));
+        if let Region::Loop(_) = site.region {
+            subjects.extend(self.rarity(found, &long));
             subjects.push(long);
         }
         subjects.push(hot);
@@ -63,7 +62,6 @@ impl Asker<'_> {
         let function = self.function;
         let mut hints = self.around.of_function(function);
         hints.extend(shape::of_body(function, region));
-        hints.extend(shape::of_estimates(function, region, self.estimates));
         let (values, inner_loops) = match region {
             Region::Run { first, last } => ([first, last], 0),
             Region::Loop(id) => {
@@ -86,23 +84,11 @@ impl Asker<'_> {
         })
     }
 
-    fn rarity(&self, id: LoopId, found: &Version, long: &Subject) -> Option<Subject> {
+    fn rarity(&self, found: &Version, long: &Subject) -> Option<Subject> {
         let (function, rare) = (self.function, found.rare_blocks());
-        let branches =
-            || rare.iter().filter_map(|&block| function.blocks[block].predecessors.first().copied());
-        let values = [branches().next()?, rare[0]].map(|block| function.last_instruction(block));
-        let iterations = self.estimates.of_block(function.loops[id].header);
-        let own = [
-            Topic::RareBlocks.about(rare.len() as u64),
-            Topic::LooksRare.is(u8::from(!found.benefit.needs_profile) + 2 * u8::from(found.run().is_some())),
-            Topic::LlvmRareShare.about(iterations / self.estimates.of_blocks(rare).max(1)),
-        ];
-        let tests = branches().map(|block| Topic::RareTest.is(shape::test_of(function, id, block) as u8));
-        let sought = branches()
-            .flat_map(|block| shape::values_sought(function, id, block))
-            .map(|kind| Topic::RareValue.is(kind));
-        let hints = long.hints.iter().copied().chain(own).chain(tests).chain(sought).collect();
-        Some(Subject { question: Question::Rare, values, hints, ..*long })
+        let branch = rare.iter().find_map(|&block| function.blocks[block].predecessors.first().copied())?;
+        let values = [branch, rare[0]].map(|block| function.last_instruction(block));
+        Some(Subject { question: Question::Rare, values, hints: long.hints.clone(), ..*long })
     }
 
     fn overlap(&mut self, region: Region, terms: &Terms, pair: &RangePair, tally: TallyIndex) -> Subject {

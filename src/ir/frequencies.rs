@@ -3,7 +3,7 @@
 use super::{BlockId, Edge, Function, LoopId};
 use rustc_hash::FxHashMap;
 
-/// The counts of a branch profile, or LLVM's estimates in a unit of their own.
+/// The counts of a branch profile.
 #[derive(Default)]
 pub struct Frequencies {
     pub blocks: FxHashMap<BlockId, u64>,

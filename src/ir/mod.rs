@@ -45,8 +45,6 @@ pub struct Block {
     pub predecessors: SmallVec<[BlockId; 2]>,
     /// In a loop, the successor that `__builtin_expect`, `cold` or branch counts call unlikely.
     pub unlikely: Option<BlockId>,
-    /// In a loop, the first few values that its `switch` tests for. Only the model uses them.
-    pub cases: Vec<i64>,
     pub innermost_loop: Option<LoopId>,
     /// The position in a reverse post-order; `None` if unreachable.
     pub rank: Option<usize>,

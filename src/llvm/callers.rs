@@ -2,10 +2,9 @@
 
 use super::host::{self, Host};
 use super::snapshot::Snapshot;
-use crate::graph::{Call, Linkage, Surroundings};
+use crate::graph::{Call, Surroundings};
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
-use inkwell::module::Linkage as Llvm;
 use inkwell::values::AsValueRef;
 use rustc_hash::FxHashMap;
 
@@ -21,7 +20,7 @@ pub struct Callers<'h> {
 
 impl<'h> Callers<'h> {
     pub fn around(&mut self, host: &'h Host, function: host::Function) -> Surroundings<'_> {
-        let (calls, is_address_taken) = uses_of(function);
+        let calls = calls_of(function);
         // The order of uses can differ between builds of one text, and that of instructions cannot.
         if self.in_order.is_empty() {
             self.in_order =
@@ -41,20 +40,14 @@ impl<'h> Callers<'h> {
             ids.sort_unstable();
             ids.into_iter().map(|instruction| Call { caller: &snapshot.function, instruction })
         });
-        let linkage = match function.get_linkage() {
-            Llvm::External => Linkage::External,
-            Llvm::Internal | Llvm::Private => Linkage::Internal,
-            _ => Linkage::Shared,
-        };
         let call_count = calls.values().map(Vec::len).sum();
-        Surroundings { calls: in_order.take(MAX_CALLS).collect(), call_count, linkage, is_address_taken }
+        Surroundings { calls: in_order.take(MAX_CALLS).collect(), call_count }
     }
 }
 
-/// The direct calls in each caller, and whether there is any other use.
-fn uses_of(function: host::Function) -> (FxHashMap<LLVMValueRef, Vec<LLVMValueRef>>, bool) {
-    let (mut calls, mut has_other_use, callee) =
-        (FxHashMap::<_, Vec<_>>::default(), false, function.as_value_ref());
+/// The direct calls in each caller.
+fn calls_of(function: host::Function) -> FxHashMap<LLVMValueRef, Vec<LLVMValueRef>> {
+    let (mut calls, callee) = (FxHashMap::<_, Vec<_>>::default(), function.as_value_ref());
     // SAFETY: walks a live function's uses, and asks for a callee only of a call.
     unsafe {
         let mut used = LLVMGetFirstUse(callee);
@@ -63,11 +56,9 @@ fn uses_of(function: host::Function) -> (FxHashMap<LLVMValueRef, Vec<LLVMValueRe
             let is_call = !LLVMIsACallInst(user).is_null() || !LLVMIsAInvokeInst(user).is_null();
             if is_call && LLVMGetCalledValue(user) == callee {
                 calls.entry(LLVMGetBasicBlockParent(LLVMGetInstructionParent(user))).or_default().push(user);
-            } else {
-                has_other_use = true;
             }
             used = LLVMGetNextUse(used);
         }
     }
-    (calls, has_other_use)
+    calls
 }

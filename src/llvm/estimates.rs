@@ -1,4 +1,4 @@
-//! What LLVM knows or guesses of how often code runs.
+//! What LLVM knows of how often code runs.
 
 use super::shim;
 use super::snapshot::Snapshot;
@@ -12,14 +12,6 @@ const TELLING_LIMIT: u64 = 1 << 20;
 
 /// `None` if no branch profile covers the function.
 pub fn counted(snapshot: &Snapshot) -> Option<Frequencies> {
-    frequencies(snapshot, false)
-}
-
-pub fn guessed(snapshot: &Snapshot) -> Frequencies {
-    frequencies(snapshot, true).unwrap_or_default()
-}
-
-fn frequencies(snapshot: &Snapshot, estimate: bool) -> Option<Frequencies> {
     unsafe extern "C" fn visit(
         context: *mut c_void,
         from: LLVMBasicBlockRef,
@@ -37,10 +29,8 @@ fn frequencies(snapshot: &Snapshot, estimate: bool) -> Option<Frequencies> {
     }
     let (mut context, function) = ((snapshot, Frequencies::default()), snapshot.handle.as_value_ref());
     // SAFETY: a live function, and the pair that `visit` expects.
-    unsafe {
-        shim::paa_each_edge_count(snapshot.host.raw, function, estimate, (&raw mut context).cast(), visit)
-    }
-    .then_some(context.1)
+    unsafe { shim::paa_each_edge_count(snapshot.host.raw, function, (&raw mut context).cast(), visit) }
+        .then_some(context.1)
 }
 
 pub fn iteration_limits(snapshot: &Snapshot) -> IterationLimits {

@@ -30,7 +30,6 @@ impl<'a> Questions<'a> {
             let mut asker = Asker {
                 function,
                 around: &found.around,
-                estimates: &estimates::guessed(snapshot),
                 limits: &Limits::new(function, snapshot, estimates::iteration_limits(snapshot)),
                 rehearsals: Rehearsals::new(function, &found.around.calls),
             };

@@ -108,12 +108,10 @@ unsafe extern "C" {
     pub fn paa_each_loop(host: HostRef, function: Value, context: *mut c_void, visit: LoopVisitor);
     pub fn paa_call_kind(host: HostRef, call: Value) -> CallKind;
     pub fn paa_unlikely_successor(block: Block) -> Block;
-    pub fn paa_case_values(block: Block, values: *mut i64, room: usize) -> usize;
     pub fn paa_counts_a_branch(instruction: Value) -> bool;
     pub fn paa_each_edge_count(
         host: HostRef,
         function: Value,
-        estimate: bool,
         context: *mut c_void,
         visit: EdgeVisitor,
     ) -> bool;

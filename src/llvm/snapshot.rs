@@ -203,11 +203,6 @@ impl<'h> Snapshot<'h> {
             // SAFETY: a live block.
             let unlikely = unsafe { shim::paa_unlikely_successor(snapshot.blocks[block]) };
             function.blocks[block].unlikely = snapshot.block_ids.get(&unlikely).copied();
-            let mut cases = [0; 8];
-            // SAFETY: a live block, and room for so many values.
-            let count =
-                unsafe { shim::paa_case_values(snapshot.blocks[block], cases.as_mut_ptr(), cases.len()) };
-            function.blocks[block].cases = cases[..count].to_vec();
         }
         let pragma = [None, Some(Pragma::Unroll), Some(Pragma::Vectorise)][pragma as usize];
         function.loops.push(Loop { header, parent, blocks, must_progress, pragma });

@@ -1,4 +1,4 @@
-//! Scores the network beside a constant, simple rules and LLVM's estimates.
+//! Scores the network beside a constant and simple rules.
 
 use paa_cc::graph::hints::{Hint, Topic};
 use paa_cc::graph::{Query, Question};
@@ -9,17 +9,14 @@ use std::collections::BTreeMap;
 /// A category's rate is drawn to the overall one as if by this many queries.
 const SMOOTHING: f32 = 4.0;
 /// What a rule may look at.
-const RULES: [Topic; 16] = [
+const RULES: [Topic; 13] = [
     Topic::Depth,
     Topic::CallsMade,
     Topic::Exits,
     Topic::ExitTest,
     Topic::Bound,
     Topic::BoundSize,
-    Topic::Linkage,
     Topic::CallDepth,
-    Topic::LooksRare,
-    Topic::RareTest,
     Topic::Base,
     Topic::Movement,
     Topic::PassedKinship,
@@ -61,12 +58,6 @@ pub fn compare(question: Question, taught: &[Scored], judged: &[Scored]) -> Valu
     let guesses: Vec<Guess> = judged.iter().map(|&(_, guess)| guess).collect();
     let rules = RULES.map(|topic| (by_topic(taught, judged, topic), topic));
     let (best, topic) = rules.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are rules");
-    let estimate = match question {
-        Question::Long => Some(Topic::LlvmIterations),
-        Question::Hot => Some(Topic::LlvmEntries),
-        Question::Rare => Some(Topic::LlvmRareShare),
-        Question::Pointer | Question::Range | Question::Equal => None,
-    };
     json!({
         "trained_on": taught.len(),
         "queries": judged.len(),
@@ -75,8 +66,7 @@ pub fn compare(question: Question, taught: &[Scored], judged: &[Scored]) -> Valu
         "calibration_error": calibration_error(&guesses),
         "positives": Positives::of(&guesses),
         "best_constant": best_constant_brier(&guesses),
-        "same_base_with_rates": estimate.is_none().then(|| by_category(taught, judged, |query| query.kinship.is_same_base())),
+        "same_base_with_rates": (question <= Question::Equal).then(|| by_category(taught, judged, |query| query.kinship.is_same_base())),
         "best_rule": { "topic": format!("{topic:?}"), "brier": best },
-        "llvm_with_rates": estimate.map(|topic| by_topic(taught, judged, topic)),
     })
 }

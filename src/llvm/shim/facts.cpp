@@ -147,15 +147,6 @@ BasicBlock *paa_unlikely_successor(BasicBlock *block) {
   return nullptr;
 }
 
-// Returns how many it wrote.
-size_t paa_case_values(BasicBlock *block, int64_t *values, size_t room) {
-  size_t count = 0;
-  if (auto *choice = dyn_cast<SwitchInst>(block->getTerminator()))
-    for (auto &each : choice->cases())
-      if (count < room && each.getCaseValue()->getBitWidth() <= 64) values[count++] = each.getCaseValue()->getSExtValue();
-  return count;
-}
-
 // Whether it only serves a branch counter, which no pointer of the program can reach.
 bool paa_counts_a_branch(Instruction *instruction) {
   if (auto *call = dyn_cast<CallInst>(instruction)) return call->hasFnAttr(COUNTING_CALL);
@@ -165,17 +156,16 @@ bool paa_counts_a_branch(Instruction *instruction) {
 }
 
 // Visits each edge with how often a branch profile says that it ran, and each block with a null target.
-// Returns whether there is a profile. With `estimate`, it gives LLVM's frequencies, which need none.
+// Returns whether there is a profile.
 // The analyses are not cached, since later passes act on those that are.
-bool paa_each_edge_count(Host *host, Function *function, bool estimate, void *context,
-                         void (*visit)(void *, BasicBlock *, BasicBlock *, uint64_t)) {
-  if (!estimate && !function->hasProfileData()) return false;
+bool paa_each_edge_count(Host *host, Function *function, void *context, void (*visit)(void *, BasicBlock *, BasicBlock *, uint64_t)) {
+  if (!function->hasProfileData()) return false;
   auto &loops = host->analyses.getResult<LoopAnalysis>(*function);
   BranchProbabilityInfo probabilities(*function, loops);
   BlockFrequencyInfo frequencies(*function, probabilities, loops);
   for (BasicBlock &block : *function) {
-    std::optional<uint64_t> count = frequencies.getBlockFreq(&block).getFrequency();
-    if (!estimate) count = countInRuns(*function->getParent(), loops.getLoopFor(&block), frequencies.getBlockProfileCount(&block).value_or(0));
+    std::optional<uint64_t> count =
+        countInRuns(*function->getParent(), loops.getLoopFor(&block), frequencies.getBlockProfileCount(&block).value_or(0));
     if (!count) continue;
     visit(context, &block, nullptr, *count);
     for (unsigned index = 0; index < succ_size(&block); index++)

@@ -1,12 +1,31 @@
-//! The weights of earlier feature schemas. None of the answers that they were trained to give changes.
+//! The weights of earlier feature schemas. No answer about overlap changes.
 
-use crate::graph::features::{Kinship, QUERY_ROWS_OF_SCHEMA_1, QUERY_ROWS_OF_SCHEMA_2, SCHEMA};
+use crate::graph::features::{
+    FIRST_HINT_ROW, Kinship, QUERY_ROWS_OF_SCHEMA_1, QUERY_ROWS_OF_SCHEMA_2, SCHEMA,
+};
+use crate::graph::hints::{CATEGORIES, RETIRED};
 use crate::graph::{QueryKind, Question};
 use crate::model::Model;
 
 /// How often each question about a site is answered yes in the shipped model's training.
 const RATES: [(Question, f32); 4] =
     [(Question::Equal, 0.026), (Question::Long, 0.355), (Question::Hot, 0.116), (Question::Rare, 0.607)];
+
+/// For each retired topic, whether only `rare` had it, and the percentage of queries that had each category.
+/// They are from 14 of the training packages.
+const RETIRED_SHARES: [(bool, &[u8]); RETIRED.len()] = [
+    (false, &[0, 0, 0, 0, 1, 3, 7, 16, 17, 15, 20, 10, 6, 3, 1]),
+    (false, &[0, 13, 17, 24, 26, 8, 6, 5]),
+    (false, &[72, 5, 19, 0, 4]),
+    (false, &[0, 1, 1, 2, 6, 33, 53, 2, 0, 1]),
+    (false, &[2, 1, 3, 4, 8, 15, 30, 11, 4, 5, 6, 4, 2, 2, 2, 3]),
+    (true, &[8, 2, 12, 27, 45, 16, 1, 12]),
+    (true, &[0, 76, 18, 5, 1]),
+    (true, &[55, 5, 26, 14]),
+    (true, &[4, 42, 46, 6, 0, 0, 0, 2]),
+    (false, &[23, 4, 1, 1, 6, 5, 4, 2]),
+    (true, &[35, 4, 0, 5, 4, 11, 5]),
+];
 
 impl Model {
     /// One that is damaged stays so, for `check` to refuse.
@@ -25,7 +44,25 @@ impl Model {
         // Later hints, and the edges from callers, get no weight.
         queries.resize(query_size, 0.0);
         messages.resize(message_size, 0.0);
+        fold_retired_hints(queries, self.shape.width);
         Model { schema: SCHEMA, ..self }
+    }
+}
+
+/// What they added to a question about a site, on average, goes into that question's own row.
+fn fold_retired_hints(queries: &mut [f32], width: usize) {
+    for (topic, (is_for_rare, percentages)) in RETIRED.into_iter().zip(RETIRED_SHARES) {
+        let first = if is_for_rare { Question::Rare } else { Question::Equal };
+        let (earlier, later) = queries.split_at_mut((FIRST_HINT_ROW + topic * CATEGORIES) * width);
+        let of_topic = &mut later[..CATEGORIES * width];
+        for question in &Question::ALL[first as usize..] {
+            let own = &mut earlier[(QUERY_ROWS_OF_SCHEMA_2 + *question as usize) * width..][..width];
+            for (hint, &percentage) in of_topic.chunks(width).zip(percentages) {
+                let share = f32::from(percentage) / 100.0;
+                own.iter_mut().zip(hint).for_each(|(total, weight)| *total += share * weight);
+            }
+        }
+        of_topic.fill(0.0);
     }
 }
 
