@@ -160,3 +160,53 @@ fn the_branch_counts_of_release_0_6_open_whole_and_show_what_has_changed() {
         assert!(sandbox.sh(&strict).failure_text().contains("`fold` is stale"));
     }
 }
+
+#[test]
+fn odds_follow_code_that_moves_within_the_same_control_flow() {
+    let two_ways = ["if (x < 99) common(); else rare();", "if (x >= 99) rare(); else common();"];
+    let cases = [
+        "switch (x / 99) { case 0: common(); break; case 1: rare(); break; case 5: never(); }",
+        "switch (x / 99) { case 1: rare(); break; case 5: never(); break; case 0: common(); }",
+    ];
+    let step = |body| format!("void common(void), rare(void), never(void); void step(int x) {{ {body} }}");
+    for [before, after] in [two_ways, cases] {
+        let sandbox = Sandbox::new();
+        sandbox.write(".paa.yaml", "pgo: true\n");
+        sandbox.write("step.c", step(before));
+        sandbox.write(
+            "main.c",
+            "void step(int); void common(void) {} void rare(void) {} void never(void) {}
+             int main(void) { for (int i = 0; i < 300000; i++) step(i % 100); }",
+        );
+        sandbox.sh("paa-cc -O2 *.c; ./a.out; paa export old.paa").succeed();
+        sandbox.write("step.c", step(after));
+        for settings in FROM_STORE_AND_EXPORT {
+            // The likeliest way is laid out first.
+            let code = sandbox.sh(&format!("{settings} paa-cc -O2 -S step.c -o -")).stdout_text();
+            assert!(code.find("common").unwrap() < code.find("rare").unwrap(), "{code}");
+        }
+    }
+}
+
+#[test]
+fn a_frozen_build_of_edited_code_is_the_same_in_any_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "first/main.c",
+        "struct row { unsigned char *data; int length; };
+         unsigned char data[4096]; struct row row = {data, 4096}, *volatile chosen = &row;
+         int main(void) {
+           for (int round = 0; round < 500; round++) {
+             struct row *own = chosen;
+             for (int i = 0; i < own->length; i++) own->data[i] += 2;
+           }
+         }",
+    );
+    sandbox.sh("cd first; paa-cc -O2 main.c; ./a.out; paa export ../old.paa").succeed();
+    sandbox.sh("sed -i 's/+= 2/^= 3/' first/main.c; cp -r first second").succeed();
+    for folder in ["first", "second"] {
+        let compile = format!("cd {folder}; PAA_POLICY=profile PAA_FEEDBACK=../old.paa paa-cc -O2 -c main.c");
+        assert!(sandbox.speculates(&compile), "{folder}");
+    }
+    sandbox.sh("cmp first/main.o second/main.o").succeed();
+}

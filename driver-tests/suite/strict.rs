@@ -126,3 +126,27 @@ fn an_edit_of_a_hot_function_with_no_loop_is_refused_even_if_it_was_inlined() {
         }
     }
 }
+
+#[test]
+fn a_file_that_never_ran_is_accepted_though_it_shares_a_header_with_one_that_did() {
+    let header = "__attribute__((noinline)) KIND unsigned up(unsigned a) { return a * 31 + 7; }
+        __attribute__((noinline)) KIND unsigned down(unsigned a) { return a >> 3 ^ a; }";
+    let main = "#include \"mix.h\"
+        volatile unsigned sink;
+        int main(void) { for (int i = 0; i < 500000; i++) sink = up(sink) + down(sink); }";
+    let other = "#include \"mix.h\"\nunsigned other(unsigned x) { return up(down(x)); }";
+    for (kind, language) in [("static", "c"), ("inline", "c++")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("mix.h", header.replace("KIND", kind));
+        sandbox.write("main.c", main);
+        sandbox.write("other.c", other);
+        sandbox
+            .sh(&format!("PAA_PGO=1 paa-cc -O2 -x {language} main.c; ./a.out; paa export old.paa"))
+            .succeed();
+        let compile = format!("{FROZEN} -O2 -x {language}");
+        sandbox.sh(&format!("{compile} main.c other.c")).succeed();
+        let edited =
+            format!("sed -i 's/31/33/' mix.h; mkdir copy; cp *.[ch] copy; cd copy; {compile} main.c");
+        assert!(sandbox.sh(&edited).failure_text().contains("is stale"), "{kind}");
+    }
+}

@@ -225,22 +225,29 @@ impl Carrier<'_> {
 
     fn visit(&mut self, function: Function, has_counts: bool) {
         let own = definition(function, &self.prepared.bodies);
-        if let Some(share) = if has_counts { Some(1.0) } else { self.carry_over(function, own) } {
+        if let Some(share) = self.carry_over(function, own, has_counts).or(has_counts.then_some(1.0)) {
             let earlier_name = self.matched.relatives.get(&own.name).unwrap_or(&own.name);
             self.shares.push((*earlier_name as u32, share));
         }
     }
 
-    /// Returns the share of the old function's work that was found again.
-    fn carry_over(&self, function: Function, own: Definition) -> Option<f32> {
-        let variants = self.matched.functions.variants_of(own.name).map(|(_, variant)| variant);
+    /// Returns the share of the old function's work that was found again. If it `has_counts`, LLVM has given
+    /// them out by position, which is wrong only where an edit has moved blocks.
+    fn carry_over(&self, function: Function, own: Definition, has_counts: bool) -> Option<f32> {
+        let variants = || self.matched.functions.variants_of(own.name).map(|(_, variant)| variant);
+        if has_counts && variants().any(|old| old.body == own.body) {
+            return None;
+        }
         let mut variants =
-            variants.filter(|old| old.body == own.body || !self.prepared.is_profiled).peekable();
+            variants().filter(|old| old.body == own.body || !self.prepared.is_profiled).peekable();
         variants.peek()?;
         let sketched = Sketched::of(function)?;
         let all = variants.filter_map(|old| Some((old, Carried::to(&sketched.sketch, old)?)));
         let (_, best) = all
             .max_by_key(|(old, carried)| (old.body == own.body, Reverse(old.age), carried.share.to_bits()))?;
+        if has_counts && !best.has_moved_blocks {
+            return None;
+        }
         sketched.annotate(&best, self.levels(), |name| self.functions.get(&name).copied());
         Some(best.share)
     }

@@ -29,8 +29,11 @@ impl Edits {
             return Edits { staleness: Some(staleness), ..Edits::default() };
         }
         let difference = history.difference(file);
-        let CarriedLoops { tags, shares } =
-            history.carry_loops(file, difference.as_ref().map(|own| own.earlier));
+        let earlier = match feedback.is_frozen() {
+            true => history.difference_anywhere(file).map(|own| own.earlier),
+            false => difference.as_ref().map(|own| own.earlier),
+        };
+        let CarriedLoops { tags, shares } = history.carry_loops(file, earlier);
         if let Some(difference @ Difference { earlier, changes }) = &difference {
             let described = |change: &Change| {
                 let symbol = change.changed.iter().find_map(|&part| original.symbol_of(part));

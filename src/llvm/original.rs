@@ -78,9 +78,11 @@ impl Original {
         let operands = functions.iter().copied().map(sketch::hash_of_operands);
         let parts: Vec<Part> =
             definitions.iter().zip(operands).map(|(&own, hash)| Part::new(own, hash)).collect();
+        let main = positions.get("main");
+        let own = (0..parts.len()).filter(|at| !definitions[*at].is_shared && main != Some(at));
         let written = Written {
             id: version_id(host, request, &definitions, &parts),
-            main: positions.get("main").map(|&position| parts[position].name),
+            own_names: own.map(|position| parts[position].name).collect(),
             functions: parts.into_iter().zip(functions.iter().copied().map(loops_of)).collect(),
         };
         let mut original = Original { written, positions, references: Vec::new() };

@@ -27,6 +27,8 @@ pub struct Carried {
     pub sites: Vec<Histogram>,
     /// Of the old function's work, the share in blocks that are still there.
     pub share: f32,
+    /// Whether the blocks fit the old ones better as they were paired than in their order.
+    pub has_moved_blocks: bool,
 }
 
 struct Edit<'a> {
@@ -43,12 +45,20 @@ impl Carried {
         let edit = Edit { old, new, before: old.flow(&counts.counters), old_of: new.aligned_with(old) };
         let least_size = LEAST_SHARED * old.size().min(new.size()) as f32;
         let share = edit.share_of_work();
-        if share == 0.0 || new.size_shared_with(old, &edit.old_of) < least_size {
+        let shared = new.size_shared_with(old, &edit.old_of);
+        if share == 0.0 || shared < least_size {
             return None;
         }
         let flow = edit.flow();
         let weights = flow.edges.iter().zip(&flow.blocks).map(|(edges, &count)| weights(edges, count));
-        Some(Carried { weights: weights.collect(), sites: edit.sites(counts), counts: flow.blocks, share })
+        let has_moved_blocks = shared > new.size_shared_with(old, &new.in_order_with(old));
+        Some(Carried {
+            weights: weights.collect(),
+            sites: edit.sites(counts),
+            counts: flow.blocks,
+            share,
+            has_moved_blocks,
+        })
     }
 }
 

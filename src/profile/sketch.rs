@@ -109,6 +109,12 @@ impl Sketch {
         align(&marks(old), &marks(self), neighbours)
     }
 
+    /// As `aligned_with`, but by nothing more than the order of the blocks that do something.
+    pub fn in_order_with(&self, old: &Sketch) -> Vec<Option<usize>> {
+        let mut positions = (0..old.blocks.len()).filter(|&at| !old.blocks[at].mark.is_empty());
+        self.blocks.iter().map(|block| if block.mark.is_empty() { None } else { positions.next() }).collect()
+    }
+
     /// How many of its instructions `old` had too, given `aligned_with`.
     pub fn size_shared_with(&self, old: &Sketch, old_of: &[Option<usize>]) -> f32 {
         let pairs = self.blocks.iter().zip(old_of).filter_map(|(new, &at)| Some((&old.blocks[at?], new)));

@@ -16,6 +16,8 @@ const MAX_AGE: u8 = 4;
 const HOT_SHARE: f64 = 0.01;
 /// Loops that are less alike in the mean belong to another function.
 const LEAST_LIKENESS: f32 = 0.5;
+/// A function's loops are compared with those of so many others. A template may have thousands of instances.
+const CANDIDATES: usize = 32;
 
 /// Hashes that name one version of a source file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,8 +56,8 @@ pub struct Loops {
 pub struct Written {
     pub id: VersionId,
     pub functions: Vec<(Part, Loops)>,
-    /// The name of its `main`.
-    pub main: Option<u32>,
+    /// The names that tell it from other files: not `main`, nor the inline functions and templates of headers.
+    pub own_names: FxHashSet<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -215,6 +217,15 @@ impl<'v> History<'v> {
 
     /// `None` if the file was profiled as it is, or never.
     pub fn difference(&self, file: &Written) -> Option<Difference<'v>> {
+        self.difference_in(file, |folder| folder == file.id.folder)
+    }
+
+    /// As `difference`, but the same wherever the project lies.
+    pub fn difference_anywhere(&self, file: &Written) -> Option<Difference<'v>> {
+        self.difference_in(file, |_| true)
+    }
+
+    fn difference_in(&self, file: &Written, is_its_folder: impl Fn(u64) -> bool) -> Option<Difference<'v>> {
         // The same text under other macros is another program, which may never have run.
         let is_other_build = |id: &VersionId| id.text == file.id.text && id.macros != file.id.macros;
         if self.of_code(file.id).is_some() {
@@ -235,15 +246,16 @@ impl<'v> History<'v> {
             2 * unchanged.count() > version.work.len()
         };
         // Another folder may be another checkout, or another program with a `main.c`.
-        let is_known_here = |part: &Part| by_name.contains_key(&part.name) && Some(part.name) != file.main;
-        let in_place = self.0.iter().filter(|(id, own)| {
-            id.place == file.id.place
-                && (id.folder == file.id.folder || own.work.keys().flatten().any(is_known_here))
-        });
-        let (id, earlier) =
-            in_place.min_by_key(|(id, own)| (id.macros != file.id.macros, own.age)).or_else(|| {
-                self.0.iter().filter(|own| has_moved_here(own.1)).max_by_key(|own| own.1.work.len())
-            })?;
+        let is_this_file = |(id, own): &(&VersionId, &Version)| {
+            let has_text = id.text != 0 && id.text == file.id.text;
+            has_text || own.work.keys().flatten().any(|part| file.own_names.contains(&part.name))
+        };
+        let in_place = self.0.iter().filter(|own| own.0.place == file.id.place);
+        let in_place = in_place.filter(|own| is_its_folder(own.0.folder) || is_this_file(own));
+        let moved = self.0.iter().filter(|own| is_this_file(own) && has_moved_here(own.1));
+        let (id, earlier) = in_place
+            .min_by_key(|own| (own.0.macros != file.id.macros, !is_this_file(own), own.1.age))
+            .or_else(|| moved.max_by_key(|own| own.1.work.len()))?;
         if is_other_build(id) {
             return None;
         }
@@ -272,7 +284,12 @@ impl<'v> History<'v> {
                 |(old, _): &(&Part, &Loops)| old.name == part.name || !names.contains(&old.name);
             let here = earlier.iter().flat_map(|version| &version.loops).filter(has_no_heir);
             let elsewhere = versions.iter().flat_map(|version| &version.loops).filter(may_have_been);
-            let found = here.chain(elsewhere).map(|(old, before)| (old, before, paired_tags(before, now)));
+            let mut likeliest: Vec<_> = here.chain(elsewhere).collect();
+            likeliest.sort_by_key(|(old, before)| {
+                (old.name != part.name, old.body != part.body, before.stem != now.stem)
+            });
+            likeliest.truncate(CANDIDATES);
+            let found = likeliest.into_iter().map(|(old, before)| (old, before, paired_tags(before, now)));
             let rank = |old: &Part, likeness: f32| (old.name == part.name, likeness.to_bits());
             let alike = found.filter(|(_, _, (_, likeness))| *likeness >= LEAST_LIKENESS);
             let best = alike.min_by_key(|(old, _, (_, likeness))| std::cmp::Reverse(rank(old, *likeness)));
@@ -306,7 +323,8 @@ mod tests {
         let functions =
             functions.iter().map(|&(name, body)| (Part { name, body, operands: 1 }, Loops::default()));
         let id = VersionId { place, folder: 0, macros, code, operands: 1, text: code };
-        Written { id, functions: functions.collect(), main: None }
+        let own_names = functions.clone().map(|own| own.0.name).collect();
+        Written { id, functions: functions.collect(), own_names }
     }
 
     fn after(runs: &[(&Written, u64)]) -> Versions {

@@ -65,6 +65,11 @@ impl Feedback {
         })
     }
 
+    /// Whether no store is read, so that a compile must give the same object anywhere.
+    pub fn is_frozen(&self) -> bool {
+        self.store.is_none()
+    }
+
     /// Read once, so that a promotion during the compile changes nothing.
     pub fn model(&self) -> Option<&Model> {
         self.model
