@@ -110,3 +110,39 @@ fn a_guard_that_seldom_waits_is_credited_with_what_it_waits_for() {
     let reason = reason_after_a_run(&sandbox, "", "main.c", "add");
     assert!(reason.contains("should pass"), "{reason}");
 }
+
+#[test]
+fn branch_counts_leave_the_least_of_two_floats_one_instruction() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "float in[999];
+        __attribute__((noinline)) float limit(float *in, float most, float sum, int n) {
+          for (int i = 0; i < n; i++) sum = sum / 3 + (in[i] > most ? most : in[i]);
+          return sum;
+        }
+        int main(int n, char **words) { for (int round = 0; round < 999; round++) in[0] = limit(in, 1e9, 0, 998 + n); }",
+    );
+    let release = "PAA_MODE=use paa-cc -O2 -S -o - main.c";
+    let code = sandbox.sh(&format!("export PAA_PGO=1; paa-cc -O2 main.c; ./a.out; {release}")).stdout_text();
+    assert!(code.contains("minss") && !code.contains("ucomiss"), "{code}");
+}
+
+#[test]
+fn a_loop_that_forks_on_a_field_keeps_its_guard() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "struct image { int width, is_deep; unsigned char *in, *out; };
+        unsigned char in[999], out[999];
+        __attribute__((noinline)) void blur(struct image *im, const float *k) {
+          for (int x = 1; x < im->width; x++) {
+            if (im->is_deep) { im->out[2 * x] = im->in[x] / (1 + im->in[x + 1]); continue; }
+            float sum = im->in[x - 1] * k[0] + im->in[x] * k[1] + im->in[x + 1] * k[2];
+            im->out[x] = sum <= 0 ? 0 : sum >= 255 ? 255 : sum;
+          }
+        }
+        int main(void) { for (int round = 0; round < 999; round++) blur(&(struct image){400, 0, in, out}, (float[]){1, 2, 1}); }",
+    );
+    assert!(reason_after_a_run(&sandbox, "PAA_DISPATCH=0", "main.c", "blur").contains("should pass"));
+}

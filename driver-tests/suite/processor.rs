@@ -182,3 +182,11 @@ fn the_report_and_the_verdict_name_the_clones() {
         "{report}"
     );
 }
+
+#[test]
+fn a_build_in_another_folder_gets_its_clones_from_the_same_profile() {
+    let sandbox = with_programs();
+    sandbox.sh("mkdir first second; cd first; paa-cc -O2 ../float_filter_avx2.c; ./a.out").succeed();
+    let rebuild = "cd second; cp ../float_filter_avx2.c .; PAA_PROJECT=other PAA_MODE=use paa-cc -O2 -Rpass=paa float_filter_avx2.c";
+    assert!(sandbox.sh(rebuild).stderr_text().contains("filter cloned for AVX2"));
+}

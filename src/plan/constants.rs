@@ -93,8 +93,8 @@ pub const DISPATCH: f32 = 4.0;
 pub const LEAST_CLONED_SHARE: f32 = 0.001;
 /// A share of the cloned code's work. LLVM's costs for two processors cannot tell a smaller saving from a loss.
 pub const MIN_CLONE_SHARE: f32 = 0.08;
-/// The same where nothing was counted, and the loop may be short after all.
-pub const MIN_FORECAST_CLONE_SHARE: f32 = 0.3;
+/// The same where more is at stake: nothing was counted, or a guard is placed only for the sake of the clone.
+pub const CLEAR_CLONE_SHARE: f32 = 0.3;
 /// A share of the program's work, which a clone must save for each of its instructions. It bounds the growth of the code.
 pub const CLONE_PAYBACK_SHARE: f32 = 1e-6;
 /// Iterations of a loop that is taken to be long, with no counts.

@@ -173,7 +173,11 @@ impl Plan {
             })
             .map(|proposal| proposal.0)
             .collect();
-        priced.extend(price(&for_clones, Processor::WithAvx2));
+        priced.extend(
+            price(&for_clones, Processor::WithAvx2)
+                .into_iter()
+                .filter(|own| processor::is_clear_gain(&own.1)),
+        );
         for (index, _, benefit, outlook) in proposals {
             let (benefit, is_priced) =
                 (priced.get(&index).copied().unwrap_or(benefit), priced.contains_key(&index));

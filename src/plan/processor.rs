@@ -5,6 +5,7 @@
 
 use super::constants::*;
 use super::{Findings, Instructions, LoopPlan, SitePlan};
+use crate::analysis::Benefit;
 use crate::config::Policy;
 use crate::ir::{BlockId, EntityRef, LoopId};
 use crate::profile::Measured;
@@ -35,7 +36,7 @@ enum Basis {
     /// With the instructions of all the program's loops, unless the counts are of branches.
     Counts(Option<f32>),
     Forecast,
-    /// The policy is `always`.
+    /// The policy is `always`, so any saving will do.
     Forced,
 }
 
@@ -91,6 +92,11 @@ pub fn is_hot(findings: &Findings, site: &SitePlan, policy: Policy) -> bool {
     may_be_cloned
         && findings.is_hot_by_branches != Some(false)
         && site.loops.iter().map(share).sum::<f32>() >= LEAST_CLONED_SHARE
+}
+
+/// Whether a copy that was priced for AVX2 saves so much that its clone is sure to be made.
+pub fn is_clear_gain(benefit: &Benefit) -> bool {
+    benefit.saved_in_long_runs - benefit.saved_conditionally >= CLEAR_CLONE_SHARE * benefit.work_per_iteration
 }
 
 impl Usage {
@@ -234,8 +240,8 @@ impl Usage {
                 let for_each_added = program_work.map_or(0.0, |all| all * CLONE_PAYBACK_SHARE).max(PAYBACK);
                 share >= MIN_CLONE_SHARE && saved >= for_each_added * part.size
             }
-            Basis::Forecast => share >= MIN_FORECAST_CLONE_SHARE,
-            Basis::Forced => true,
+            Basis::Forecast => share >= CLEAR_CLONE_SHARE,
+            Basis::Forced => saved > 0.0,
         };
         let part_of_function = if part.is_whole && part.loops.len() == self.loops.len() {
             1.0

@@ -171,7 +171,7 @@ void paa_with_scratch_copy(Host *host, Function *function, void *context, void (
   Silence silence(module.getContext());
   ValueToValueMapTy map;
   Function *copy = CloneFunction(function, map);
-  stripDebugInfo(*copy);
+  if (copy->getSubprogram()) stripDebugInfo(*copy);
   work(context, copy);
   host->forget();
   host->analyses.clear(*copy, "");

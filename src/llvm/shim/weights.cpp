@@ -113,12 +113,16 @@ SmallDenseSet<int> vectorisedIfUnknown(Host *host, Function &function) {
 }
 
 // LLVM makes a branch of a `select` that seldom changes. That takes more instructions, to save a wait that an
-// inner loop hides anyway.
+// inner loop hides anyway. The least or greatest of two floats is one instruction, and never worth a branch.
 void keepSelects(Loop *loop, LoopInfo &loops) {
+  auto isExtreme = [](Instruction &choice) {
+    auto *test = dyn_cast<FCmpInst>(choice.getOperand(0));
+    return test && is_contained(test->operands(), choice.getOperand(1)) && is_contained(test->operands(), choice.getOperand(2));
+  };
   for (BasicBlock *block : loop->blocks())
     if (loops.getLoopFor(block) == loop)
       for (Instruction &own : *block)
-        if (isa<SelectInst>(own)) own.setMetadata(LLVMContext::MD_prof, nullptr);
+        if (isa<SelectInst>(own) && (!loop->isInnermost() || isExtreme(own))) own.setMetadata(LLVMContext::MD_prof, nullptr);
 }
 
 // Raises the odds of each branch that the loop lies behind, within the loop around it.
@@ -187,7 +191,7 @@ void leaveLoopsOpen(Host *host, Function &function) {
   auto all = loops.getLoopsInPreorder();
   SmallDenseSet<int> vectorised = any_of(all, mayBeVectorised) ? vectorisedIfUnknown(host, function) : SmallDenseSet<int>();
   for (auto [position, loop] : enumerate(all)) {
-    if (!loop->isInnermost()) keepSelects(loop, loops);
+    keepSelects(loop, loops);
     if (vectorised.contains(position)) forgetLength(loop);
     if (!hasKnownLength(loop)) makeReachable(loop, host->analyses.getResult<DominatorTreeAnalysis>(function), loops);
   }
