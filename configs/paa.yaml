@@ -20,8 +20,8 @@ train_after: 256
 # Name the store's stamp in depfiles, so that make rebuilds after new feedback.
 depfile_stamp: false
 
-# In `auto`, also record range pairs that no guard tests. The model learns more, but such a
-# build speculates nothing.
+# In `auto`, also record range pairs that no guard tests, and at -O0 a few pairs of pointers.
+# The model learns more, but such a build speculates nothing.
 survey: false
 
 # Use only this file from `paa export`. The mode then defaults to `use`.

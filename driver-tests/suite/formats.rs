@@ -70,6 +70,57 @@ fn a_version_1_graph_follows_its_counts() {
 }
 
 #[test]
+fn version_1_counts_without_sites_still_belong_to_their_records_after_release_0_6_imported_them() {
+    /// The observations, the slots and no branch counts.
+    type Counts = (u64, BTreeMap<u64, [u64; 7]>, Vec<u8>);
+    #[derive(Serialize, Deserialize)]
+    struct Imports(Vec<(Vec<(u64, u64)>, Counts)>);
+    impl Document for Imports {
+        const KIND: Kind = Kind::Imports;
+        const VERSION: u32 = 4;
+        const ENCODING: Encoding = Encoding::Positional;
+    }
+    let sandbox = fixture_store();
+    let table = paa_cc::store::table::Table::open(&sandbox.path("store/counts.paa")).unwrap().unwrap();
+    let slots = table.scan().unwrap().counts.slots.into_iter().filter(|(key, _)| !key.is_site());
+    let counts = (OBSERVATIONS, slots.map(|(key, slot)| (key.0, slot)).collect(), Vec::new());
+    sandbox.write("store/imports.paa", Imports(vec![(vec![(1, OBSERVATIONS)], counts)]).encode());
+    sandbox.sh("rm store/counts.paa").succeed();
+    assert_eq!(sandbox.sh("paa dataset build --store -o data --json").json()["added"], 1);
+}
+
+#[test]
+fn an_ordinary_build_keeps_the_surveyed_graphs_of_schema_4_and_replaces_earlier_ones() {
+    use paa_cc::store::records::GraphRecord;
+    for (schema, is_kept) in [(4, true), (3, false)] {
+        let sandbox = crate::support::Sandbox::new();
+        sandbox.sh("PAA_SURVEY=1 paa-cc -O2 -c main.c").succeed();
+        let paths = sandbox.store().graph_paths();
+        for path in &paths {
+            sandbox.write(path, GraphRecord { schema, ..GraphRecord::read(path).unwrap() }.encode());
+        }
+        sandbox.sh("paa-cc -O2 -c main.c").succeed();
+        assert!(!paths.is_empty());
+        assert_eq!(paths.iter().all(|path| GraphRecord::read(path).unwrap().schema == schema), is_kept);
+    }
+}
+
+#[test]
+fn a_dataset_of_schema_4_is_added_to_and_merged() {
+    use paa_cc::research::dataset::folder::Recipe;
+    let sandbox = crate::support::Sandbox::new();
+    sandbox
+        .sh("mkdir programs; cp main.c programs; paa dataset build programs -o old; cp -R old new")
+        .succeed();
+    let recipe = Recipe { schema: 4, ..Recipe::decode(&sandbox.read("old/dataset.paa")).unwrap() };
+    sandbox.write("old/dataset.paa", recipe.encode());
+    let add = "cp main.c programs/second.c; paa dataset build programs -o old --json";
+    assert_eq!(sandbox.sh(add).json()["added"], 1);
+    sandbox.sh("paa dataset merge old new -o both").succeed();
+    assert_eq!(paa_cc::store::files_in(&sandbox.path("both/programs"), "program").len(), 2);
+}
+
+#[test]
 fn version_1_counts_that_release_0_6_passed_on_still_guide_a_build() {
     let sandbox = crate::support::Sandbox::new();
     sandbox.copy_in("driver-tests/fixtures/bounds-0.6");

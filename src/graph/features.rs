@@ -137,6 +137,11 @@ pub fn check_schema(found: u32) -> Result<(), Damage> {
     if (1..=SCHEMA).contains(&found) { Ok(()) } else { Err(Damage::Schema { found, expected: SCHEMA }) }
 }
 
+/// The schema that a stored graph has once it is read. Schema 4 differs from 5 only by the hints that reading drops.
+pub fn schema_as_read(stored: u32) -> u32 {
+    if stored == 4 { 5 } else { stored }
+}
+
 pub(super) fn kind_row(kind: QueryKind) -> usize {
     match kind {
         QueryKind::Pointer => 0,

@@ -67,7 +67,8 @@ impl Recorder {
         let outdated = match kind {
             QueryKind::Pointer => self.unit.mode == Mode::Collect,
             QueryKind::Range => {
-                self.surveying || GraphRecord::read(&path).is_ok_and(|kept| kept.schema < features::SCHEMA)
+                let says_less = |kept: GraphRecord| features::schema_as_read(kept.schema) < features::SCHEMA;
+                self.surveying || GraphRecord::read(&path).is_ok_and(says_less)
             }
         };
         if let Some(graph) = (outdated || !path.exists()).then(build).flatten() {

@@ -54,15 +54,14 @@ impl Document for Recipe {
 
 impl Dataset {
     pub fn open(root: &Path) -> Result<Self> {
-        let recipe = Recipe::read_if_present(&root.join("dataset.paa")).map_err(outside_store)?;
+        let recipe = Recipe::of_dataset(root)?;
         let missing = || format!("{} is not a dataset: it has no dataset.paa", root.display());
         Ok(Dataset { root: root.to_owned(), recipe: recipe.with_context(missing)? })
     }
 
     /// Opens the dataset if it is there and has this recipe, and makes it if it is not there.
     pub fn create(root: &Path, recipe: &Recipe) -> Result<Self> {
-        let path = root.join("dataset.paa");
-        match Recipe::read_if_present(&path).map_err(outside_store)? {
+        match Recipe::of_dataset(root)? {
             Some(found) => ensure!(
                 found == *recipe,
                 "{} was built with other settings ({}); use those, or another folder",
@@ -72,7 +71,7 @@ impl Dataset {
             None => {
                 std::fs::create_dir_all(root.join("programs"))
                     .with_context(|| format!("cannot make {}", root.display()))?;
-                replace_file(&path, &recipe.encode())?;
+                replace_file(&root.join("dataset.paa"), &recipe.encode())?;
             }
         }
         Self::open(root)
@@ -138,6 +137,11 @@ impl Dataset {
 }
 
 impl Recipe {
+    fn of_dataset(root: &Path) -> Result<Option<Self>> {
+        let stored = Self::read_if_present(&root.join("dataset.paa")).map_err(outside_store)?;
+        Ok(stored.map(|recipe| Recipe { schema: features::schema_as_read(recipe.schema), ..recipe }))
+    }
+
     fn differences(&self, other: &Recipe) -> String {
         let [ours, theirs] = [self, other].map(|recipe| serde_json::json!(recipe));
         let fields = ours.as_object().into_iter().flatten().filter(|(name, value)| theirs[name] != **value);

@@ -13,6 +13,8 @@ use crate::store::origins::{Origin, Origins};
 use crate::store::table::Table;
 use crate::store::{Store, lock_within};
 use anyhow::Result;
+use rustc_hash::FxHashSet;
+use std::cell::LazyCell;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -27,14 +29,20 @@ impl Store {
 
     /// A live table with damaged slots gives its others, and stays for `paa doctor` to name.
     pub(super) fn migrate_imports(&self) -> Result<()> {
-        let table = Table::open(&self.live_table_path()).ok().flatten();
-        if table.is_none() && !Origins::is_of_earlier_version(&self.imports_path()) {
+        let live_table = || Table::open(&self.live_table_path()).ok().flatten();
+        let is_done = || live_table().is_none() && !Origins::is_of_earlier_version(&self.imports_path());
+        if is_done() {
             return Ok(());
         }
         let lock = self.lock_file("upkeep")?;
         lock_within(|| lock.try_lock(), WAIT)?;
+        // All the compiles of a parallel build arrive here, and the first does the work.
+        if is_done() {
+            return Ok(());
+        }
         let mut imports = self.imports()?;
-        let Some(table) = table else { return self.replace_imports(&imports) };
+        self.convert_counts_without_sites(&mut imports);
+        let Some(table) = live_table() else { return self.replace_imports(&imports) };
 
         let scan = table.scan()?;
         if !scan.counts.slots.is_empty() {
@@ -52,6 +60,21 @@ impl Store {
             fs::remove_file(self.live_table_path())?;
         }
         Ok(())
+    }
+
+    /// Counts of pointers alone do not show their release. The records of their compiles, which are renamed as they
+    /// are read, do.
+    fn convert_counts_without_sites(&self, imports: &mut Origins) {
+        let recorded = LazyCell::new(|| {
+            self.units().flat_map(|unit| Vec::from_iter(unit.ids())).collect::<FxHashSet<FunctionId>>()
+        });
+        for Origin { counts, .. } in &mut imports.0 {
+            let has_sites = counts.slots.keys().any(|key| key.is_site());
+            if !has_sites && counts.functions().into_iter().any(|id| recorded.contains(&bounds::renamed(id)))
+            {
+                *counts = bounds::converted(std::mem::take(counts));
+            }
+        }
     }
 
     /// The imports come last, since their version says that the rest is done.
