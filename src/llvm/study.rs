@@ -6,7 +6,7 @@ use crate::analysis::{self, MAX_LOOPS, Obstacle, Refusal, Region, Site, Survey};
 use crate::graph::{self, TrackedPointer};
 use crate::ir::{EntityRef, Frequencies, FunctionId, LoopId};
 use crate::plan::Recursion;
-use crate::plan::processor::Clonable;
+use crate::plan::usage::Clonable;
 use crate::profile::counted_as;
 
 pub struct Study<'h> {

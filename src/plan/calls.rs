@@ -2,7 +2,7 @@
 
 use super::Findings;
 use super::constants::{CELLS_THAT_NEED_NO_FRAME, LARGER_FUNCTION, LOST_CONTEXT, OUTLINED_CALL};
-use super::processor::Clonable;
+use super::usage::Clonable;
 use crate::analysis::{Benefit, CALLS, Region, Site, Version};
 use crate::ir::{BlockId, EntityRef};
 use crate::profile::{Knowledge, LoopCounts, LoopName, Measured, Provenance};

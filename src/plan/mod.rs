@@ -12,9 +12,11 @@ mod forecast;
 mod gamble;
 mod outlook;
 pub mod processor;
+mod proposal;
 mod saving;
 mod size;
 mod trial;
+pub mod usage;
 mod verdict;
 mod watch;
 
@@ -25,15 +27,14 @@ pub use size::{counted_outside_loops, outside_loops};
 pub use trial::{Costs, Instructions, LoopCost, Processor, Trial};
 pub use verdict::{Candidate, Decision, Verdict};
 
-use crate::analysis::{Benefit, MAX_LOOPS, Region, Site};
+use crate::analysis::{MAX_LOOPS, Region, Site};
 use crate::config::Policy;
 use crate::ir::{EntityRef, Frequencies, Function, FunctionId, LoopId};
 use crate::profile::{Knowledge, LoopName, Measured};
 use calls::Calls;
-use estimate::Estimate;
 use outlook::Outlook;
-use processor::{Clonable, Usage};
-use std::collections::BTreeMap;
+use proposal::Proposal;
+use usage::{Clonable, Usage};
 
 /// What is known of a function before it is planned.
 pub struct Findings<'a> {
@@ -132,55 +133,13 @@ impl Plan {
                 (sites[index].measured(), &findings.answers[index]);
             let benefit = calls.charge(findings, site, version.benefit, measured);
             let outlook = Outlook::of(&benefit, Evidence { overlaps, forecast: *forecast, measured, policy });
-            proposals.push((index, version, benefit, outlook));
+            proposals.push(Proposal { index, version, benefit, outlook, is_priced: false });
         }
 
-        let weighs = probing != Probing::All && !matches!(policy, Policy::Always | Policy::Never);
-        let tried: Vec<usize> = proposals
-            .iter()
-            .filter(|(index, _, benefit, outlook)| {
-                let is_open = weighs && !sites[*index].loops.is_empty() && !outlook.rules_out_a_guard();
-                is_open && Estimate::of(benefit, outlook).is_worth_a_trial()
-            })
-            .map(|proposal| proposal.0)
-            .collect();
-        let price = |tried: &[usize], processor| {
-            let costs = if tried.is_empty() { Costs::default() } else { trial.costs(tried, processor) };
-            let chosen = proposals.iter().filter(|own| tried.contains(&own.0));
-            let priced = chosen.filter_map(|(index, version, benefit, outlook)| {
-                Some((
-                    *index,
-                    trial::priced(
-                        findings.function,
-                        version,
-                        *benefit,
-                        outlook,
-                        &sites[*index].loops,
-                        &costs,
-                    )?,
-                ))
-            });
-            priced.collect::<BTreeMap<usize, Benefit>>()
-        };
-        let mut priced = price(&tried, Processor::AsBuilt);
-        // A copy that only AVX2 can vectorise is worth its guard too, if it costs older processors next to nothing.
-        let for_clones: Vec<usize> = proposals
-            .iter()
-            .filter(|(index, _, _, outlook)| {
-                let is_even =
-                    priced.get(index).is_some_and(|benefit| Estimate::of(benefit, outlook).is_about_even());
-                is_even && processor::is_hot(findings, &sites[*index], policy)
-            })
-            .map(|proposal| proposal.0)
-            .collect();
-        priced.extend(
-            price(&for_clones, Processor::WithAvx2)
-                .into_iter()
-                .filter(|own| processor::is_clear_gain(&own.1)),
-        );
-        for (index, _, benefit, outlook) in proposals {
-            let (benefit, is_priced) =
-                (priced.get(&index).copied().unwrap_or(benefit), priced.contains_key(&index));
+        if probing != Probing::All && !matches!(policy, Policy::Always | Policy::Never) {
+            proposal::price(&mut proposals, findings, &sites, trial, policy);
+        }
+        for Proposal { index, benefit, outlook, is_priced, .. } in proposals {
             let mut candidate = Candidate::new(benefit, is_priced, &outlook);
             if probing == Probing::All {
                 candidate.verdict.decision = Decision::Collecting;

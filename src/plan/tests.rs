@@ -109,7 +109,7 @@ fn plan(
         branches: None,
         recursion: Recursion::None,
         may_be_inlined: false,
-        clonable: processor::Clonable::Nothing,
+        clonable: Clonable::Nothing,
         is_hot_by_branches: None,
     };
     Plan::make(&findings, &Ran(ran), &costs, Policy::Both, probing).sites
