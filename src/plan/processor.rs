@@ -89,6 +89,10 @@ impl Usage {
         let in_loops = self.runs_of(&part.loops).map(|(number, runs)| {
             // A vector loop runs every arm of its branches, where the scalar one may mostly skip them.
             let is_newly_wide = clone.lanes(number) > 1.0 && baseline.lanes(number) <= 1.0;
+            if is_newly_wide && runs.length < LONG_RUN {
+                // One or two vectors do not repay summing up their lanes, whatever LLVM's costs say.
+                return -runs.count * VECTOR_SET_UP;
+            }
             let before: Count = if is_newly_wide { |own| own.unconditional } else { |own| own.all };
             let after: Count = if is_newly_wide { with_branching_lanes } else { |own| own.all };
             let saved_at =
@@ -149,34 +153,43 @@ mod tests {
         Prices { outside_loops: 5.0, loops: [(0, versions.iter().map(price).collect())].into() }
     }
 
-    fn width_for(length: f32, count: f32, is_whole: bool) -> Option<u32> {
-        let runs = Runs { id: LoopId::new(0), count, length, size: 12.0 };
+    fn runs(length: f32, count: f32) -> BTreeMap<u8, Runs> {
+        [(0, Runs { id: LoopId::new(0), count, length, size: 12.0 })].into()
+    }
+
+    fn width_for(length: f32, count: f32) -> Option<u32> {
         let usage = Usage {
             outside_loops: 0.0,
             basis: Basis::Counts(Some(1e8)),
             calls: Some(count),
-            loops: [(0, runs)].into(),
+            loops: runs(length, count),
         };
-        let part = Part { is_whole, entries: count, loops: vec![0], size: 40.0 };
+        let part = Part { is_whole: true, entries: count, loops: vec![0], size: 40.0 };
         let clone = |bits| Some(prices(&[(bits as f32 / 32.0, 12.0), (1.0, 12.0)]));
         usage.choose(&part, &prices(&[(1.0, 12.0)]), clone).vector_bits
     }
 
     #[test]
     fn the_length_of_the_runs_chooses_the_width() {
-        assert_eq!(
-            [2.0, 7.0, 500.0].map(|length| width_for(length, 1e5, true)),
-            [None, Some(128), Some(256)]
-        );
+        assert_eq!([7.0, 15.0, 500.0].map(|length| width_for(length, 1e5)), [None, Some(128), Some(256)]);
     }
 
     #[test]
     fn a_nest_must_also_repay_its_call() {
-        assert_eq!([6.0, 500.0].map(|length| width_for(length, 1e5, false)), [None, Some(256)]);
+        let usage =
+            Usage { outside_loops: 0.0, basis: Basis::Counts(None), calls: None, loops: runs(12.0, 1e5) };
+        let pays = |is_whole| {
+            let part = Part { is_whole, entries: 1e5, loops: vec![0], size: 40.0 };
+            usage
+                .choose(&part, &prices(&[(1.0, 12.0)]), |_| Some(prices(&[(1.0, 9.0)])))
+                .vector_bits
+                .is_some()
+        };
+        assert_eq!([true, false].map(pays), [true, false]);
     }
 
     #[test]
     fn a_small_part_of_the_work_does_not_repay_a_clone() {
-        assert_eq!(width_for(100.0, 2.0, true), None);
+        assert_eq!(width_for(100.0, 2.0), None);
     }
 }
