@@ -168,8 +168,8 @@ fn llvm_has_the_last_word_on_a_copy() {
     if crate::support::CLANG == "clang-18" {
         assert!(sandbox.speculates("PAA_MODE=use paa-cc -O2 -c main.c"));
     } else {
-        assert_eq!(remarks("PAA_MODE=use paa-cc"), remarks("$CLANG"));
+        assert_eq!(remarks("PAA_MODE=use PAA_DISPATCH=0 paa-cc"), remarks("$CLANG"));
         assert_eq!(sandbox.loops_in("scale")[0]["speculated"], false);
-        sandbox.sh("$CLANG -O2 -S -emit-llvm main.c -o plain; PAA_MODE=use paa-cc -O2 -S -emit-llvm main.c; cmp plain main.ll").succeed();
+        sandbox.sh("$CLANG -O2 -S -emit-llvm main.c -o plain; PAA_MODE=use PAA_DISPATCH=0 paa-cc -O2 -S -emit-llvm main.c; cmp plain main.ll").succeed();
     }
 }

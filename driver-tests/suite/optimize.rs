@@ -56,7 +56,7 @@ fn it_leaves_a_release_that_its_export_reproduces_and_the_report_explains() {
 #[test]
 fn each_build_is_made_again_for_its_turn_and_eight_rounds_give_an_interval() {
     let sandbox = project();
-    let build = "make -B; echo $PAA_MODE $PAA_POLICY > made";
+    let build = "make -B; echo $PAA_MODE $PAA_POLICY $PAA_DISPATCH > made";
     let verdict = verdict_of(&sandbox, &timed(8, build, "./main 100000; cat made >> $PAA_STORE/turns"));
     assert!(verdict["interval"].is_array() && verdict["guards"]["interval"].is_array(), "{verdict}");
     assert!(
@@ -70,7 +70,7 @@ fn each_build_is_made_again_for_its_turn_and_eight_rounds_give_an_interval() {
     }
     assert_eq!(
         sandbox.sh("sort store/turns | uniq -c | xargs").stdout_text(),
-        "1 auto 9 off 8 use 8 use never\n"
+        "1 auto 9 off 8 use 8 use 0 8 use never\n"
     );
 }
 

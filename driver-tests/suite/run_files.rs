@@ -283,7 +283,7 @@ fn gc_makes_room_on_a_full_disk_and_keeps_the_counts() {
         (0..900).map(|index| format!("int f{index}(int *a, int *b) {{ return *a + *b; }}\n")).collect();
     sandbox.write("many.c", functions);
     let script =
-        "paa-cc -c many.c; paa-cc -O2 main.c; ./a.out > /dev/null; cat /dev/zero > store/filler || true
+        "PAA_SURVEY=1 paa-cc -c many.c; paa-cc -O2 main.c; ./a.out > /dev/null; cat /dev/zero > store/filler || true
         paa gc > /dev/null; test $(df --output=avail store | tail -1) -gt 1024; test -s store/projects/*
         paa-cc -O2 -c main.c; paa report --json";
     assert_eq!(entries_in(&store.sh(script).json(), "brighten"), 2000);

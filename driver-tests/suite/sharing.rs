@@ -90,7 +90,7 @@ fn compiles_keep_the_limit_by_themselves() {
     let functions: String =
         (0..400).map(|index| format!("int f{index}(int *a, int *b) {{ return *a + *b; }}\n")).collect();
     sandbox.write("many.c", functions);
-    sandbox.sh("export PAA_STORE_LIMIT_MB=20; paa-cc -c many.c; paa-cc -c main.c").succeed();
+    sandbox.sh("export PAA_STORE_LIMIT_MB=20 PAA_SURVEY=1; paa-cc -c many.c; paa-cc -c main.c").succeed();
     crate::support::wait_until("the store has shrunk", || {
         paa_cc::store::upkeep::disk_bytes(&sandbox.path("store")) < 20 << 20
     });

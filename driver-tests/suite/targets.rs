@@ -91,4 +91,7 @@ fn threaded_openmp_loops_are_speculated_with_and_without_debug_info() {
         assert!(sandbox.speculates(&format!("{compiler} -O2 -fopenmp -c main.c")), "{debug}");
         assert_eq!(sandbox.sh(&run(&compiler)).stdout_text(), expected);
     }
+    let edited =
+        format!("sed -i 's/x + i/x * i/' main.c; {BY_PROFILE} PAA_STRICT=1 paa-cc -O2 -fopenmp -c main.c");
+    assert!(sandbox.sh(&edited).failure_text().contains("is stale"));
 }

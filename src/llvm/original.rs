@@ -50,6 +50,22 @@ fn loops_of(function: Function) -> Loops {
     Loops { stem: if tagged.is_empty() { 0 } else { sketch::stem(function) }, tagged }
 }
 
+/// With `-g`, clang makes two functions of each OpenMP region, and numbers them otherwise. So all the regions of
+/// a function are known by the tags of their loops, which stay the same.
+fn parts_of_source(functions: &[Function], definitions: &[Definition], loops: &[Loops]) -> Vec<Part> {
+    let owner = |function: Function| Some(symbol(function).split_once(".omp_outlined")?.0.to_owned());
+    let mut regions = FxHashMap::<String, u64>::default();
+    for (owner, loops) in functions.iter().zip(loops).filter_map(|(&own, loops)| Some((owner(own)?, loops))) {
+        let sum = regions.entry(owner).or_default();
+        *sum = loops.tagged.iter().fold(*sum, |sum, own| sum.wrapping_add(own.0));
+    }
+    let part = |(&function, &definition): (&Function, &Definition)| match owner(function) {
+        Some(owner) => Part::new(Definition { body: regions[&owner], ..definition }, 0),
+        None => Part::new(definition, sketch::hash_of_operands(function)),
+    };
+    functions.iter().zip(definitions).map(part).collect()
+}
+
 /// Only `folder` depends on where the project lies, so an object that is built from an export has none.
 fn version_id(host: &Host, request: &Request, functions: &[Definition], parts: &[Part]) -> VersionId {
     let hash = |path: &Path| xxh3_64(path.as_os_str().as_encoded_bytes());
@@ -75,15 +91,14 @@ impl Original {
         let definitions: Vec<_> =
             functions.iter().map(|&own| definition(own, &FxHashMap::default())).collect();
         let positions: FxHashMap<String, usize> = functions.iter().copied().map(symbol).zip(0..).collect();
-        let operands = functions.iter().copied().map(sketch::hash_of_operands);
-        let parts: Vec<Part> =
-            definitions.iter().zip(operands).map(|(&own, hash)| Part::new(own, hash)).collect();
+        let loops: Vec<Loops> = functions.iter().copied().map(loops_of).collect();
+        let parts = parts_of_source(&functions, &definitions, &loops);
         let main = positions.get("main");
         let own = (0..parts.len()).filter(|at| !definitions[*at].is_shared && main != Some(at));
         let written = Written {
             id: version_id(host, request, &definitions, &parts),
             own_names: own.map(|position| parts[position].name).collect(),
-            functions: parts.into_iter().zip(functions.iter().copied().map(loops_of)).collect(),
+            functions: parts.into_iter().zip(loops).collect(),
         };
         let mut original = Original { written, positions, references: Vec::new() };
         if request.mode.records() {
