@@ -132,7 +132,7 @@ impl<'h> Clones<'h> {
         let nests = self.nests(guard, usage);
         // SAFETY: a live function.
         if nests.is_empty() || !unsafe { shim::paa_can_clone_whole(self.host.raw, guard.as_value_ref()) } {
-            return nests;
+            return Vec::new();
         }
         let mut all = whole(guard, nests.iter().map(|nest| nest.part.entries).fold(0.0, f32::max), usage);
         all.part.loops = nests.into_iter().flat_map(|nest| nest.part.loops).collect();

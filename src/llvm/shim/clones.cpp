@@ -115,6 +115,8 @@ Function *cloneWhole(Function &function) {
   branchOnProcessor(entry, place, can, jumpTo(function, baseline, place));
   for (auto kind : {Attribute::StackProtect, Attribute::StackProtectStrong, Attribute::StackProtectReq}) function.removeFnAttr(kind);
   function.removeFnAttr("disable-tail-calls");
+  // Without one, LLVM 19 aligns the stack by a push, and undoes that by popping into a register that it should preserve.
+  if (function.getCallingConv() == CallingConv::PreserveMost) function.addFnAttr("frame-pointer", "all");
   return clone;
 }
 
