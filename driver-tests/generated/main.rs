@@ -62,6 +62,19 @@ fn on_aarch64_they_do_too() {
     assert!(compare_all((FOR_ARM, ON_ARM), seeds(100..110)).passed > 0);
 }
 
+/// LLVM takes a read out of its branch in these, and only clang's luck puts it back. Counting branches must not end that.
+#[test]
+fn a_read_that_llvm_made_early_stays_behind_its_test_when_branches_are_counted() {
+    let sandbox = sandbox_with_harness(("", ""));
+    for seed in [354, 574, 694] {
+        let verdict = compare(&sandbox, &Program::generate(seed), ("", ""));
+        assert!(
+            matches!(verdict, Verdict::Same(Runs { latent_with_clang: 0, compared: 1.., .. })),
+            "seed {seed}"
+        );
+    }
+}
+
 fn compare_all(target: Target, seeds: Range<u64>) -> Guards {
     let sandbox = sandbox_with_harness(target);
     let (mut guards, mut runs, mut failing) = (Guards::default(), Runs::default(), Vec::new());

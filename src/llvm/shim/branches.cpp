@@ -325,9 +325,9 @@ void paa_lower_counters(Host *host, Function *function, Function **routines, uin
   // Unless it is optimised for size, the early inliner has had the same limit as the later one.
   bool mustStaySmall = function->hasAvailableExternallyLinkage() && function->hasOptSize();
   if (Constant *words = counters.empty() || mustStaySmall ? nullptr : allocate(context, &counted)) {
+    lowerCounters(*function, counters, words, counterType(host, *function->getParent()));
     // Counters keep alive a loop that clang deletes, and LLVM may then read in it through a reference that dangles.
     withdrawExtents(*function);
-    lowerCounters(*function, counters, words, counterType(host, *function->getParent()));
     label(*function, counted.name);
     for (InstrProfValueProfileInst *value : values) {
       IRBuilder<> builder(value);

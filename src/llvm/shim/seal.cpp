@@ -154,6 +154,9 @@ void dropClaims(Instruction &instruction) {
 }  // namespace
 
 void withdrawExtents(Function &function) {
+  // Afterwards nothing would tell a read that LLVM has taken out of a branch from one that the program makes.
+  SmallVector<BasicBlock *> blocks(make_pointer_range(function));
+  restoreBranches(blocks);
   for (auto kind : EXTENTS) {
     for (Argument &argument : function.args()) argument.removeAttr(kind);
     function.removeRetAttr(kind);
@@ -162,10 +165,8 @@ void withdrawExtents(Function &function) {
 }
 
 void sealClone(Function &clone) {
-  SmallVector<BasicBlock *> all(make_pointer_range(clone));
-  restoreBranches(all);
-  for_each(instructions(clone), dropClaims);
   withdrawExtents(clone);
+  for_each(instructions(clone), dropClaims);
   DominatorTree dominators(clone);
   LoopInfo loops(dominators);
   for (Loop *loop : loops.getLoopsInPreorder()) {
