@@ -37,6 +37,9 @@ pub struct Request {
     /// A hash of the command's `-D` and `-U`, which keeps apart the branch counts of one source.
     #[serde(default)]
     pub macros: u64,
+    /// The folders in which the command looks for headers, and the headers that it names. `None` if unknown.
+    #[serde(default)]
+    pub includes: Option<Vec<String>>,
     /// The module is for `PAA_LTO`, so any bitcode that clang embeds belongs in `BITCODE_SECTION`.
     #[serde(default)]
     pub lto: bool,
@@ -109,6 +112,7 @@ impl Request {
             strict: settings.strict,
             pgo: false,
             macros: 0,
+            includes: None,
             lto: false,
             dispatch: settings.dispatch,
         }

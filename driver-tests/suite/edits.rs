@@ -210,3 +210,59 @@ fn a_frozen_build_of_edited_code_is_the_same_in_any_folder() {
     }
     sandbox.sh("cmp first/main.o second/main.o").succeed();
 }
+
+#[test]
+fn a_run_replaces_the_counts_from_before_an_edit_of_operands_alone() {
+    let main = "volatile int sink;
+        __attribute__((noinline)) void step(int a, int b) { if (a < b) sink = 1; }
+        int main(int n, char **v) { for (int i = 0; i < 100000 * n; i++) step(i, 9); }";
+    for store in ["", "export PAA_STORE=$PWD/pooled; paa import old.paa >&2;"] {
+        let sandbox = Sandbox::new();
+        sandbox.write(".paa.yaml", "pgo: true\n");
+        sandbox.write("main.c", main);
+        sandbox
+            .sh("paa-cc -O2 main.c; ./a.out; paa export old.paa; sed -i 's/a < b/b < a/' main.c")
+            .succeed();
+        let calls = || calls_in(&sandbox, &format!("{store} PAA_MODE=use"), "main.c", "step");
+        assert_eq!(calls(), Some(100_000), "{store}");
+        sandbox.sh(&format!("{store} paa-cc -O2 main.c; ./a.out twice")).succeed();
+        assert_eq!(calls(), Some(200_000), "{store}");
+    }
+}
+
+#[test]
+fn branch_counts_are_still_carried_after_a_run_that_counted_none() {
+    let sandbox = profiled();
+    sandbox.sh(&format!("{ADD_A_TEST}; PAA_PGO=0 paa-cc -O2 *.c; ./a.out; paa export old.paa")).succeed();
+    for settings in FROM_STORE_AND_EXPORT {
+        assert_eq!(calls_in(&sandbox, settings, "rows.c", "fold"), Some(500), "{settings}");
+    }
+}
+
+#[test]
+fn an_import_is_carried_to_another_checkout_but_not_to_another_project() {
+    let sandbox = profiled();
+    sandbox.write(
+        "other/rows.c",
+        "unsigned fold(const char *cells, long count, unsigned long size, unsigned (*f)(unsigned, unsigned)) {
+           unsigned hash = 5381;
+           for (long k = 0; k < count; k++) {
+             unsigned word = 0;
+             __builtin_memcpy(&word, cells + k * size, size);
+             hash = f(hash, word);
+           }
+           return hash ^ 1;
+         }",
+    );
+    sandbox.sh(&format!("{ADD_A_TEST}; mkdir copy moved; cp rows.c copy; cp rows.c moved/new.c")).succeed();
+    sandbox.sh("for folder in copy moved other; do cp .paa.yaml $folder; done").succeed();
+    let settings = |folder| format!("cd {folder}; PAA_STORE=$PWD/../pooled PAA_MODE=use");
+    sandbox.sh("PAA_STORE=$PWD/pooled paa import old.paa").succeed();
+    let found = [("copy", "rows.c"), ("moved", "new.c"), ("other", "rows.c")]
+        .map(|(folder, file)| calls_in(&sandbox, &settings(folder), file, "fold"));
+    assert_eq!(found, [Some(500), Some(500), None]);
+
+    let strict = |folder| sandbox.sh(&format!("{} PAA_STRICT=1 paa-cc -O2 -c rows.c", settings(folder)));
+    assert!(strict("copy").failure_text().contains("`fold` is stale"));
+    strict("other").succeed();
+}

@@ -150,3 +150,73 @@ fn a_file_that_never_ran_is_accepted_though_it_shares_a_header_with_one_that_did
         assert!(sandbox.sh(&edited).failure_text().contains("is stale"), "{kind}");
     }
 }
+
+/// `-ffast-math` changes the code of `shade`, `-Os` that of `level`, and `-funsigned-char` that of both.
+const SHADE: &str = "#include <stdlib.h>
+    #include <shade.h>
+    float shade(float x, char c) { return x * x + c % level(c); }";
+const SHADE_HEADERS: [(&str, &str); 2] = [
+    (
+        "include/shade.h",
+        "#define LIMITS \"limits.h\"\n#include LIMITS\n#ifdef EXTRA\n#include EXTRA\n#endif
+      static inline int level(char c) { return c / STEP + atoi(\"1\"); }",
+    ),
+    ("include/limits.h", "#define STEP 7"),
+];
+const SHADE_MAIN: &str = "float shade(float, char); volatile float sink;
+    int main(void) { for (int i = 0; i < 300000; i++) sink = shade(i, i & 127); }";
+
+#[test]
+fn other_flags_are_told_from_an_edited_header() {
+    let sandbox = Sandbox::new();
+    let files = [("shade.c", SHADE), ("main.c", SHADE_MAIN)].into_iter().chain(SHADE_HEADERS);
+    files.for_each(|(name, text)| sandbox.write(name, text));
+    sandbox.sh("PAA_PGO=1 paa-cc -O2 -Iinclude *.c; ./a.out; paa export old.paa").succeed();
+    let all_flags = ["-O2", "-Os", "-O2 -ffast-math", "-O2 -funsigned-char", "-O2 -DNDEBUG"];
+    let compile = |flags| format!("{FROZEN} {flags} -I $PWD/include shade.c main.c");
+    for flags in all_flags {
+        sandbox.sh(&compile(flags)).succeed();
+    }
+    sandbox.sh("PAA_PGO=1 PAA_MODE=use paa-cc -Os -Iinclude -c *.c").succeed();
+    assert_eq!(sandbox.status()["project"]["fresh_share"], 1.0);
+
+    sandbox.write("include/limits.h", "#define STEP 9");
+    for flags in all_flags {
+        assert!(sandbox.sh(&compile(flags)).failure_text().contains("is stale"), "{flags}");
+    }
+}
+
+#[test]
+fn a_unity_build_and_its_files_accept_each_others_profiles() {
+    let [apart, unity] = ["shade.c main.c", "all.c"].map(|files| format!("-O2 -Iinclude {files}"));
+    for (profiled, released) in [(&unity, &apart), (&apart, &unity)] {
+        let sandbox = Sandbox::new();
+        let shade = format!(
+            "{SHADE}\n#define HOT(name) __attribute__((noinline)) int name(int x) {{ return x * 3; }}
+             HOT(first) HOT(second)"
+        );
+        let main = SHADE_MAIN.replace("shade(i,", "shade(first(i) + second(i),");
+        sandbox.write("shade.c", &shade);
+        sandbox.write("main.c", format!("int first(int), second(int); {main}"));
+        sandbox.write("all.c", "#include \"shade.c\"\n#include \"main.c\"");
+        SHADE_HEADERS.iter().for_each(|(name, text)| sandbox.write(name, text));
+        sandbox.sh(&format!("PAA_PGO=1 paa-cc {profiled}; ./a.out; paa export old.paa")).succeed();
+        sandbox.sh(&format!("{FROZEN} {released}")).succeed();
+    }
+}
+
+#[test]
+fn an_edited_main_is_refused_in_a_folder_of_another_name() {
+    let sandbox = Sandbox::new();
+    let licence = "/* Permission is hereby granted, free of charge, to any person obtaining a copy of this
+        software and associated documentation files, to deal in the software without restriction. */";
+    let main = "volatile unsigned sink;
+        int main(void) { for (int i = 0; i < 2000000; i++) sink = sink * 31 + i; }";
+    sandbox.write("tool-1.0/main.c", format!("{licence}{main}"));
+    sandbox.write("tool-1.1/main.c", main.replace("sink = sink", "if (i % 3) sink = sink"));
+    sandbox.write("other/main.c", format!("{licence}int main(int n, char **v) {{ while (*v++) n++; }}"));
+    sandbox.sh("cd tool-1.0; PAA_PGO=1 paa-cc -O2 main.c; ./a.out; paa export ../old.paa").succeed();
+    let said = sandbox.sh(&format!("cd tool-1.1; {FROZEN} -O2 main.c")).failure_text();
+    assert!(said.contains("`main` is stale"), "{said}");
+    sandbox.sh(&format!("cd other; {FROZEN} -O2 main.c")).succeed();
+}

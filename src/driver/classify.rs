@@ -23,6 +23,9 @@ const PRECEDENCE: [Reason; 9] = [
     Reason::UnusualCommand,
 ];
 
+/// The request is one variable of the environment, and Linux refuses those over 128 KB.
+const MAX_INCLUDES_BYTES: usize = 16 << 10;
+
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Compile {
     pub writes_depfile: bool,
@@ -32,6 +35,8 @@ pub struct Compile {
     pub has_own_pgo: bool,
     /// A hash of the options that define or undefine macros, in any order.
     pub macros: u64,
+    includes: Vec<Argument>,
+    hides_headers: bool,
     is_optimised: bool,
     rules_out_lto: bool,
     pub sources: Vec<OsString>,
@@ -40,6 +45,13 @@ pub struct Compile {
 impl Compile {
     pub fn suits_lto(&self) -> bool {
         self.is_optimised && !self.rules_out_lto
+    }
+
+    /// As in `Request`.
+    pub fn includes(&self) -> Option<Vec<String>> {
+        let fits = self.includes.iter().map(|own| own.len() + 1).sum::<usize>() <= MAX_INCLUDES_BYTES;
+        let each = self.includes.iter().map(|own| String::from_utf8(own.clone()).ok());
+        each.collect::<Option<_>>().filter(|_| fits && !self.hides_headers)
     }
 }
 
@@ -118,6 +130,13 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
         ])
         .is_some();
         compile.rules_out_lto |= options::rules_out_lto(argument);
+        compile.hides_headers |= options::hides_headers(argument);
+        // CMake names a precompiled header through `-Xclang`, and then its source.
+        let include = after(&["-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros", "-Xclang"]);
+        let include = include.filter(|name| !name.ends_with(b".pch"));
+        let in_macro = || after(&["-D"])?.split(|byte| b"\"<>".contains(byte)).nth(1);
+        let is_header = |name: &&[u8]| name.ends_with(b".h") || name.ends_with(b".hpp");
+        compile.includes.extend(include.or_else(|| in_macro().filter(is_header)).map(Vec::from));
         if let Some(level) = after(&["-O"]) {
             compile.is_optimised = level != b"0";
         } else if let Some(text) = after(&["-D", "-U", "-Wp,-D", "-Wp,-U"]) {
@@ -206,6 +225,15 @@ mod tests {
         ] {
             assert_eq!(of(line).map(|compile| compile.sources.len()), Ok(1), "{line}");
         }
+    }
+
+    #[test]
+    fn headers_and_their_folders_are_found_or_known_to_be_hidden() {
+        let includes = |line: &str| Some(of(line).unwrap().includes()?.join(" "));
+        let line = "a.c -Ia -isystem b -include c.h -DUSER=<d.h> -DNAME=\"e\" -Xclang f.pch -Xclang f.hxx";
+        assert_eq!(includes(line).unwrap(), "a b c.h d.h f.hxx");
+        assert_eq!(includes("a.c -include-pch a.pch"), None);
+        assert_eq!(includes(&format!("a.c{}", " -Ifolder".repeat(9000))), None);
     }
 
     #[test]

@@ -165,6 +165,22 @@ const WITHOUT_LTO: &[&str] = &[
     "-save-temps*",
 ];
 
+/// Options that bring in headers or modules in ways that the plugin does not follow.
+const HIDING_HEADERS: &[&str] = &[
+    "--imacros*",
+    "--include*",
+    "-Wp,-I*",
+    "-Wp,-i*",
+    "-Xpreprocessor",
+    "-cxx-isystem*",
+    "-fmodule-file=*",
+    "-fprebuilt-module-path=*",
+    "-include-pch",
+    "-ivfsoverlay*",
+    "-iwith*",
+    "-working-directory*",
+];
+
 pub fn takes_next(option: &[u8]) -> bool {
     SEPARATE.binary_search_by(|known| known.as_bytes().cmp(option)).is_ok()
 }
@@ -182,6 +198,10 @@ pub fn obstacle(option: &[u8]) -> Option<Reason> {
 
 pub fn rules_out_lto(option: &[u8]) -> bool {
     is_among(option, WITHOUT_LTO)
+}
+
+pub fn hides_headers(option: &[u8]) -> bool {
+    is_among(option, HIDING_HEADERS)
 }
 
 #[cfg(test)]

@@ -9,7 +9,9 @@ use super::probes::Probes;
 use super::shim::{self, Counted, Record};
 use super::sketch::{self, Sketched};
 use crate::config::root_around;
-use crate::profile::{Carried, CountsUsed, Definition, FunctionBranches, Matched, SourceCode, SourceId};
+use crate::profile::{
+    BranchPools, Carried, CountsUsed, Definition, FunctionBranches, Matched, SourceCode, SourceId,
+};
 use crate::request::{Request, names_file, names_function};
 use crate::store::Store;
 use crate::store::feedback::Feedback;
@@ -19,6 +21,7 @@ use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::module::Linkage;
 use inkwell::values::AsValueRef;
 use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -34,7 +37,7 @@ pub struct Prepared {
     feedback: Feedback,
     source: SourceId,
     /// By name.
-    bodies: FxHashMap<u64, u64>,
+    bodies: FxHashMap<u64, Definition>,
     /// Whether this very code has been profiled. Its functions then take nothing from any others.
     is_profiled: bool,
 }
@@ -92,9 +95,9 @@ fn prepare_requested(host: &Host, request: Request) -> Result<Option<Prepared>> 
     let functions: Vec<Definition> = defined(host).map(|function| definition(function, &none_yet)).collect();
     let id = SourceId::new(&path_of_source(host, &request), request.macros, &functions);
     let mut source = SourceCode { id, functions };
-    let is_profiled = feedback.history().has_bodies(id.code);
+    let is_profiled = feedback.history().has_branches_of(id.code);
     let may_have_counts = || {
-        let (pools, all) = (feedback.branches(), defined(host).zip(&source.functions));
+        let (pools, all) = (pools_in(&feedback, host, &request), defined(host).zip(&source.functions));
         let stems = all.filter(|own| !own.1.is_shared).map(|own| sketch::stem(own.0));
         pools.may_match(&source)
             || (!is_profiled && pools.may_have_relatives(&source, &stems.collect::<Vec<_>>()))
@@ -105,8 +108,14 @@ fn prepare_requested(host: &Host, request: Request) -> Result<Option<Prepared>> 
         note_counts_used(&request, source, &Matched::default());
         return Ok(None);
     }
-    let bodies = source.functions.iter().map(|function| (function.name, function.body)).collect();
+    let bodies = source.functions.iter().map(|&function| (function.name, function)).collect();
     Ok(Some(Prepared { request, feedback, source: id, bodies, is_profiled }))
+}
+
+/// `prepare` runs before the original has been noted.
+fn pools_in<'f>(feedback: &'f Feedback, host: &Host, request: &Request) -> BranchPools<'f> {
+    let original = LazyCell::new(|| Original::noted().unwrap_or_else(|| Original::of(host, request).into()));
+    feedback.branches_for(|versions| versions.has_file(&original.written))
 }
 
 /// A frozen build holds nothing of its folder.
@@ -133,8 +142,10 @@ impl Prepared {
         let definitions: Vec<Definition> = defined(host).map(|own| definition(own, &self.bodies)).collect();
         let functions: FxHashMap<u64, Function> =
             definitions.iter().map(|own| own.name).zip(defined(host)).collect();
-        let (source, pools) =
-            (SourceCode { id: self.source, functions: definitions }, self.feedback.branches());
+        let (source, pools) = (
+            SourceCode { id: self.source, functions: definitions },
+            pools_in(&self.feedback, host, &self.request),
+        );
         let mut matched = pools.matching(&source);
         note_counts_used(&self.request, source.clone(), &matched);
         if !self.is_profiled {

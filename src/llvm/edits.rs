@@ -23,7 +23,7 @@ pub struct Carrying<'k, Known> {
 impl Edits {
     /// `carried_branches` is as `Staleness::carried`, if the build uses branch counts.
     pub fn of(original: &Original, feedback: &Feedback, carried_branches: Option<Vec<(u32, f32)>>) -> Self {
-        let (file, history) = (&original.written, feedback.history_for(original.written.id));
+        let (file, history) = (&original.written, feedback.history_for(&original.written));
         let mut staleness = Staleness { id: file.id, ..Staleness::default() };
         if history.of_code(file.id).is_some() {
             return Edits { staleness: Some(staleness), ..Edits::default() };

@@ -32,6 +32,7 @@ mod sketch;
 mod snapshot;
 mod study;
 mod tags;
+mod text;
 mod trial;
 mod version;
 

@@ -1,7 +1,7 @@
 //! The source file as clang made it, noted before any pass has run, since edits are judged by that.
 
 use super::host::{Function, Host};
-use super::{shim, sketch, tags};
+use super::{shim, sketch, tags, text};
 use crate::config::marked_root;
 use crate::profile::{Definition, Loops, Part, SourceId, SourceLayout, VersionId, Written, hash_of_words};
 use crate::request::Request;
@@ -10,7 +10,7 @@ use inkwell::module::Linkage;
 use inkwell::values::AsValueRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use xxhash_rust::xxh3::xxh3_64;
 
 static NOTED: Mutex<Option<Arc<Original>>> = Mutex::new(None);
@@ -27,17 +27,20 @@ pub fn defined(host: &Host) -> impl Iterator<Item = Function> {
     host.module.get_functions().filter(|function| function.count_basic_blocks() > 0)
 }
 
-/// A function keeps the body that `original_bodies` gives for its name.
-pub fn definition(function: Function, original_bodies: &FxHashMap<u64, u64>) -> Definition {
+/// A function keeps the body and operands that `originals` gives for its name.
+pub fn definition(function: Function, originals: &FxHashMap<u64, Definition>) -> Definition {
     // SAFETY: a live function.
     let name = unsafe { shim::paa_branch_name(function.as_value_ref()) };
-    // SAFETY: as above.
-    let as_it_is = || unsafe { shim::paa_hash_body(function.as_value_ref()) };
+    let (body, operands) = match originals.get(&name) {
+        Some(original) => (original.body, original.operands),
+        // SAFETY: as above.
+        None => (unsafe { shim::paa_hash_body(function.as_value_ref()) }, sketch::hash_of_operands(function)),
+    };
     let is_shared = matches!(
         function.get_linkage(),
         Linkage::LinkOnceAny | Linkage::LinkOnceODR | Linkage::WeakODR | Linkage::AvailableExternally
     );
-    Definition { name, body: original_bodies.get(&name).copied().unwrap_or_else(as_it_is), is_shared }
+    Definition { name, body, operands, is_shared }
 }
 
 fn symbol(function: Function) -> String {
@@ -60,8 +63,8 @@ fn parts_of_source(functions: &[Function], definitions: &[Definition], loops: &[
         *sum = loops.tagged.iter().fold(*sum, |sum, own| sum.wrapping_add(own.0));
     }
     let part = |(&function, &definition): (&Function, &Definition)| match owner(function) {
-        Some(owner) => Part::new(Definition { body: regions[&owner], ..definition }, 0),
-        None => Part::new(definition, sketch::hash_of_operands(function)),
+        Some(owner) => Part::new(Definition { body: regions[&owner], operands: 0, ..definition }),
+        None => Part::new(definition),
     };
     functions.iter().zip(definitions).map(part).collect()
 }
@@ -87,6 +90,13 @@ fn version_id(host: &Host, request: &Request, functions: &[Definition], parts: &
 impl Original {
     /// Must follow the tagging of loops.
     pub fn note(host: &Host, request: &Request) {
+        let original = Arc::new(Original::of(host, request));
+        if let Ok(mut noted) = NOTED.lock() {
+            *noted = Some(original);
+        }
+    }
+
+    pub fn of(host: &Host, request: &Request) -> Self {
         let functions: Vec<Function> = defined(host).collect();
         let definitions: Vec<_> =
             functions.iter().map(|&own| definition(own, &FxHashMap::default())).collect();
@@ -95,7 +105,9 @@ impl Original {
         let parts = parts_of_source(&functions, &definitions, &loops);
         let main = positions.get("main");
         let own = (0..parts.len()).filter(|at| !definitions[*at].is_shared && main != Some(at));
+        let (source, includes) = (host.source(), request.includes.clone());
         let written = Written {
+            text: LazyLock::new(Box::new(move || text::read(&source, includes.as_deref()))),
             id: version_id(host, request, &definitions, &parts),
             own_names: own.map(|position| parts[position].name).collect(),
             functions: parts.into_iter().zip(loops).collect(),
@@ -104,9 +116,7 @@ impl Original {
         if request.mode.records() {
             original.references = functions.iter().map(|&own| original.used_by(own)).collect();
         }
-        if let Ok(mut noted) = NOTED.lock() {
-            *noted = Some(Arc::new(original));
-        }
+        original
     }
 
     /// `None` at `-O0`.
@@ -150,6 +160,7 @@ impl Original {
         let with_loops = self.written.functions.iter().filter(|own| counts_loops && !own.1.tagged.is_empty());
         SourceLayout {
             id: self.written.id,
+            text: self.written.text.clone(),
             parts: counted.map(|(key, function)| (key, self.parts_of(function))).collect(),
             loops: with_loops.cloned().collect(),
         }

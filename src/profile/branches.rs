@@ -28,6 +28,9 @@ pub struct Definition {
     pub name: u64,
     /// A hash of its instructions, which comments, paths and debug info do not change.
     pub body: u64,
+    /// Tells `a < b` from `b < a`, which have one body. Zero if a release up to 0.6 counted it.
+    #[serde(default)]
+    pub operands: u32,
     /// Whether many files may define it, as with an inline function, and the linker keeps one.
     pub is_shared: bool,
 }
@@ -56,7 +59,7 @@ pub struct BranchKey {
     pub name: u64,
     /// LLVM's hash of the control flow. It changes when an edit moves the counters.
     pub shape: u64,
-    /// A hash of the body, the path and the macros. Edits elsewhere in the file leave it as it is.
+    /// A hash of the body, the operands, the path and the macros. Edits elsewhere in the file leave it as it is.
     pub variant: u64,
 }
 
@@ -68,6 +71,7 @@ pub struct FunctionBranches {
     /// Where it was last counted. For a shared function, the path and the code are zero.
     pub source: SourceId,
     pub body: u64,
+    pub operands: u32,
     /// LLVM's own hash of the name, by which link-time optimisation finds the target of a call.
     pub link_name: u64,
     /// How many times the function has had new variants since this one was counted.
@@ -108,7 +112,7 @@ impl SourceId {
 
 impl BranchKey {
     pub fn new(function: Definition, shape: u64, home: SourceId) -> Self {
-        let variant = hash_of_words([function.body, home.path, home.macros]);
+        let variant = hash_of_words([function.body, function.operands.into(), home.path, home.macros]);
         BranchKey { name: function.name, shape, variant }
     }
 }
@@ -122,6 +126,11 @@ pub(super) fn is_telling(function: &FunctionBranches) -> bool {
 }
 
 impl FunctionBranches {
+    /// Whether it was counted since the function's last edit, as far as the release that counted it could tell.
+    pub(super) fn is_fresh_for(&self, function: &Definition) -> bool {
+        [UNKNOWN_BODY, function.body].contains(&self.body) && [0, function.operands].contains(&self.operands)
+    }
+
     fn lengths(&self) -> [usize; 3] {
         [self.counters.len(), self.values[0].len(), self.values[1].len()]
     }
@@ -188,7 +197,7 @@ pub(super) mod tests {
     use super::*;
 
     pub fn function(name: u64, body: u64) -> Definition {
-        Definition { name, body, is_shared: false }
+        Definition { name, body, operands: 0, is_shared: false }
     }
 
     /// A run of one file, in which each function has the same shape and this count.

@@ -22,8 +22,13 @@ const STEPS_OF_CHANGE: f64 = 16.0;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
     ThisProject,
-    /// An import, or a part of a frozen export. It may be any project's.
-    Unnamed,
+    /// A part of the export that the build names.
+    Export,
+    /// It may be any project's, unless it is known to have profiled the file that is being compiled. That decides
+    /// only whether it gives relatives, since `paa status` matches counts without the file's text.
+    Import {
+        has_file: bool,
+    },
     OtherProject,
 }
 
@@ -77,13 +82,17 @@ impl Pool<'_> {
         variant.body == function.body || (variant.body == UNKNOWN_BODY && self.owner != Owner::OtherProject)
     }
 
-    /// Whether it has surely counted this file, before an edit or as it is.
-    fn knows(&self, source: &SourceCode) -> bool {
+    fn has_most_of<'s>(&self, functions: impl Iterator<Item = &'s Definition> + Clone) -> bool {
         let has_body =
             |function: &&Definition| self.variants_of(function).any(|own| self.has_body_of(own, function));
+        2 * functions.clone().filter(has_body).count() > functions.count()
+    }
+
+    /// Whether it has surely counted this file, before an edit or as it is.
+    fn knows(&self, source: &SourceCode) -> bool {
         let has_code = |function| self.variants_of(function).any(|own| own.source.code == source.id.code);
         self.owner == Owner::ThisProject
-            || 2 * source.functions.iter().filter(has_body).count() > source.functions.len()
+            || self.has_most_of(source.functions.iter())
             || source.functions.iter().any(has_code)
     }
 
@@ -104,12 +113,15 @@ impl Pool<'_> {
         source: &'s SourceCode,
     ) -> impl Iterator<Item = (&'s Definition, Vec<(&BranchKey, &FunctionBranches)>)> {
         let (may_know_file, knows_file) = (self.may_know(source), self.knows(source));
+        // Any two programs in C++ may have most of their functions from the same headers.
+        let follows_edits = matches!(self.owner, Owner::ThisProject | Owner::Export)
+            || self.has_most_of(source.functions.iter().filter(|function| !function.is_shared));
         source.functions.iter().map(move |function| {
             let fits = |variant: &FunctionBranches| {
                 let is_in_file = variant.source.name == source.id.name;
                 let has_body = self.has_body_of(variant, function);
                 if knows_file {
-                    is_in_file || has_body || function.is_shared
+                    (is_in_file && follows_edits) || has_body || function.is_shared
                 } else {
                     is_in_file && has_body && !function.is_shared
                 }
@@ -128,8 +140,8 @@ impl Pool<'_> {
             let home = source.id.as_home_of(*function);
             let likeness = |variant: &FunctionBranches| {
                 let is_same_file = variant.source.path == home.path || variant.source.code == home.code;
-                let is_same_body = variant.body == function.body;
-                (is_same_file, is_telling(variant), is_same_body, variant.source.macros == home.macros)
+                let same_code = (variant.body == function.body, variant.is_fresh_for(function));
+                (is_same_file, is_telling(variant), same_code, variant.source.macros == home.macros)
             };
             for of_one_shape in variants.chunk_by(|a, b| a.0.shape == b.0.shape) {
                 let best = of_one_shape.iter().map(|own| likeness(own.1)).max();
@@ -152,6 +164,20 @@ impl Pool<'_> {
         };
         rename_targets(found, renamed);
     }
+}
+
+/// The sum of them all, but counts from before an edit give way to those from after it.
+fn freshest_of(all: &[Branches], source: &SourceCode) -> Branches {
+    let mut sum = Branches::default();
+    for function in &source.functions {
+        let variants = || all.iter().flat_map(|found| found.variants_of(function.name));
+        let fresh: Vec<_> = variants().filter(|own| own.1.is_fresh_for(function)).map(|own| own.0).collect();
+        for (key, variant) in variants().filter(|own| own.1.is_fresh_for(function) || !fresh.contains(&own.0))
+        {
+            sum.add(*key, variant);
+        }
+    }
+    sum
 }
 
 fn rename_targets(functions: &mut Branches, renamed: impl Fn(u64) -> u64) {
@@ -182,7 +208,7 @@ impl<'c> BranchPools<'c> {
 
     /// Other projects' counts only stand in until there are enough without them.
     pub fn matching(&self, source: &SourceCode) -> Matched {
-        let (mut functions, mut drawn_on, mut total) = (Branches::default(), Vec::new(), 0u64);
+        let (mut of_pools, mut drawn_on, mut total) = (Vec::new(), Vec::new(), 0u64);
         let mut needs_others = true;
         for (position, pool) in self.pools.iter().enumerate() {
             let is_other = pool.owner == Owner::OtherProject;
@@ -191,7 +217,7 @@ impl<'c> BranchPools<'c> {
             }
             let found = pool.matching(source);
             if !found.0.is_empty() {
-                functions.merge(&found);
+                of_pools.push(found);
                 drawn_on.push(position);
                 total = total.saturating_add(pool.total);
                 needs_others = is_other || total < ENOUGH_IN_ALL;
@@ -202,13 +228,14 @@ impl<'c> BranchPools<'c> {
         }
         let mut known = self.levels.borrow_mut();
         let levels = *known.entry(drawn_on).or_insert_with_key(|drawn_on| self.levels_in(drawn_on));
-        Matched { functions, levels, ..Matched::default() }
+        Matched { functions: freshest_of(&of_pools, source), levels, ..Matched::default() }
     }
 
     /// Those that may hold an earlier state of this project, with their positions.
     fn of_this_project(&self) -> impl Iterator<Item = (usize, &Pool<'c>)> {
         let pools = self.pools.iter().enumerate();
-        pools.filter(|(_, pool)| pool.owner != Owner::OtherProject && pool.total >= ENOUGH_IN_ALL)
+        let strangers = [Owner::OtherProject, Owner::Import { has_file: false }];
+        pools.filter(move |(_, pool)| !strangers.contains(&pool.owner) && pool.total >= ENOUGH_IN_ALL)
     }
 
     /// If not, no function has moved to the file from another. `stems` are those of its own functions.
@@ -297,6 +324,7 @@ mod tests {
     use crate::profile::SourceId;
 
     const MANY: u64 = 1_000_000;
+    const IMPORT: Owner = Owner::Import { has_file: false };
 
     fn matched(
         owner: Owner,
@@ -345,13 +373,13 @@ mod tests {
             run_of("/video/util.c", 0, &[(helper, 2 * MANY), (video, 0)]),
         ]);
         assert_eq!(given(Owner::ThisProject, &counts, "/audio/util.c", 0, &[helper, function(2, 9)]), [MANY]);
-        assert_eq!(given(Owner::Unnamed, &counts, "/far/util.c", 0, &[helper, video]), [2 * MANY]);
+        assert_eq!(given(IMPORT, &counts, "/far/util.c", 0, &[helper, video]), [2 * MANY]);
     }
 
     #[test]
     fn only_a_projects_own_counts_go_by_names_alone() {
         let counts = run_of("/a/util.c", 0, &[(function(1, 1), MANY)]);
-        for owner in [Owner::ThisProject, Owner::Unnamed, Owner::OtherProject] {
+        for owner in [Owner::ThisProject, Owner::Export, IMPORT, Owner::OtherProject] {
             assert_eq!(given(owner, &counts, "/b/util.c", 0, &[function(1, 1)]), [MANY]);
             let found = given(owner, &counts, "/b/util.c", 0, &[function(1, 2)]);
             assert_eq!(found.is_empty(), owner != Owner::ThisProject);
@@ -362,7 +390,14 @@ mod tests {
     fn an_edited_function_keeps_imported_counts_if_most_of_its_file_is_the_same() {
         let [first, second] = [function(1, 1), function(2, 2)];
         let counts = run_of("a.c", 0, &[(first, 0), (second, 0), (function(3, 3), MANY)]);
-        assert_eq!(given(Owner::Unnamed, &counts, "a.c", 0, &[first, second, function(3, 4)]), [MANY]);
+        assert_eq!(given(IMPORT, &counts, "a.c", 0, &[first, second, function(3, 4)]), [MANY]);
+    }
+
+    #[test]
+    fn shared_functions_do_not_make_another_programs_main_an_edit() {
+        let [first, second] = [1, 2].map(|name| Definition { is_shared: true, ..function(name, name) });
+        let counts = run_of("/a/main.cpp", 0, &[(first, 0), (second, 0), (function(3, 3), MANY)]);
+        assert!(given(IMPORT, &counts, "/b/main.cpp", 0, &[first, second, function(3, 4)]).is_empty());
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod matching;
 mod relatives;
 mod run;
 mod sketch;
+mod text;
 mod versions;
 
 pub use align::Mark;
@@ -24,6 +25,7 @@ pub use loops::{ENOUGH_WORK, Knowledge, LoopCounts, LoopName, Measured, Provenan
 pub use matching::{BranchPools, CountsUsed, Matched, Owner};
 pub use run::{Header, Run, Snapshot};
 pub use sketch::{Block, Edge, Site, SiteKind, Sketch};
+pub use text::{Sample, Text};
 pub use versions::{
     CarriedLoops, Change, Difference, History, Loops, Part, SourceLayout, Version, VersionId, Versions,
     Written,

@@ -7,8 +7,8 @@ use super::branches::{Histogram, OTHER_VALUE};
 use super::layout::*;
 use super::lengths::SampledRuns;
 use super::{
-    BranchKey, Counts, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, Sketch, SlotKey, TALLY_BITS, Tally,
-    Version,
+    BranchKey, Counts, Definition, ENOUGH_WORK, FunctionBranches, LoopCounts, Recent, Sketch, SlotKey,
+    TALLY_BITS, Tally, Version,
 };
 use crate::analysis::CALLS;
 use crate::format::{Damage, Document};
@@ -225,7 +225,10 @@ impl Run {
         }
         let versions = &mut gain.counts.versions.0;
         let work_seen = versions.values().map(Version::own_work).fold(0, u64::saturating_add);
-        versions.values_mut().for_each(|version| version.work_seen = work_seen);
+        for version in versions.values_mut() {
+            version.work_seen = work_seen;
+            version.has_branches &= version.is_profile();
+        }
         gain
     }
 }
@@ -359,7 +362,8 @@ impl Change<'_> {
             counts.branches.add(key, &branches);
         }
         if let Some(source) = &layout.version {
-            counts.versions.add(source.id, &source.version(&work, &tags));
+            let has_branches = !layout.branches.is_empty();
+            counts.versions.add(source.id, &Version { has_branches, ..source.version(&work, &tags) });
         }
     }
 
@@ -388,7 +392,8 @@ impl Change<'_> {
         let values = [0, 1].map(|kind| (0..own.sites[kind]).map(|_| histogram(kind)).collect());
         let CountedFunction { definition, link_name, .. } = own.function;
         let source = self.area.layout.source.as_home_of(definition);
-        FunctionBranches { source, body: definition.body, link_name, age: 0, counters, values, sketch: None }
+        let Definition { body, operands, .. } = definition;
+        FunctionBranches { source, body, operands, link_name, age: 0, counters, values, sketch: None }
     }
 
     fn add_tallies(&self, function: FunctionId, tallies: Tallies, counts: &mut Counts) {

@@ -1,12 +1,14 @@
 //! Which text of each source file was profiled, and where its work was. That tells what an edit has outdated.
 //!
-//! Functions are compared as clang made them, before any optimisation, so other flags change nothing.
+//! Functions are compared as clang made them, before any optimisation. A few flags change even that, so a file whose
+//! text and headers are the same has not changed, whatever its code.
 
 use super::align::{Mark, align_lists};
-use super::{Definition, ENOUGH_WORK};
+use super::{Definition, ENOUGH_WORK, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 /// Runs with less work, such as one that prints its help, are no profile.
 const LEAST_WORK_SEEN: u64 = ENOUGH_WORK / 10;
@@ -40,7 +42,6 @@ pub struct VersionId {
 pub struct Part {
     pub name: u32,
     pub body: u32,
-    /// Tells `a < b` from `b < a`, which have one body. Zero if release 0.6 counted it.
     pub operands: u32,
 }
 
@@ -55,6 +56,8 @@ pub struct Loops {
 /// A source file as it is now.
 pub struct Written {
     pub id: VersionId,
+    /// Read only if the build has probes, or its code is not what was profiled.
+    pub text: LazyLock<Text, Box<dyn FnOnce() -> Text + Send>>,
     pub functions: Vec<(Part, Loops)>,
     /// The names that tell it from other files: not `main`, nor the inline functions and templates of headers.
     pub own_names: FxHashSet<u32>,
@@ -66,6 +69,9 @@ pub struct Version {
     pub age: u8,
     /// The instructions of the whole project, in the runs that held this version.
     pub work_seen: u64,
+    /// Whether one of them did real work and counted branches.
+    pub has_branches: bool,
+    pub text: Text,
     /// The instructions of each function that ran, under its own part and then those that were inlined into it.
     pub work: BTreeMap<Vec<Part>, u64>,
     /// Of the functions whose loops ran.
@@ -79,6 +85,7 @@ pub struct Versions(pub BTreeMap<VersionId, Version>);
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SourceLayout {
     pub id: VersionId,
+    pub text: Text,
     /// Of each function whose work it counts, by `Definition::name` for branches and by `FunctionId` for loops.
     pub parts: BTreeMap<u64, Vec<Part>>,
     pub loops: Vec<(Part, Loops)>,
@@ -113,12 +120,27 @@ pub struct CarriedLoops {
 }
 
 impl Part {
-    pub fn new(definition: Definition, operands: u32) -> Self {
-        Part { name: definition.name as u32, body: definition.body as u32, operands }
+    pub fn new(Definition { name, body, operands, .. }: Definition) -> Self {
+        Part { name: name as u32, body: body as u32, operands }
     }
 
     fn has_code_of(self, now: Part) -> bool {
         self.body == now.body && [0, now.operands].contains(&self.operands)
+    }
+}
+
+impl Written {
+    /// Tells whether a function has changed since it was profiled. One that only has a new name has not.
+    fn test_of_change(&self) -> impl Fn(&Part) -> bool {
+        let by_name: FxHashMap<u32, Part> = self.functions.iter().map(|own| (own.0.name, own.0)).collect();
+        let mut by_body = FxHashMap::<u32, Vec<Part>>::default();
+        self.functions.iter().for_each(|own| by_body.entry(own.0.body).or_default().push(own.0));
+        move |part| match by_name.get(&part.name) {
+            Some(&now) => !part.has_code_of(now),
+            None => {
+                !by_body.get(&part.body).is_some_and(|alike| alike.iter().any(|&now| part.has_code_of(now)))
+            }
+        }
     }
 }
 
@@ -127,7 +149,7 @@ impl SourceLayout {
     pub(super) fn version(&self, work: &[(u64, u64)], tags: &FxHashSet<u64>) -> Version {
         let has_run = |loops: &Loops| loops.tagged.iter().any(|own| tags.contains(&own.0));
         let loops = self.loops.iter().filter(|own| has_run(&own.1)).cloned().collect();
-        let mut version = Version { loops, ..Version::default() };
+        let mut version = Version { loops, text: self.text.clone(), ..Version::default() };
         for (key, work) in work {
             self.parts.get(key).into_iter().for_each(|parts| version.add_work(parts, *work));
         }
@@ -159,8 +181,16 @@ impl Version {
         self.own_work() as f64 / self.work_seen.max(1) as f64
     }
 
-    fn is_profile(&self) -> bool {
+    pub(super) fn is_profile(&self) -> bool {
         self.work_seen >= LEAST_WORK_SEEN
+    }
+
+    fn has_a_name_of(&self, file: &Written) -> bool {
+        self.work.keys().flatten().any(|part| file.own_names.contains(&part.name))
+    }
+
+    fn is_mostly_unchanged(&self, has_changed: impl Fn(&Part) -> bool) -> bool {
+        2 * self.work.keys().filter(|parts| !parts.iter().any(&has_changed)).count() > self.work.len()
     }
 }
 
@@ -171,6 +201,19 @@ impl Versions {
         own.work_seen = own.work_seen.saturating_add(more.work_seen);
         more.work.iter().for_each(|(parts, &work)| own.add_work(parts, work));
         own.loops.extend(more.loops.clone());
+        own.has_branches |= more.has_branches;
+        own.text.merge(&more.text);
+    }
+
+    /// Whether they hold this file, as it is or before an edit. Other projects have its path and its names too.
+    pub fn has_file(&self, file: &Written) -> bool {
+        let has_changed = file.test_of_change();
+        self.0.iter().any(|(id, own)| {
+            let has_name = own.has_a_name_of(file);
+            id.code == file.id.code
+                || (has_name && own.is_mostly_unchanged(&has_changed))
+                || ((has_name || id.place == file.id.place) && file.text.resembles(&own.text))
+        })
     }
 
     pub fn merge(&mut self, other: &Versions) {
@@ -204,9 +247,9 @@ impl<'v> History<'v> {
         History(all.into_iter().flat_map(|versions| &versions.0).filter(|own| own.1.is_profile()).collect())
     }
 
-    /// Whether a file with these names and bodies was profiled.
-    pub fn has_bodies(&self, code: u64) -> bool {
-        self.0.iter().any(|own| own.0.code == code)
+    /// Whether the branches of a file with these names and bodies were counted.
+    pub fn has_branches_of(&self, code: u64) -> bool {
+        self.0.iter().any(|own| own.0.code == code && own.1.has_branches)
     }
 
     /// The profile of this very code, if there is one.
@@ -215,7 +258,7 @@ impl<'v> History<'v> {
         self.0.iter().filter(|own| is_same(own.0)).map(|own| own.1).max_by_key(|own| own.work_seen)
     }
 
-    /// `None` if the file was profiled as it is, or never.
+    /// `None` if this very code was profiled, or the file never was.
     pub fn difference(&self, file: &Written) -> Option<Difference<'v>> {
         self.difference_in(file, |folder| folder == file.id.folder)
     }
@@ -226,39 +269,26 @@ impl<'v> History<'v> {
     }
 
     fn difference_in(&self, file: &Written, is_its_folder: impl Fn(u64) -> bool) -> Option<Difference<'v>> {
-        // The same text under other macros is another program, which may never have run.
-        let is_other_build = |id: &VersionId| id.text == file.id.text && id.macros != file.id.macros;
         if self.of_code(file.id).is_some() {
             return None;
         }
-        let by_name: FxHashMap<u32, Part> = file.functions.iter().map(|own| (own.0.name, own.0)).collect();
-        let mut by_body = FxHashMap::<u32, Vec<Part>>::default();
-        file.functions.iter().for_each(|own| by_body.entry(own.0.body).or_default().push(own.0));
-        // A function that only has a new name has not changed.
-        let has_changed = |part: &Part| match by_name.get(&part.name) {
-            Some(&now) => !part.has_code_of(now),
-            None => {
-                !by_body.get(&part.body).is_some_and(|alike| alike.iter().any(|&now| part.has_code_of(now)))
-            }
-        };
-        let has_moved_here = |version: &Version| {
-            let unchanged = version.work.keys().filter(|parts| !parts.iter().any(has_changed));
-            2 * unchanged.count() > version.work.len()
+        let same_source = self.0.iter().filter(|own| file.text.is_within(&own.1.text));
+        if let Some((_, earlier)) = same_source.min_by_key(|own| (own.0.macros != file.id.macros, own.1.age))
+        {
+            return Some(Difference { earlier, changes: Vec::new() });
+        }
+        let has_changed = &file.test_of_change();
+        let is_this_file = |(id, own): &(&VersionId, &Version)| {
+            (id.text != 0 && id.text == file.id.text) || own.has_a_name_of(file)
         };
         // Another folder may be another checkout, or another program with a `main.c`.
-        let is_this_file = |(id, own): &(&VersionId, &Version)| {
-            let has_text = id.text != 0 && id.text == file.id.text;
-            has_text || own.work.keys().flatten().any(|part| file.own_names.contains(&part.name))
-        };
-        let in_place = self.0.iter().filter(|own| own.0.place == file.id.place);
-        let in_place = in_place.filter(|own| is_its_folder(own.0.folder) || is_this_file(own));
-        let moved = self.0.iter().filter(|own| is_this_file(own) && has_moved_here(own.1));
-        let (id, earlier) = in_place
+        let in_place = self.0.iter().filter(|own| own.0.place == file.id.place).filter(|own| {
+            is_its_folder(own.0.folder) || is_this_file(own) || file.text.resembles(&own.1.text)
+        });
+        let moved = self.0.iter().filter(|own| is_this_file(own) && own.1.is_mostly_unchanged(has_changed));
+        let (_, earlier) = in_place
             .min_by_key(|own| (own.0.macros != file.id.macros, !is_this_file(own), own.1.age))
             .or_else(|| moved.max_by_key(|own| own.1.work.len()))?;
-        if is_other_build(id) {
-            return None;
-        }
         let change = |(parts, &work): (&'v Vec<Part>, &u64)| Change {
             share: work as f64 / earlier.work_seen as f64,
             parts,
@@ -324,7 +354,12 @@ mod tests {
             functions.iter().map(|&(name, body)| (Part { name, body, operands: 1 }, Loops::default()));
         let id = VersionId { place, folder: 0, macros, code, operands: 1, text: code };
         let own_names = functions.clone().map(|own| own.0.name).collect();
-        Written { id, functions: functions.collect(), own_names }
+        Written {
+            id,
+            text: LazyLock::new(Box::new(Text::default)),
+            functions: functions.collect(),
+            own_names,
+        }
     }
 
     fn after(runs: &[(&Written, u64)]) -> Versions {

@@ -119,16 +119,29 @@ impl Feedback {
         History::of(self.shared_code().iter().map(|own| &own.1).chain([&self.own().versions]))
     }
 
-    /// Enough of it for this file. The imports are not read if the project has profiled that.
-    pub fn history_for(&self, file: VersionId) -> History<'_> {
+    /// The imports are not read if the project has profiled the file. Those of other projects are left out.
+    pub fn history_for(&self, file: &Written) -> History<'_> {
         let own = History::of([&self.own().versions]);
-        if own.of_code(file).is_some() { own } else { self.history() }
+        if own.of_code(file.id).is_some() {
+            return own;
+        }
+        let shared = self.shared_code().iter().map(|own| &own.1);
+        let ours = shared.filter(|versions| self.is_frozen() || versions.has_file(file));
+        History::of(ours.chain([&self.own().versions]))
     }
 
     pub fn branches(&self) -> BranchPools<'_> {
+        self.branches_for(|_| false)
+    }
+
+    /// Only an import that `has_file` can give a file relatives.
+    pub fn branches_for(&self, has_file: impl Fn(&Versions) -> bool) -> BranchPools<'_> {
         let mut pools = BranchPools::default();
         pools.add(Owner::ThisProject, &self.own().branches);
-        self.shared_code().iter().for_each(|own| pools.add(Owner::Unnamed, &own.0));
+        for (branches, versions) in self.shared_code() {
+            let import = || Owner::Import { has_file: has_file(versions) };
+            pools.add(if self.is_frozen() { Owner::Export } else { import() }, branches);
+        }
         if pools.lacks_own() {
             self.others().iter().for_each(|counts| pools.add(Owner::OtherProject, &counts.branches));
         }

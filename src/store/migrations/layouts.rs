@@ -10,21 +10,22 @@ use crate::profile::{Definition, LoopName, SourceId, UNKNOWN_BODY};
 type Function = (FunctionId, FunctionId, Vec<Loop>, Vec<Tallies>);
 /// Up to version 3, a loop's name also had the hash under which releases up to 0.3 counted.
 type Loop = (([FunctionId; 2], u8, Option<u64>), u32, Option<Entries>, Option<Striped>, Option<Striped>);
-/// Of version 2: the function's name and shape, its first word, its counters and its sites.
-type Branches = ((u64, u64), Word, u32, [u32; 2]);
+/// The function, its first word, its counters and its sites.
+type Branches<Function> = (Function, Word, u32, [u32; 2]);
+/// Of version 3: the name, the body and whether it is shared; then the shape and the link name.
+type Counted = ((u64, u64, bool), u64, u64);
 
 impl Layout {
     pub(crate) fn from_version(version: u32, payload: &[u8]) -> Result<Self, Damage> {
-        let (start, source, branches) = match version {
+        let (start, source, counted) = match version {
             1 => (Encoding::Positional.decode(payload)?, SourceId::default(), Vec::new()),
             2 => {
-                let (start, (name, path), old): (_, _, Vec<Branches>) =
+                let (start, (name, path), old): (_, _, Vec<Branches<(u64, u64)>>) =
                     Encoding::Positional.decode(payload)?;
-                (
-                    start,
-                    SourceId { name, path, ..SourceId::default() },
-                    old.into_iter().map(branches).collect(),
-                )
+                let each = old.into_iter().map(|((name, shape), first, counters, sites)| {
+                    (((name, UNKNOWN_BODY, false), shape, name), first, counters, sites)
+                });
+                (start, SourceId { name, path, ..SourceId::default() }, each.collect())
             }
             _ => Encoding::Positional.decode(payload)?,
         };
@@ -34,7 +35,7 @@ impl Layout {
             module,
             functions: functions.into_iter().map(function).collect(),
             source,
-            branches,
+            branches: counted.into_iter().map(branches).collect(),
             sketches: Vec::new(),
             version: None,
         })
@@ -48,7 +49,8 @@ fn function((id, _, loops, tallies): Function) -> FunctionLayout {
     FunctionLayout { id, loops: loops.collect(), tallies }
 }
 
-fn branches(((name, shape), first, counters, sites): Branches) -> BranchLayout {
-    let definition = Definition { name, body: UNKNOWN_BODY, is_shared: false };
-    BranchLayout { function: CountedFunction { definition, shape, link_name: name }, first, counters, sites }
+fn branches((function, first, counters, sites): Branches<Counted>) -> BranchLayout {
+    let ((name, body, is_shared), shape, link_name) = function;
+    let definition = Definition { name, body, operands: 0, is_shared };
+    BranchLayout { function: CountedFunction { definition, shape, link_name }, first, counters, sites }
 }

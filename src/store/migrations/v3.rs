@@ -15,6 +15,7 @@ pub fn branches(old: Functions) -> Branches {
         let counts = FunctionBranches {
             source,
             body: UNKNOWN_BODY,
+            operands: 0,
             link_name: name,
             age: 0,
             counters,

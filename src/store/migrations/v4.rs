@@ -15,7 +15,16 @@ pub fn branches(old: Functions) -> Branches {
     let each =
         old.into_iter().map(|([name, shape, variant], (file, body, link_name, age, counters, values))| {
             let source = SourceId { name: file[0], path: file[1], macros: file[2], code: file[3] };
-            let counts = FunctionBranches { source, body, link_name, age, counters, values, sketch: None };
+            let counts = FunctionBranches {
+                source,
+                body,
+                operands: 0,
+                link_name,
+                age,
+                counters,
+                values,
+                sketch: None,
+            };
             (BranchKey { name, shape, variant }, counts)
         });
     Branches(each.collect())
@@ -28,7 +37,11 @@ pub fn versions(branches: &Branches) -> Versions {
     for (key, function) in branches.0.iter().filter(|own| in_one_file(own.1)) {
         let id =
             VersionId { macros: function.source.macros, code: function.source.code, ..VersionId::default() };
-        let version = versions.0.entry(id).or_insert_with(|| Version { work_seen, ..Version::default() });
+        let version = versions.0.entry(id).or_insert_with(|| Version {
+            work_seen,
+            has_branches: true,
+            ..Version::default()
+        });
         let part = Part { name: key.name as u32, body: function.body as u32, operands: 0 };
         version.add_work(&[part], function.counters.iter().copied().fold(0, u64::saturating_add));
     }
