@@ -7,11 +7,6 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::process::Output;
 
-/// LLVM may move a read of a variable or a reference above its test, and then happen to move it back. These options
-/// stop the second move, and so show whether the fault was in the code before our pass saw it.
-const NO_SINKING: &str =
-    "-fno-lto -mllvm -disable-cgp -mllvm -disable-machine-sink -mllvm -x86-cmov-converter=false";
-
 pub enum Verdict {
     Same(Runs),
     /// What `paa-cc`'s build did that clang's did not.
@@ -26,7 +21,7 @@ pub struct Runs {
     /// Clang's own build disagreed with the twin. LLVM too reads through a reference after its
     /// object is freed, and reorders stores by their types.
     pub wrong_with_clang: usize,
-    /// Only ours was wrong, but in a kernel that clang gets wrong too: on another layout, or without `NO_SINKING`'s luck.
+    /// Only ours was wrong, but in a kernel that clang gets wrong too on another layout.
     pub latent_with_clang: usize,
     pub lost_tail_calls: usize,
     /// These ran both on this processor and on an old one.
@@ -69,22 +64,19 @@ pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> 
     let run = |first: &str, runner: &str| {
         sandbox.sh(&format!("ulimit -c 0 -t 20; {first}; exec {runner} ./program")).attempt()
     };
-    let build_and_run = |compiler: &str, options: &str| {
-        run(&format!("{compiler} {flag} {} {options}", program.arguments()), runner)
-    };
+    let build_and_run = |compiler: &str| run(&format!("{compiler} {flag} {}", program.arguments()), runner);
     // An empty store keeps the counts of one program from deciding anything for the next.
     let mut ours = String::from("rm -rf store; mkdir store; ");
     if let Some(settings) = &program.profiling {
         let build = format!("{settings} {} {flag} {}", under_test("paa-cc"), program.arguments());
         ours += &format!("{build}; {runner} ./program >/dev/null; ");
     }
-    let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")), "");
+    let found = build_and_run(&format!("{ours}{} {}", program.settings, under_test("paa-cc")));
     let has_clones = sandbox.sh("grep -q paa.has_avx2 program").attempt().status.success();
     let on_old_processor = has_clones.then(|| run(":", ON_OLD_X86));
-    let clangs = LazyCell::new(|| build_and_run("$CLANG", ""));
-    let without_sinking = || build_and_run("$CLANG", NO_SINKING);
-    match (judge(program, &found, &clangs, without_sinking), on_old_processor) {
-        (Verdict::Same(runs), Some(old)) => match judge(program, &old, &clangs, without_sinking) {
+    let clangs = LazyCell::new(|| build_and_run("$CLANG"));
+    match (judge(program, &found, &clangs), on_old_processor) {
+        (Verdict::Same(runs), Some(old)) => match judge(program, &old, &clangs) {
             Verdict::Same(_) => Verdict::Same(Runs { programs_with_clones: 1, ..runs }),
             Verdict::Differs(how) => Verdict::Differs(format!("on a processor without SSE4, {how}")),
             invalid => invalid,
@@ -93,12 +85,7 @@ pub fn compare(sandbox: &Sandbox, program: &Program, (flag, runner): Target) -> 
     }
 }
 
-fn judge(
-    program: &Program,
-    found: &Output,
-    expected: &impl Deref<Target = Output>,
-    without_sinking: impl Fn() -> Output,
-) -> Verdict {
+fn judge(program: &Program, found: &Output, expected: &impl Deref<Target = Output>) -> Verdict {
     // A clean run in which every kernel agrees with its twin needs no second opinion, which halves the cost.
     if found.status.success()
         && found.stderr.is_empty()
@@ -114,13 +101,7 @@ fn judge(
     if (found.status, &found.stderr) != (expected.status, &expected.stderr) {
         return Verdict::Differs(ending(found));
     }
-    match compare_lines(program, expected, found, &[]) {
-        Verdict::Differs(_) => {
-            let faulty = [&**expected, &without_sinking()].map(miscompiled_kernels).concat();
-            compare_lines(program, expected, found, &faulty)
-        }
-        verdict => verdict,
-    }
+    compare_lines(program, expected, found, &miscompiled_kernels(expected))
 }
 
 fn miscompiled_kernels(output: &Output) -> Vec<String> {

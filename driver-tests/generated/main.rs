@@ -62,11 +62,11 @@ fn on_aarch64_they_do_too() {
     assert!(compare_all((FOR_ARM, ON_ARM), seeds(100..110)).passed > 0);
 }
 
-/// LLVM takes a read out of its branch in these, and only clang's luck puts it back. Counting branches must not end that.
+/// LLVM takes a read out of its branch in these, and only clang's luck puts it back. No guard, probe or counter may end that.
 #[test]
-fn a_read_that_llvm_made_early_stays_behind_its_test_when_branches_are_counted() {
+fn a_read_that_llvm_made_early_stays_behind_its_test() {
     let sandbox = sandbox_with_harness(("", ""));
-    for seed in [354, 574, 694] {
+    for seed in [38, 161, 354, 574, 694, 2612, 3073, 3616, 3674, 4274, 4877] {
         let verdict = compare(&sandbox, &Program::generate(seed), ("", ""));
         assert!(
             matches!(verdict, Verdict::Same(Runs { latent_with_clang: 0, compared: 1.., .. })),
@@ -83,7 +83,10 @@ fn compare_all(target: Target, seeds: Range<u64>) -> Guards {
         match compare(&sandbox, &program, target) {
             Verdict::Same(own) => {
                 if own.latent_with_clang > 0 {
-                    println!("seed {seed} with {}: a fault of LLVM's own shows", program.settings);
+                    println!(
+                        "seed {seed} with {}: a kernel that clang gets wrong is wrong on another layout",
+                        program.settings
+                    );
                 }
                 runs.add(own);
                 guards.add(&sandbox);

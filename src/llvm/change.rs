@@ -5,7 +5,7 @@ use super::host::{self, Block, Host};
 use super::probes::{FunctionProbes, Probes};
 use super::snapshot::Snapshot;
 use super::study::Study;
-use super::{fault, frames, reentry, tags, version};
+use super::{early, fault, frames, reentry, tags, version};
 use crate::analysis::{MAX_DEPTH, Region, Site};
 use crate::ir::Function;
 use crate::plan::{Plan, Recursion, SitePlan};
@@ -39,6 +39,7 @@ pub fn carry_out(
     }
     if speculates || has_probes {
         host.transact(function, || {
+            early::note(host, function, study.pointers.is_empty());
             plan.counted_calls.map(|name| own.count_calls(name)).transpose()?;
             let change = Change::open_entrances(study, plan)?;
             let mut additions = change.survey(&mut own)?;
@@ -49,6 +50,7 @@ pub fn carry_out(
             }
             // Last, so that the copies are counted too.
             outlined.iter().chain([&function]).try_for_each(|&part| own.count_loops(part))?;
+            outlined.iter().copied().chain([function]).for_each(early::restore);
             outlined.iter().copied().try_for_each(host::verify)?;
             fault::in_function(function)
         })

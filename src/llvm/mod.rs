@@ -8,6 +8,7 @@ mod branches;
 mod callers;
 mod change;
 mod conditions;
+mod early;
 mod edits;
 mod emit;
 mod estimates;

@@ -12,10 +12,10 @@
 //! if (has_avx2) scale.loop.avx2(...); else for (...) ...
 //! ```
 
-use super::frames;
 use super::host::{self, Block, Function, Host};
 use super::shim::{self, CloneShape};
 use super::snapshot::Snapshot;
+use super::{early, frames};
 use crate::plan::processor::{LoopPrice, Part, Prices};
 use crate::plan::usage::{Clonable, Usage};
 use crate::plan::{Instructions, Recursion};
@@ -214,6 +214,11 @@ impl<'h> Clones<'h> {
     fn make(&mut self, function: Function, header: Option<Block>, shape: &CloneShape) -> Result<()> {
         let (host, mut made) = (self.host, None);
         host.transact(function, || {
+            // A whole function's old body stays as it is.
+            if header.is_some() {
+                early::note(host, function, true);
+                early::restore(function);
+            }
             let header = header.map_or(null_mut(), |own| own.as_mut_ptr());
             // SAFETY: a live function, and a block of it or null.
             made = unsafe {

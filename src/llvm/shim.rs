@@ -165,7 +165,10 @@ unsafe extern "C" {
     pub fn paa_strip_locations(module: Module) -> bool;
     pub fn paa_add_constructor(module: Module, name: *const c_char, priority: c_int) -> Value;
 
-    pub fn paa_may_be_skipped(load: Value) -> bool;
+    pub fn paa_may_be_skipped(host: HostRef, load: Value) -> bool;
+    pub fn paa_note_early_reads(host: HostRef, function: Value, spares_vector_loops: bool);
+    pub fn paa_restore_early_reads(function: Value);
+
     pub fn paa_add_barrier(point: Value) -> Value;
     pub fn paa_withdraw_facts(region: *const Block, size: usize, has_branches: bool);
 

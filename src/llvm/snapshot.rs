@@ -439,7 +439,7 @@ impl AliasFacts for Snapshot<'_> {
     fn may_be_skipped(&self, access: ValueId) -> bool {
         // SAFETY: a live load.
         self.function.values[access].effect.is_load()
-            && unsafe { shim::paa_may_be_skipped(self.values[access]) }
+            && unsafe { shim::paa_may_be_skipped(self.host.raw, self.values[access]) }
     }
 
     fn memory_dependences(&self, instruction: ValueId) -> Vec<ValueId> {

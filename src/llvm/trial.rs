@@ -4,7 +4,7 @@ use super::change::{clean_up, in_order_of_change};
 use super::emit::{Entrance, Writer};
 use super::host::{self, Host, guarded};
 use super::snapshot::Snapshot;
-use super::{reentry, seal, shim, tags, version};
+use super::{early, reentry, seal, shim, tags, version};
 use crate::analysis::{MAX_LOOPS, Region, Site, Version};
 use crate::ir::{EntityRef, LoopId};
 use crate::plan::{Costs, Instructions, LoopCost, Processor, Trial};
@@ -79,6 +79,7 @@ impl Bench<'_> {
             sites.iter().filter_map(|site| mark_run(&snapshot, site)).collect();
         if with_guards {
             self.host.transact(scratch, || {
+                early::note(self.host, scratch, true);
                 let (writer, sites) =
                     (Writer::new(self.host), in_order_of_change(function, sites.to_vec(), |site| site));
                 let entrances: Vec<Entrance> =
@@ -91,6 +92,7 @@ impl Bench<'_> {
                 // The marks stay with the copies.
                 loops.iter().for_each(|&id| tags::mark(&snapshot, id, None));
                 run_marks.iter().for_each(|mark| mark.erase_from_basic_block());
+                early::restore(scratch);
                 Ok(())
             })?;
             clean_up(self.host, &snapshot, scratch);

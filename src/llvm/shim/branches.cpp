@@ -191,18 +191,6 @@ void add(IRBuilder<> &builder, Value *address, Value *amount, MDNode *type) {
   builder.CreateStore(builder.CreateAdd(old, amount), address)->setMetadata(LLVMContext::MD_tbaa, type);
 }
 
-// LLVM may read an arm of a `select` through a reference that dangles, and is saved only by sinking that read
-// behind the condition again. It cannot sink one past a store, so the counter goes as early as it can.
-void hoistToCondition(InstrProfIncrementInst *counter) {
-  auto *step = dyn_cast<ZExtInst>(counter->getStep());
-  if (!step) return;
-  BasicBlock *block = counter->getParent();
-  auto *condition = dyn_cast<Instruction>(step->getOperand(0));
-  auto point = condition && condition->getParent() == block ? *condition->getInsertionPointAfterDef() : block->getFirstInsertionPt();
-  if (&*point != step) step->moveBefore(*block, point);
-  counter->moveAfter(step);
-}
-
 void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counters, Constant *words, MDNode *type) {
   DominatorTree dominators(function);
   LoopInfo loops(dominators);
@@ -232,7 +220,6 @@ void lowerCounters(Function &function, ArrayRef<InstrProfIncrementInst *> counte
       }
       address = variable;
     }
-    hoistToCondition(counter);
     builder.SetInsertPoint(counter);
     add(builder, address, counter->getStep(), type);
   }

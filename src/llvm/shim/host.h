@@ -51,6 +51,14 @@ inline bool canFuse(const llvm::Function &function) {
 // LLVM folds `a * b + c` as if it were fused, whatever the processor does. This spells out what the processor does.
 void settleFusion(llvm::CallInst *call);
 
+// Constants and small variables in the frame are never freed or protected while the function runs.
+bool isAlwaysReadable(llvm::Value *pointer, const llvm::DataLayout &layout);
+
+// Puts each read that LLVM has made early back behind its test.
+void restoreEarlyReads(llvm::Function &function);
+// The same for those that `paa_note_early_reads` found. The new blocks are added to `blocks`.
+void restoreNotedReads(llvm::SmallVectorImpl<llvm::BasicBlock *> &blocks);
+
 // Makes LLVM forget how many bytes it may read through the function's references.
 void withdrawExtents(llvm::Function &function);
 

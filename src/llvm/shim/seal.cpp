@@ -1,8 +1,6 @@
 // Takes from a copy of a loop every fact that its guard did not prove. `../seal.rs` says why.
 #include "processor.h"
 
-#include <llvm/Analysis/Loads.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
@@ -12,52 +10,6 @@
 using namespace llvm;
 
 namespace {
-
-constexpr uint64_t PAGE_BYTES = 4096;
-constexpr size_t MAX_ARM_INSTRUCTIONS = 6;
-
-// Constants and small variables in the frame are never freed or protected while the function runs.
-bool isAlwaysReadable(Value *pointer, const DataLayout &layout) {
-  Value *object = getUnderlyingObject(pointer);
-  if (auto *global = dyn_cast<GlobalVariable>(object)) return global->isConstant();
-  bool mayBeNull, mayBeFreed;
-  return isa<Constant>(object) || (isa<AllocaInst>(object) && object->getPointerDereferenceableBytes(layout, mayBeNull, mayBeFreed) < PAGE_BYTES);
-}
-
-// The instructions from a load that LLVM may have taken out of a branch up to the `select` that stands for the
-// branch. Empty for any other load. Code generation often brings the branch back, so the load may never run.
-SmallVector<Instruction *> armOfSelect(LoadInst *load) {
-  const DataLayout &layout = load->getModule()->getDataLayout();
-  // LLVM drops the type of a load that it moves.
-  if (!load->hasOneUse() || load->getMetadata(LLVMContext::MD_tbaa) || isAlwaysReadable(load->getPointerOperand(), layout)) return {};
-  SmallVector<Instruction *> arm{load};
-  for (bool isArm = false; !isArm;) {
-    if (!arm.back()->hasOneUse() || arm.size() > MAX_ARM_INSTRUCTIONS) return {};
-    Use &use = *arm.back()->use_begin();
-    auto *user = cast<Instruction>(use.getUser());
-    if (user->getParent() != load->getParent() || isa<PHINode>(user) || user->mayReadOrWriteMemory()) return {};
-    isArm = isa<SelectInst>(user) && use.getOperandNo() > 0 && !user->getOperand(0)->getType()->isVectorTy();
-    arm.push_back(user);
-  }
-  bool isOvertaken = any_of(make_range(load->getIterator(), arm.back()->getIterator()), std::mem_fn(&Instruction::mayWriteToMemory));
-  return !isOvertaken && isDereferenceablePointer(load->getPointerOperand(), load->getType(), layout) ? arm : SmallVector<Instruction *>();
-}
-
-// Makes the arm run only when the `select` chooses it.
-void restoreBranch(ArrayRef<Instruction *> arm, SmallVectorImpl<BasicBlock *> &blocks) {
-  Instruction *choice = arm.back(), *result = arm[arm.size() - 2];
-  BasicBlock *head = choice->getParent();
-  IRBuilder<> builder(choice);
-  Value *condition = builder.CreateFreeze(choice->getOperand(0));
-  choice->setOperand(0, condition);
-  Instruction *end = SplitBlockAndInsertIfThen(choice->getOperand(1) == result ? condition : builder.CreateNot(condition), choice, false);
-  for (Instruction *each : arm.drop_back()) each->moveBefore(*end->getParent(), end->getIterator());
-  PHINode *merged = IRBuilder<>(choice).CreatePHI(result->getType(), 2);
-  choice->replaceUsesOfWith(result, merged);
-  merged->addIncoming(result, end->getParent());
-  merged->addIncoming(PoisonValue::get(result->getType()), head);
-  blocks.append({end->getParent(), choice->getParent()});
-}
 
 Value *unknownZero(IRBuilder<> &builder) {
   auto *identity = InlineAsm::get(FunctionType::get(builder.getInt64Ty(), builder.getInt64Ty(), false), "", "=r,0", false);
@@ -130,18 +82,6 @@ void dropExtent(Instruction &instruction) {
     for (auto kind : EXTENTS) call->removeRetAttr(kind);
 }
 
-// Returns whether there were any. The new blocks are added to `blocks`.
-bool restoreBranches(SmallVectorImpl<BasicBlock *> &blocks) {
-  SmallVector<LoadInst *> loads;
-  for (BasicBlock *block : blocks)
-    for (Instruction &instruction : *block)
-      if (auto *load = dyn_cast<LoadInst>(&instruction)) loads.push_back(load);
-  size_t before = blocks.size();
-  for (LoadInst *load : loads)
-    if (auto arm = armOfSelect(load); !arm.empty()) restoreBranch(arm, blocks);
-  return blocks.size() > before;
-}
-
 bool readsMemory(ArrayRef<BasicBlock *> blocks) {
   return any_of(blocks, [](BasicBlock *block) { return any_of(*block, [](Instruction &own) { return isa<LoadInst>(own); }); });
 }
@@ -155,8 +95,7 @@ void dropClaims(Instruction &instruction) {
 
 void withdrawExtents(Function &function) {
   // Afterwards nothing would tell a read that LLVM has taken out of a branch from one that the program makes.
-  SmallVector<BasicBlock *> blocks(make_pointer_range(function));
-  restoreBranches(blocks);
+  restoreEarlyReads(function);
   for (auto kind : EXTENTS) {
     for (Argument &argument : function.args()) argument.removeAttr(kind);
     function.removeRetAttr(kind);
@@ -195,8 +134,6 @@ void settleFusion(CallInst *call) {
 
 extern "C" {
 
-bool paa_may_be_skipped(LoadInst *load) { return !armOfSelect(load).empty(); }
-
 Instruction *paa_add_barrier(Instruction *point) {
   IRBuilder<> builder(point);
   CallInst *barrier = builder.CreateCall(InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), "", "~{memory}", true));
@@ -207,7 +144,8 @@ Instruction *paa_add_barrier(Instruction *point) {
 // The first of the blocks is the only way into the others. Without `hasBranches`, every load there always runs.
 void paa_withdraw_facts(BasicBlock **region, size_t size, bool hasBranches) {
   SmallVector<BasicBlock *> blocks(region, region + size);
-  hasBranches |= restoreBranches(blocks);
+  restoreNotedReads(blocks);
+  hasBranches |= blocks.size() > size;
   for (BasicBlock *block : blocks) for_each(*block, dropClaims);
   for (BasicBlock *block : blocks)
     for (Instruction &instruction : make_early_inc_range(*block)) keepRounding(instruction);
