@@ -66,7 +66,7 @@ fn on_aarch64_they_do_too() {
 #[test]
 fn a_read_that_llvm_made_early_stays_behind_its_test() {
     let sandbox = sandbox_with_harness(("", ""));
-    for seed in [38, 161, 354, 574, 694, 2612, 3073, 3616, 3674, 4274, 4877] {
+    for seed in [38, 161, 354, 496, 574, 694, 2612, 3073, 3616, 3674, 4274, 4877] {
         let verdict = compare(&sandbox, &Program::generate(seed), ("", ""));
         assert!(
             matches!(verdict, Verdict::Same(Runs { latent_with_clang: 0, compared: 1.., .. })),

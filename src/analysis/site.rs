@@ -51,6 +51,7 @@ pub enum Obstacle {
     OverBudget,
     Unsettled,
     Rounding,
+    EarlyRead,
 }
 
 impl Obstacle {
@@ -80,6 +81,7 @@ impl Obstacle {
             Self::OverBudget => "its function has spent its budget of analysis".into(),
             Self::Unsettled => "too many of its values depend on one another to follow".into(),
             Self::Rounding => "a faster copy might round differently".into(),
+            Self::EarlyRead => "its function reads a variable ahead of the test that may protect it".into(),
         }
     }
 }

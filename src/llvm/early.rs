@@ -17,6 +17,13 @@ use super::host::{Function, Host};
 use super::shim;
 use inkwell::values::AsValueRef;
 
+/// Whether a test of some read cannot be made where the read now is, as when it needs a later read. Such a function is
+/// left alone.
+pub fn has_stranded_read(host: &Host, function: Function) -> bool {
+    // SAFETY: a live function, which LLVM's cached analyses still describe.
+    unsafe { shim::paa_has_stranded_read(host.raw, function.as_value_ref()) }
+}
+
 /// Comes before any change. A branch would cost a loop its vectors, so if nothing is to go into the bodies of loops,
 /// `spares_vector_loops` leaves those that LLVM may vectorise as clang has them. Their copies are not spared.
 pub fn note(host: &Host, function: Function, spares_vector_loops: bool) {

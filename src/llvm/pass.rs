@@ -11,7 +11,7 @@ use super::questions::Questions;
 use super::snapshot::Snapshot;
 use super::study::{Scope, Study};
 use super::trial::Bench;
-use super::{change, estimates, explain, extract, lto, processor, record, shim, tags};
+use super::{change, early, estimates, explain, extract, lto, processor, record, shim, tags};
 use crate::analysis::Obstacle;
 use crate::config::Mode;
 use crate::graph::{ALL_POINTERS, FEW_POINTERS, QueryKind};
@@ -168,9 +168,9 @@ impl<'h> Pass<'h> {
     }
 
     fn probing(&self, study: &Study) -> Probing {
-        // Even a counter may change how LLVM vectorises a loop.
-        let is_barred =
-            study.obstacle == Some(Obstacle::Rounding) || self.host.traits(study.snapshot.handle).no_probes();
+        // Even a counter may change how LLVM vectorises a loop, or where it reads.
+        let is_barred = matches!(study.obstacle, Some(Obstacle::Rounding | Obstacle::EarlyRead))
+            || self.host.traits(study.snapshot.handle).no_probes();
         match self.request.mode.records() && !is_barred {
             false => Probing::None,
             true if self.request.survey => Probing::All,
@@ -220,6 +220,8 @@ impl<'h> Pass<'h> {
         };
         let obstacle = if self.level > 0 && may_round_otherwise() {
             Some(Obstacle::Rounding)
+        } else if self.level > 0 && early::has_stranded_read(self.host, function) {
+            Some(Obstacle::EarlyRead)
         } else {
             traits.unusual_control().then_some(Obstacle::Barrier(Barrier::Unusual))
         };

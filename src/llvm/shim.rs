@@ -166,6 +166,7 @@ unsafe extern "C" {
     pub fn paa_add_constructor(module: Module, name: *const c_char, priority: c_int) -> Value;
 
     pub fn paa_may_be_skipped(host: HostRef, load: Value) -> bool;
+    pub fn paa_has_stranded_read(host: HostRef, function: Value) -> bool;
     pub fn paa_note_early_reads(host: HostRef, function: Value, spares_vector_loops: bool);
     pub fn paa_restore_early_reads(function: Value);
 

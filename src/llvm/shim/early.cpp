@@ -37,6 +37,11 @@ bool mayBeEarly(LoadInst *load) {
 
 bool isPure(Instruction *own) { return !isa<PHINode>(own) && !own->mayReadOrWriteMemory() && isSafeToSpeculativelyExecute(own); }
 
+BasicBlock *blockOf(Use &use) {
+  auto *phi = dyn_cast<PHINode>(use.getUser());
+  return phi ? phi->getIncomingBlock(use) : cast<Instruction>(use.getUser())->getParent();
+}
+
 // Finds the tests that every use of a load lies behind, and that can be made where the load is.
 class Search {
   LoadInst *load;
@@ -67,8 +72,7 @@ class Search {
   }
 
   void addBranches(Tests &tests, Use &use) const {
-    auto *phi = dyn_cast<PHINode>(use.getUser());
-    const DomTreeNode *node = dominators.getNode(phi ? phi->getIncomingBlock(use) : cast<Instruction>(use.getUser())->getParent());
+    const DomTreeNode *node = dominators.getNode(blockOf(use));
     for (unsigned seen = 0; node && seen < MAX_BLOCKS; seen++, node = node->getIDom()) {
       BasicBlock *block = node->getBlock();
       auto *branch = dyn_cast<BranchInst>(block->getTerminator());
@@ -112,10 +116,53 @@ class Search {
     return copies[own] = IRBuilder<>(load).Insert(copy);
   }
 
+  // The last block that all uses of the value lie behind. Null if it has none.
+  BasicBlock *lastBeforeUses(Instruction *value) {
+    BasicBlock *last = nullptr;
+    for (Use &use : value->uses()) {
+      if (++usesSeen > MAX_USES) return load->getParent();
+      BasicBlock *own = isPure(cast<Instruction>(use.getUser())) ? lastBeforeUses(cast<Instruction>(use.getUser())) : blockOf(use);
+      if (own && dominators.isReachableFromEntry(own)) last = last ? dominators.findNearestCommonDominator(last, own) : own;
+    }
+    return last;
+  }
+
+  // The blocks on the ways from the load to `target`. Empty if one of them writes.
+  SmallSetVector<BasicBlock *, 8> waysTo(BasicBlock *target) const {
+    auto writes = [](Instruction &own) { return own.mayWriteToMemory() && !isAssumeLikeIntrinsic(&own); };
+    SmallSetVector<BasicBlock *, 8> blocks(pred_begin(target), pred_end(target));
+    for (size_t index = 0; index < blocks.size(); index++) {
+      BasicBlock *block = blocks[index];
+      bool isFirst = block == load->getParent();
+      if (index == MAX_BLOCKS || std::any_of(isFirst ? load->getIterator() : block->begin(), block->end(), writes)) return {};
+      if (!isFirst) blocks.insert(pred_begin(block), pred_end(block));
+    }
+    return blocks;
+  }
+
+  bool isAmongTests(BasicBlock *block, BasicBlock *target) const {
+    auto *branch = dyn_cast<BranchInst>(block->getTerminator());
+    return branch && branch->isConditional() && canCompute(branch->getCondition()) &&
+           any_of(successors(block), [&](BasicBlock *next) { return dominators.dominates(BasicBlockEdge(block, next), target); });
+  }
+
  public:
   Search(LoadInst *load, const DominatorTree &dominators) : load(load), dominators(dominators) {}
 
   Tests tests() { return mayBeEarly(load) ? beforeEachUse(load) : Tests(); }
+
+  // Whether code generation may move the load behind a branch that `tests` leaves out. It moves none past a write or into a loop.
+  bool missesTest(const LoopInfo &loops) {
+    BasicBlock *last = lastBeforeUses(load);
+    for (const DomTreeNode *node = last ? dominators.getNode(last) : nullptr; node && node->getBlock() != load->getParent(); node = node->getIDom()) {
+      BasicBlock *target = node->getBlock();
+      if (loops.getLoopFor(target) != loops.getLoopFor(load->getParent())) continue;
+      auto ways = waysTo(target);
+      auto leadsAway = [&](BasicBlock *next) { return next != target && (next == load->getParent() || !ways.contains(next)); };
+      if (!ways.empty()) return any_of(ways, [&](BasicBlock *own) { return any_of(successors(own), leadsAway) && !isAmongTests(own, target); });
+    }
+    return false;
+  }
 
   // Whether all of them pass, worked out just above the load.
   Value *outcome(ArrayRef<Test> tests) const {
@@ -216,6 +263,14 @@ extern "C" {
 
 bool paa_may_be_skipped(Host *host, LoadInst *load) {
   return !Search(load, host->analyses.getResult<DominatorTreeAnalysis>(*load->getFunction())).tests().empty();
+}
+
+bool paa_has_stranded_read(Host *host, Function *function) {
+  return any_of(instructions(*function), [&](Instruction &own) {
+    auto *load = dyn_cast<LoadInst>(&own);
+    return load && mayBeEarly(load) &&
+           Search(load, host->analyses.getResult<DominatorTreeAnalysis>(*function)).missesTest(host->analyses.getResult<LoopAnalysis>(*function));
+  });
 }
 
 // Changes no block's edges, and moves no instruction.
