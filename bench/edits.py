@@ -1,7 +1,7 @@
 """Projects that are profiled in one release and built, a year or more later, in another.
 
-A profile is *fresh* if it is of the later release, and *stale* if it is of the earlier one. Both are frozen, as
-a team would commit them. Results are kept, as the corpus's are.
+A profile is *fresh* if it is of the later release, and *stale* if it is of the earlier one. Both are frozen, with
+the model that was retrained on them, as a team would commit them. Results are kept, as the corpus's are.
 """
 
 import json
@@ -11,7 +11,19 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from common import HERE, WORK, count_instructions, environment, fresh, geometric_mean, paa, run, say, table
+from common import (
+    HERE,
+    WORK,
+    count_instructions,
+    environment,
+    fresh,
+    geometric_mean,
+    paa,
+    run,
+    say,
+    table,
+    train,
+)
 from corpus import paa_version, remembered
 from corpus_builds import DRIVERS, MEASURING, PAA_CCS, PROFILING, Build, Project
 from corpus_programs import CORPUS, Crate, Program, PyPI
@@ -126,13 +138,14 @@ class Comparison:
         """The instructions of each over clang's, and the CPU time of compiling the stale one over the fresh one's."""
         say(f"{self.later.program.name}: {builds['stale'].folder}")
         seconds = dict(zip(builds, self.later.build(*builds.values()), strict=True))
-        found = {"compile time": seconds["stale"] / seconds["fresh"]}
-        for name, build in builds.items():
-            instructions, digest = count_instructions(*self.later.invocation(build, MEASURING))
-            if digest != self.digest:
-                sys.exit(f"{build.folder} printed another result than clang's build")
-            found[name] = instructions / self.plain
-        return found
+        found = {name: self.over_clangs(build) for name, build in builds.items()}
+        return {**found, "compile time": seconds["stale"] / seconds["fresh"]}
+
+    def over_clangs(self, build: Build) -> float:
+        instructions, digest = count_instructions(*self.later.invocation(build, MEASURING))
+        if digest != self.digest:
+            sys.exit(f"{build.folder} printed another result than clang's build")
+        return float(instructions / self.plain)
 
     @staticmethod
     def clangs_profile(project: Project) -> Path:
@@ -152,15 +165,19 @@ class Comparison:
         }
         return self.figures(builds)
 
+    def store(self, project: Project) -> Path:
+        return project.folder / self.paa_folder / "store"
+
     def export(self, project: Project) -> Path:
         folder = project.folder / self.paa_folder
         export = folder / "release.paa"
         if not export.exists():
-            settings = {**paa(fresh(folder / "store")), "PAA_PGO": "1"}
+            settings = {**paa(fresh(self.store(project))), "PAA_PGO": "1"}
             training = Build(folder / "training", PAA_CCS, settings)
             project.build(training)
             command, env = project.invocation(training, PROFILING)
             run(command, {**env, **settings}, project.folder)
+            train(self.store(project))
             run(["paa", "export", "--project", ".", export], settings, project.folder)
         return export
 
@@ -169,11 +186,16 @@ class Comparison:
         settings = {"PAA_PGO": "1", "PAA_FEEDBACK": str(self.export(self.profiled[name]))}
         return Build(folder / name, PAA_CCS, {**paa(fresh(folder / f"store-{name}"), "use"), **settings})
 
+    def share(self, name: str, build: Build) -> float:
+        status = json.loads(run(["paa", "status", "--json"], build.env, self.later.folder))
+        return float(status["project"][name])
+
     def with_paa_pgo(self) -> Figures:
-        builds = {name: self.frozen_build(name) for name in self.profiled}
-        found = self.figures(builds)
-        status = json.loads(run(["paa", "status", "--json"], builds["stale"].env, self.later.folder))
-        return {**found, "changed": status["project"]["stale_share"]}
+        def compute() -> Figures:
+            builds = {name: self.frozen_build(name) for name in self.profiled}
+            return {**self.figures(builds), "changed": self.share("stale_share", builds["stale"])}
+
+        return remembered(self.later.folder / f"{self.paa_folder}.json", compute)
 
     def refused_files(self) -> dict[str, int]:
         """How many sources `PAA_STRICT` refuses with each profile."""
@@ -194,7 +216,7 @@ def kept(figures: Figures) -> float:
 
 
 def benchmark(names: list[str]) -> None:
-    version = paa_version(with_training=False)
+    version = paa_version(with_training=True)
     rows, all_ours, all_theirs = [], [], []
     for releases in RELEASES:
         if names and releases.later.name not in names:
@@ -202,7 +224,7 @@ def benchmark(names: list[str]) -> None:
         comparison = Comparison(releases, version)
         folder = comparison.later.folder
         theirs = remembered(folder / "PGO.json", comparison.with_clangs_pgo)
-        ours = remembered(folder / f"paa-{version}.json", comparison.with_paa_pgo)
+        ours = comparison.with_paa_pgo()
         refused = remembered(folder / f"paa-{version}-strict.json", comparison.refused_files)
         all_ours.append(ours)
         all_theirs.append(theirs)

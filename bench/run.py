@@ -14,6 +14,7 @@ import corpus
 import corpus_jobs
 import corpus_steps
 import edits
+import edits_parts
 import generated_loops
 import packages
 import pillow
@@ -47,6 +48,7 @@ def main() -> None:
         "pillow-dispatch": lambda given: pillow_dispatch.benchmark(choices(given)),
         "other-job": lambda given: corpus_jobs.benchmark(given.program),
         "edits": lambda given: edits.benchmark(given.program),
+        "edits-parts": lambda given: edits_parts.benchmark(given.program),
         "cases": lambda given: cases.benchmark(given.rounds, not given.no_peers),
         "generated-loops": lambda given: generated_loops.benchmark(range(*given.seeds), given.jobs),
         "policies": lambda given: cases.policies(given.rounds),
@@ -77,7 +79,7 @@ def main() -> None:
             {*(program.name for program in [*CORPUS, *LIBRARIES]), *corpus_jobs.NAMES, *edits.NAMES}
         ),
         metavar="NAME",
-        help="only these programs of `corpus`, `corpus-dispatch`, `arrays`, `edits` or `other-job`: %(choices)s",
+        help="only these programs of `corpus`, `corpus-dispatch`, `arrays`, `edits`, `edits-parts` or `other-job`: %(choices)s",
     )
     parser.add_argument(
         "--skip", action="extend", nargs="+", default=[], choices=corpus.OPTIONAL, help="parts of `corpus`"

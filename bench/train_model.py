@@ -21,12 +21,13 @@ from packages import Package, build_and_test
 from training_packages import TAUGHT, UNOPTIMISED
 
 FOLDER = WORK / "training"
+MODEL = HERE.parent / "src/model/shipped.model"
 CONSTANTS = HERE / "constants.model"
 GENERATED_PROGRAMS, CALLED_PROGRAMS = 100, 40
 
 
-def profile_package(package: Package, flags: str, store: Path) -> None:
-    env = {**paa(store), "PAA_SURVEY": "1", "CFLAGS": flags, "CXXFLAGS": flags}
+def profile_package(package: Package, flags: str, setting: str, store: Path) -> None:
+    env = {**paa(store), setting: "1", "CFLAGS": flags, "CXXFLAGS": flags}
     build_and_test(package, store.with_name(f"build-{store.name}"), env)
     shutil.rmtree(store.with_name(f"build-{store.name}"))
 
@@ -61,12 +62,40 @@ def flags_of(package: Package) -> str:
 def stores_of(packages: list[Package]) -> list[Path]:
     builds = [(package.name, package, flags_of(package)) for package in packages]
     builds += [(f"{own.name}-O0", own, "-O0") for own in packages if own.name in UNOPTIMISED]
+    return profiled(builds, "PAA_SURVEY")
+
+
+def profiled(builds: list[tuple[str, Package, str]], setting: str) -> list[Path]:
     sources.apt_options()
     with ThreadPoolExecutor(2) as pool:
         started = [
-            pool.submit(store_of, name, partial(profile_package, own, flags)) for name, own, flags in builds
+            pool.submit(store_of, name, partial(profile_package, own, flags, setting))
+            for name, own, flags in builds
         ]
     return [store.result() for store in started]
+
+
+def train_sites(grid: Path, dry_run: bool) -> None:
+    command: list[str | Path] = ["paa-train", "ship", "--grid", grid]
+    command += ["--generated", store_of("generated", profile_generated), "--projects", *stores_of(TAUGHT)]
+    if not dry_run:
+        command += ["--left-out", *stores_of(LEFT_OUT), "--constants", CONSTANTS]
+        command += ["--model", MODEL]
+        command += ["--reference", HERE.parent / "src/bin/paa-train/reference.examples"]
+    say("training")
+    print(run(command))
+
+
+def train_branches(dry_run: bool) -> None:
+    """Counting branches changes the code that the other questions are asked of, so these are further builds.
+
+    Branches are plentiful, so the packages that need no configuring are enough.
+    """
+    packages = [own for own in TAUGHT if "configure" not in own.build and "cmake" not in own.build]
+    stores = profiled([(f"{own.name}-branches", own, flags_of(own)) for own in packages], "PAA_PGO")
+    print(
+        run(["paa-train", "ship-branches", "--projects", *stores, *([] if dry_run else ["--model", MODEL])])
+    )
 
 
 def main() -> None:
@@ -77,15 +106,11 @@ def main() -> None:
     parser.add_argument(
         "--dry-run", action="store_true", help="only try the settings, and score no left-out project"
     )
+    parser.add_argument("--branches", action="store_true", help="train only the answers on branches")
     options = parser.parse_args()
-    command: list[str | Path] = ["paa-train", "ship", "--grid", options.grid]
-    command += ["--generated", store_of("generated", profile_generated), "--projects", *stores_of(TAUGHT)]
-    if not options.dry_run:
-        command += ["--left-out", *stores_of(LEFT_OUT), "--constants", CONSTANTS]
-        command += ["--model", HERE.parent / "src/model/shipped.model"]
-        command += ["--reference", HERE.parent / "src/bin/paa-train/reference.examples"]
-    say("training")
-    print(run(command))
+    if not options.branches:
+        train_sites(options.grid, options.dry_run)
+    train_branches(options.dry_run)
 
 
 if __name__ == "__main__":

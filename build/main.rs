@@ -64,7 +64,7 @@ fn build_shim(llvm: &Llvm, strict: bool) {
     build.files(
         [
             "plugin", "facts", "edit", "loops", "trial", "branches", "weights", "inlining", "seal", "frames",
-            "lto", "sketch", "pipeline", "clonable", "clones", "cpuid", "rounding", "early",
+            "lto", "sketch", "pipeline", "clonable", "clones", "cpuid", "rounding", "early", "ways",
         ]
         .map(|name| format!("src/llvm/shim/{name}.cpp")),
     );

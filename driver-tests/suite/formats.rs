@@ -220,7 +220,7 @@ fn version_1_records_keep_every_field() {
         migrated::<Activity>(&store.activity_path()),
         json!({
             "compiled": 3, "stood_aside": {"other_clang": 1, "pass_failed": 2},
-            "bytes_since_upkeep": 16384, "untrained_observations": 0, "observations_at_training": 386, "time_of_training": 0
+            "bytes_since_upkeep": 16384, "untrained_observations": 0, "observations_at_training": 386, "time_of_training": 0, "branches_at_training": 0
         })
     );
     assert_eq!(

@@ -25,6 +25,7 @@ mod linking;
 mod lto;
 mod no_loss;
 mod optimize;
+mod predicted_branches;
 mod predictions;
 mod privileges;
 mod processor;

@@ -15,7 +15,7 @@ mod reset;
 mod setup;
 mod share;
 mod status;
-mod train;
+pub mod train;
 mod trial;
 pub mod tune;
 

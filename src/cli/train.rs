@@ -5,6 +5,7 @@ use crate::driver::installation::sibling;
 use crate::format::Document;
 use crate::model::Model;
 use crate::research::experiment::run::Run;
+use crate::store::generations::Generation;
 use crate::store::{Store, outside_store};
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
@@ -50,6 +51,13 @@ pub fn hand_over(arguments: &[OsString]) -> Result<()> {
     Err(error).with_context(|| format!("cannot run {}", trainer.display()))
 }
 
+/// What a generation was trained on.
+pub fn subject_of(record: &Generation) -> String {
+    let functions = (record.new_functions > 0).then(|| output::counted(record.new_functions, "function"));
+    let branches = record.on_branches.map(|_| "the branch counts".to_owned());
+    functions.into_iter().chain(branches).collect::<Vec<_>>().join(" and ")
+}
+
 fn list(store: &Store, json: bool) -> Result<()> {
     let (current, kept, history) =
         (store.model()?.generation, store.kept_generations(), store.history()?.generations);
@@ -60,14 +68,15 @@ fn list(store: &Store, json: bool) -> Result<()> {
         kept.iter().filter(is_adopted).map(|&adopted| format!("{} {adopted}  adopted", mark(adopted))),
     );
     for past in &history {
+        let scores = past.on_branches.filter(|_| past.new_functions == 0).unwrap_or(past.on_new);
         lines.push(format!(
             "{} {}  from {}, on {}: Brier score {:.4} -> {:.4}{}",
             mark(past.generation),
             past.generation,
             past.parent,
-            output::counted(past.new_functions, "function"),
-            past.on_new.before,
-            past.on_new.after,
+            subject_of(past),
+            scores.before,
+            scores.after,
             if kept.contains(&past.generation) { "" } else { " (no longer kept)" }
         ));
     }

@@ -13,6 +13,7 @@ mod question;
 mod rehearsal;
 mod shape;
 mod subjects;
+pub mod ways;
 
 pub use build::{Subject, build, build_whole};
 pub use callers::{Call, Surroundings};

@@ -3,12 +3,13 @@
 //! This takes the place of LLVM's own reading of a profile, after its early inlining. The counters get an
 //! area of their own, so they need no profile runtime and last as all our counts do.
 
+use super::fault;
 use super::host::{Function, Host, guarded};
 use super::original::{Original, defined, definition};
 use super::probes::Probes;
 use super::shim::{self, Counted, Record};
 use super::sketch::{self, Sketched};
-use crate::config::root_around;
+use crate::config::{Policy, root_around};
 use crate::profile::{
     BranchPools, Carried, CountsUsed, Definition, FunctionBranches, Matched, SourceCode, SourceId,
 };
@@ -42,7 +43,8 @@ pub struct Prepared {
     is_profiled: bool,
 }
 
-/// Gives counts to the functions whose control flow is no longer the one that was counted.
+/// Gives counts to the functions whose control flow is no longer the one that was counted, and the network's odds to
+/// the branches that are left.
 struct Carrier<'c> {
     prepared: &'c Prepared,
     matched: &'c Matched,
@@ -148,7 +150,7 @@ impl Prepared {
         );
         let mut matched = pools.matching(&source);
         note_counts_used(&self.request, source.clone(), &matched);
-        if !self.is_profiled {
+        if !self.is_profiled && !fault::is_without("matching") {
             pools.add_relatives(&mut matched, &source, |name| Some(Sketched::of(functions[&name])?.sketch));
         }
 
@@ -189,6 +191,7 @@ impl Prepared {
         if counts {
             self.lower_counters(host)?;
         }
+        defined(host).for_each(sketch::forget_ways);
         carrier.failure
     }
 
@@ -199,7 +202,6 @@ impl Prepared {
         let counted = defined(host).map(|own| (definition(own, &self.bodies).name, own));
         let version = Original::noted().map(|original| original.layout(counted, false));
         for function in defined(host).collect::<Vec<_>>() {
-            let is_excluded = names_function(&self.request.exclude, &function.get_name().to_string_lossy());
             let definition = definition(function, &self.bodies);
             // SAFETY: a live function.
             let link_name = unsafe { shim::paa_link_name(function.as_value_ref()) };
@@ -207,7 +209,8 @@ impl Prepared {
             let names = (definition, if is_hidden { definition.name } else { link_name });
             probes.count_branches(
                 function,
-                (!is_excluded && !host.traits(function).no_probes()).then_some(names),
+                (!is_excluded(&self.request, function) && !host.traits(function).no_probes())
+                    .then_some(names),
             )?;
         }
         // SAFETY: a live module.
@@ -239,6 +242,16 @@ impl Carrier<'_> {
         if let Some(share) = self.carry_over(function, own, has_counts).or(has_counts.then_some(1.0)) {
             let earlier_name = self.matched.relatives.get(&own.name).unwrap_or(&own.name);
             self.shares.push((*earlier_name as u32, share));
+        } else if function.count_basic_blocks() > 1 {
+            Sketched::of(function).inspect(|sketched| self.predict(function, sketched));
+        }
+    }
+
+    fn predict(&self, function: Function, sketched: &Sketched) {
+        let Prepared { request, feedback, .. } = self.prepared;
+        let is_asked = request.policy != Policy::Profile && !fault::is_without("network");
+        if is_asked && !is_excluded(request, function) {
+            feedback.model().inspect(|model| sketched.predict(&model.branches));
         }
     }
 
@@ -249,8 +262,8 @@ impl Carrier<'_> {
         if has_counts && variants().any(|old| old.body == own.body) {
             return None;
         }
-        let mut variants =
-            variants().filter(|old| old.body == own.body || !self.prepared.is_profiled).peekable();
+        let may_be_edited = !self.prepared.is_profiled && !fault::is_without("matching");
+        let mut variants = variants().filter(|old| old.body == own.body || may_be_edited).peekable();
         variants.peek()?;
         let sketched = Sketched::of(function)?;
         let all = variants.filter_map(|old| Some((old, Carried::to(&sketched.sketch, old)?)));
@@ -259,9 +272,15 @@ impl Carrier<'_> {
         if has_counts && !best.has_moved_blocks {
             return None;
         }
+        // Counts then take the place of these, wherever there are any.
+        self.predict(function, &sketched);
         sketched.annotate(&best, self.levels(), |name| self.functions.get(&name).copied());
         Some(best.share)
     }
+}
+
+fn is_excluded(request: &Request, function: Function) -> bool {
+    names_function(&request.exclude, &function.get_name().to_string_lossy())
 }
 
 fn flattened(function: &FunctionBranches) -> Vec<u64> {

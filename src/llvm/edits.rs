@@ -1,5 +1,6 @@
 //! What has been edited in a source file since it was profiled, and where its loops find their counts now.
 
+use super::fault;
 use super::original::Original;
 use super::record::demangled;
 use crate::profile::{CarriedLoops, Change, Difference, Knowledge, LoopName, Measured, Provenance};
@@ -59,7 +60,8 @@ impl Edits {
 
 impl<Known: Knowledge> Knowledge for Carrying<'_, Known> {
     fn about(&self, name: &LoopName, borrow: bool) -> Option<Measured> {
-        let Some(&earlier) = name.tag.and_then(|tag| self.earlier_tags.get(&tag)) else {
+        let earlier = name.tag.and_then(|tag| self.earlier_tags.get(&tag));
+        let Some(&earlier) = earlier.filter(|_| !fault::is_without("matching")) else {
             return self.known.about(name, borrow);
         };
         let found = self.known.about(&LoopName { tag: Some(earlier), ..*name }, borrow);

@@ -1,4 +1,4 @@
-//! Failures and hedges on request, by which tests see that neither changes a result. A release build has none.
+//! Failures, hedges and missing parts on request, for tests and benchmarks. A release build has none.
 
 use super::host::{self, terminator};
 use anyhow::{Context as _, Result, ensure};
@@ -29,4 +29,9 @@ pub fn in_module() -> Result<()> {
 /// With `PAA_TEST_HEDGE`, every guard that can take one gets one that is small enough for a test's loops to pass.
 pub fn hedge() -> Option<u8> {
     asked("PAA_TEST_HEDGE").map(|_| 3)
+}
+
+/// Whether `PAA_TEST_WITHOUT` names `matching` or `network`, so that a benchmark can tell what each gives to edited code.
+pub fn is_without(part: &str) -> bool {
+    asked("PAA_TEST_WITHOUT").is_some_and(|parts| parts.contains(part))
 }

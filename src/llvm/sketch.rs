@@ -1,14 +1,18 @@
-//! Reads a function's sketch, and writes carried counts back into its code.
+//! Reads a function's sketch, and writes carried counts and predictions back into its code.
 
 use super::host::Function;
 use super::shim::Levels;
-use crate::profile::{Block, Carried, Edge, Mark, Site, SiteKind, Sketch};
+use crate::graph::ways::{WayQuery, ways_out_of};
+use crate::model::branches::BranchReadout;
+use crate::profile::{Block, Carried, Edge, Mark, Site, SiteKind, Sketch, Way};
 use inkwell::llvm_sys::prelude::LLVMValueRef as Value;
 use inkwell::values::AsValueRef;
 use std::ffi::c_void;
 
 /// Comparing two versions of a larger function could take seconds.
 const MAX_BLOCKS: u32 = 5000;
+/// A prediction makes no way rarer than this, unless LLVM would.
+const LEAST_CHANCE: f32 = 0.002;
 const NOT_COUNTED: u32 = u32::MAX;
 
 /// As in `shim/sketch.cpp`.
@@ -30,6 +34,7 @@ struct Item {
     detail: u32,
     mark: Mark,
     instruction: Value,
+    way: Way,
 }
 
 type Context = *mut c_void;
@@ -44,6 +49,7 @@ unsafe extern "C" {
         visit: unsafe extern "C" fn(Context, u64, &Mark),
     );
     fn paa_each_reference(function: Value, context: Context, visit: unsafe extern "C" fn(Context, Value));
+    fn paa_forget_ways(function: Value);
     fn paa_name_as_target(function: Value) -> u64;
     fn paa_rescale(levels: Levels, count: u64) -> u64;
     fn paa_set_weights(instruction: Value, counts: *const u64, length: usize);
@@ -67,6 +73,12 @@ pub fn stem(function: Function) -> u32 {
 pub fn hash_of_operands(function: Function) -> u32 {
     // SAFETY: a live function.
     unsafe { paa_hash_operands(function.as_value_ref()) }
+}
+
+/// Once no more sketches are wanted of it.
+pub fn forget_ways(function: Function) {
+    // SAFETY: a live function.
+    unsafe { paa_forget_ways(function.as_value_ref()) }
 }
 
 pub fn tagged_loops(function: Function) -> Vec<(u64, Mark)> {
@@ -108,7 +120,7 @@ impl Sketched {
         Some(sketched)
     }
 
-    fn add(&mut self, &Item { role, number, detail, mark, instruction }: &Item) {
+    fn add(&mut self, &Item { role, number, detail, mark, instruction, way }: &Item) {
         let Sketch { blocks, sites, .. } = &mut self.sketch;
         let index = (number != NOT_COUNTED).then_some(number);
         let kind = match role {
@@ -121,13 +133,29 @@ impl Sketched {
             }
             Role::Edge => {
                 if let Some(block) = blocks.last_mut() {
-                    block.edges.push(Edge { to: number, label: detail });
+                    block.edges.push(Edge {
+                        to: number,
+                        label: detail,
+                        way: (way.estimate > 0).then_some(way),
+                    });
                 }
                 return;
             }
         };
         sites.push(Site { kind, block: blocks.len() as u32, mark, index });
         self.sites.push(instruction);
+    }
+
+    /// Gives every branch the network's odds.
+    pub fn predict(&self, readout: &BranchReadout) {
+        for (&terminator, block) in self.terminators.iter().zip(&self.sketch.blocks) {
+            let Some(ways) = ways_out_of(&self.sketch, block) else { continue };
+            let weight =
+                |(chance, way): (f32, &WayQuery)| (chance.max(LEAST_CHANCE.min(way.estimate)) * 1e6) as u64;
+            let weights: Vec<u64> = readout.predict(&ways).into_iter().zip(&ways).map(weight).collect();
+            // SAFETY: a live branch, and a weight for each of its ways.
+            unsafe { paa_set_weights(terminator, weights.as_ptr(), weights.len()) };
+        }
     }
 
     /// `carried` must be for this sketch. `named` gives the function of this module that has a name.

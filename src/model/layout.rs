@@ -16,8 +16,10 @@ pub struct Shape {
 }
 
 impl Shape {
+    pub const TENSORS: usize = 11;
+
     /// The name, rows and columns of each tensor. Inputs multiply from the left.
-    pub fn tensors(self) -> [(&'static str, usize, usize); 11] {
+    pub fn tensors(self) -> [(&'static str, usize, usize); Self::TENSORS] {
         let width = self.width;
         [
             ("node_embedding", NODE_ROWS, width),

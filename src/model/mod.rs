@@ -5,6 +5,7 @@
 //! a probability for each question. `paa-train` computes the same function with `tch`.
 
 pub(crate) mod activation;
+pub mod branches;
 pub mod examples;
 mod infer;
 pub mod labels;
@@ -15,10 +16,11 @@ pub use layout::{CHANNELS, Messages, READOUT_PARTS, Shape};
 
 use crate::format::{Damage, Document, Encoding, Kind};
 use crate::graph::features::{FIRST_HINT_ROW, SCHEMA};
+use branches::BranchReadout;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored")]
+#[serde(from = "Stored", into = "Stored")]
 pub struct Model {
     pub schema: u32,
     /// 0 for the shipped model; each promotion in a store adds one.
@@ -26,15 +28,24 @@ pub struct Model {
     pub shape: Shape,
     /// Row-major, in the order of `Shape::tensors`.
     pub tensors: Vec<Vec<f32>>,
+    pub branches: BranchReadout,
 }
 
-/// A model of any schema.
-#[derive(Deserialize)]
+/// A model of any schema. Since schema 5, its last tensor is for branches.
+#[derive(Serialize, Deserialize)]
 struct Stored(u32, u64, Shape, Vec<Vec<f32>>);
 
 impl From<Stored> for Model {
-    fn from(Stored(schema, generation, shape, tensors): Stored) -> Model {
-        Model { schema, generation, shape, tensors }.upgraded()
+    fn from(Stored(schema, generation, shape, mut tensors): Stored) -> Model {
+        let branches = BranchReadout(tensors.split_off(tensors.len().min(Shape::TENSORS)).concat());
+        Model { schema, generation, shape, tensors, branches }.upgraded()
+    }
+}
+
+impl From<Model> for Stored {
+    fn from(Model { schema, generation, shape, mut tensors, branches }: Model) -> Stored {
+        tensors.push(branches.0);
+        Stored(schema, generation, shape, tensors)
     }
 }
 
@@ -51,7 +62,13 @@ impl Model {
             (0..rows * columns).map(|_| (random.f32() * 2.0 - 1.0) * reach).collect()
         });
         tensors[1][FIRST_HINT_ROW * shape.width..].fill(0.0);
-        Model { schema: SCHEMA, generation: 0, shape, tensors: tensors.into() }
+        Model {
+            schema: SCHEMA,
+            generation: 0,
+            shape,
+            tensors: tensors.into(),
+            branches: BranchReadout::untrained(),
+        }
     }
 }
 
@@ -70,7 +87,8 @@ impl Document for Model {
                 .iter()
                 .map(Vec::len)
                 .eq(self.shape.tensors().map(|(_, rows, columns)| rows * columns));
-        if fits && self.tensors.iter().flatten().all(|weight| weight.is_finite()) {
+        if fits && self.branches.is_sound() && self.tensors.iter().flatten().all(|weight| weight.is_finite())
+        {
             Ok(())
         } else {
             Err(Damage::Contents)

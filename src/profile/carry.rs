@@ -6,7 +6,7 @@
 //! ```text
 //! if (!p) return;          new, and never taken, since the loop still runs as often as the function does
 //! for (...) {              keeps its count
-//!     if (x) y++;          new, and unknown, since both ways lead to the next line: LLVM guesses
+//!     if (x) y++;          new, and unknown, since both ways lead to the next line: the network guesses
 //!     sum += next(x);      keeps its count, and the targets of its call
 //! }
 //! ```

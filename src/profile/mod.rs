@@ -24,7 +24,7 @@ pub use carry::Carried;
 pub use loops::{ENOUGH_WORK, Knowledge, LoopCounts, LoopName, Measured, Provenance, Recent, counted_as};
 pub use matching::{BranchPools, CountsUsed, Matched, Owner};
 pub use run::{Header, Run, Snapshot};
-pub use sketch::{Block, Edge, Site, SiteKind, Sketch};
+pub use sketch::{Block, Edge, Site, SiteKind, Sketch, Way};
 pub use text::{Sample, Text};
 pub use versions::{
     CarriedLoops, Change, Difference, History, Loops, Part, SourceLayout, Version, VersionId, Versions,

@@ -30,6 +30,42 @@ pub struct Edge {
     pub to: u32,
     /// A hash of the outcome of the block's test that leads this way.
     pub label: u32,
+    /// `None` unless the block ends in a branch.
+    pub way: Option<Way>,
+}
+
+/// What can be said of a way out of a branch without running it. The last four are hashes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Way {
+    /// LLVM's probability, in 65,535ths. It is at least 1.
+    pub estimate: u16,
+    /// The bits below, and two for a branch in a nest of loops and for the first of its function.
+    pub course: u16,
+    /// The comparison that holds on it, with its type and its kind of constant.
+    pub relation: u16,
+    /// That comparison, with the kinds of its operands.
+    pub operands: u16,
+    /// That comparison, with the fields, variables or calls that gave them.
+    pub source: u16,
+    /// The first function that is called on it.
+    pub callee: u16,
+}
+
+/// In the order of `courseOf` in `llvm/shim/ways.cpp`.
+impl Way {
+    pub const IN_LOOP: u32 = 1;
+    pub const LEAVES_LOOP: u32 = 1 << 1;
+    pub const REPEATS: u32 = 1 << 2;
+    pub const ENTERS_LOOP: u32 = 1 << 3;
+    /// The other ways lead to its block too.
+    pub const MEETS_OTHERS: u32 = 1 << 4;
+    pub const HAS_OWN_CODE: u32 = 1 << 5;
+    /// The function returns or stops.
+    pub const ENDS: u32 = 1 << 6;
+    pub const CALLS: u32 = 1 << 7;
+    pub const WRITES: u32 = 1 << 8;
+    pub const COMES_NEXT: u32 = 1 << 9;
 }
 
 /// An instruction with counts of its own.
@@ -186,7 +222,11 @@ pub(super) mod tests {
         let block = |word: &&str| {
             let (own, targets) = word.split_once('>').unwrap_or((word, ""));
             let position = |letter| words.iter().position(|word| word.starts_with(letter)).unwrap() as u32;
-            let edges = targets.chars().zip(0..).map(|(letter, label)| Edge { to: position(letter), label });
+            let edges = targets.chars().zip(0..).map(|(letter, label)| Edge {
+                to: position(letter),
+                label,
+                way: None,
+            });
             let mark = mark(own.chars().next().unwrap());
             Block { mark, size: 10, counter: own[1..].parse().ok(), edges: edges.collect() }
         };

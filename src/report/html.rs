@@ -165,11 +165,13 @@ fn predicted_against_measured(report: &Report) -> Markup {
 }
 
 fn error_by_generation(report: &Report) -> Markup {
-    let Some(last) = report.generations.iter().map(|past| past.generation).max() else {
+    // One that learnt only branches has no score on this scale.
+    let generations = || report.generations.iter().filter(|past| past.new_functions > 0);
+    let Some(last) = generations().map(|past| past.generation).max() else {
         return html! { p.faint { "The model has not been retrained yet. After " code { "paa train" } ", its error by generation appears here." } };
     };
     let judged = || {
-        report.generations.iter().map(|past| {
+        generations().map(|past| {
             (past.generation, past.on_held_out.unwrap_or(past.on_new), past.on_held_out.is_some())
         })
     };

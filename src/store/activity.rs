@@ -52,6 +52,8 @@ pub struct Activity {
     /// Those that belonged to no project then.
     pub observations_at_training: u64,
     pub time_of_training: u64,
+    /// The sum of all branch counts when they were last trained on.
+    pub branches_at_training: u64,
 }
 
 /// The last time that the pass failed and left a function as it was.

@@ -5,6 +5,7 @@ use super::origins::Origins;
 use super::table::{self, Table};
 use crate::format::{Damage, DamagedFile, Document, Encoding, Kind};
 use crate::model::Model;
+use crate::profile::Branches;
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -53,6 +54,13 @@ impl Store {
         let mut origins = self.imports()?;
         origins.merge(self.projects().origins()?);
         Ok(origins)
+    }
+
+    /// The branch counts of each project, from the one that ran last, and then those of each import.
+    pub fn branches_newest_first(&self) -> Result<Vec<Branches>, DamagedFile> {
+        let projects = self.projects();
+        let own = projects.all().map(|counts| Ok(counts?.origin));
+        own.chain(self.imports()?.0.into_iter().map(Ok)).map(|origin| Ok(origin?.counts.branches)).collect()
     }
 
     pub fn export(&self) -> Result<Export, DamagedFile> {

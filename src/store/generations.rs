@@ -18,7 +18,7 @@ pub struct Scores {
     pub after: f32,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Generation {
     pub generation: u64,
     pub parent: u64,
@@ -32,6 +32,9 @@ pub struct Generation {
     /// Before and after, on the pairs in the new functions that mostly overlapped, if any did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_overlaps: Option<[Positives; 2]>,
+    /// `None` if its answers on branches are its parent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_branches: Option<Scores>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

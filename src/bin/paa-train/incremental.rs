@@ -6,6 +6,7 @@
 use crate::fit::{Fitting, Pool, Schedule};
 use crate::network::Dropout;
 use crate::reference::reference;
+use crate::retrain_branches;
 use anyhow::{Context, Result};
 use paa_cc::cli::output;
 use paa_cc::config::NO_PROJECT;
@@ -79,27 +80,36 @@ pub fn run(store: &Store, unless_busy: bool) -> Result<Trained> {
     let mut ledger = Ledger::read_if_present(&store.ledger_path())?.unwrap_or_default();
     let (new, old) = gather(store, &counts, &mut ledger);
     trained.new_functions = new.len();
+    let (generation, hold_out) = (store.next_generation()?, ledger.0.len() >= FEWEST_TO_HOLD_OUT);
+    let mut improved = improve(&current, generation, &new, &old, hold_out)?;
+    if let Some((model, _)) = &improved {
+        let is_spared = |own: &&Example| hold_out && own.is_held_out(HELD_OUT_ONE_IN);
+        let spared: Vec<&Example> = new.iter().filter(is_spared).take(SCORED_FUNCTIONS).collect();
+        trained.on_new_held_out = (!spared.is_empty())
+            .then(|| Scores { before: brier(&current, &spared), after: brier(model, &spared) });
+    }
+    let branch_counts = counts.branches.total();
+    if branch_counts != store.activity().unwrap_or_default().branches_at_training
+        && let Some((readout, scores)) =
+            retrain_branches::improve(&current.branches, &store.branches_newest_first()?)?
+    {
+        let (model, record) = improved.get_or_insert_with(|| (current.clone(), Generation::default()));
+        (model.branches, record.on_branches) = (readout, Some(scores));
+    }
+    if let Some((model, record)) = improved {
+        let record = Generation { generation, parent: current.generation, time: store::now(), ..record };
+        store.promote(&Model { generation, ..model }, record.clone()).context("cannot save the model")?;
+        (trained.promoted, trained.model_generation, trained.scores) = (true, generation, Some(record));
+    }
+    // Last, so that a trainer killed before this point finds the same work again.
     if !new.is_empty() {
-        let generation = store.next_generation()?;
-        let hold_out = ledger.0.len() >= FEWEST_TO_HOLD_OUT;
-        if let Some((model, record)) = improve(&current, generation, &new, &old, hold_out)? {
-            let spared: Vec<&Example> = new
-                .iter()
-                .filter(|own| hold_out && own.is_held_out(HELD_OUT_ONE_IN))
-                .take(SCORED_FUNCTIONS)
-                .collect();
-            trained.on_new_held_out = (!spared.is_empty())
-                .then(|| Scores { before: brier(&current, &spared), after: brier(&model, &spared) });
-            store.promote(&model, record.clone()).context("cannot save the model")?;
-            (trained.promoted, trained.model_generation, trained.scores) = (true, generation, Some(record));
-        }
-        // Last, so that a trainer killed before this point finds the same work again.
         store.write(&store.ledger_path(), &ledger).context("cannot save what was trained on")?;
     }
     // A failure only means that the next compile starts a trainer with nothing to do.
     let shared = Feedback::live(Some(store), NO_PROJECT).shared_observations();
     let _ = store.update_activity(|activity| {
-        (activity.observations_at_training, activity.untrained_observations) = (shared, 0)
+        (activity.observations_at_training, activity.untrained_observations) = (shared, 0);
+        activity.branches_at_training = branch_counts;
     });
     Ok(trained)
 }
@@ -158,7 +168,7 @@ fn since(total: Tally, before: Tally) -> Tally {
 
 fn improve(
     current: &Model,
-    generation: u64,
+    seed: u64,
     new: &[Example],
     old: &[Example],
     hold_out: bool,
@@ -177,7 +187,7 @@ fn improve(
     let steps = (EPOCHS * new_nodes / BATCH_NODES).clamp(*STEPS.start(), *STEPS.end());
     let scored_new = taught[..taught.len().min(SCORED_FUNCTIONS)].to_vec();
     let pools = [taught, replayed, reference_replayed].map(|examples| Pool { examples, nodes: BATCH_NODES });
-    let fitted = fit(current, &pools, steps, generation)?;
+    let fitted = fit(current, &pools, steps, seed)?;
 
     let judge = |model: &Model| {
         let [on_new, on_reference] =
@@ -194,19 +204,17 @@ fn improve(
     let (before, overlaps_before) = judge(current);
     let mut shares = BLENDS.into_iter().filter(|&share| !hold_out || share <= LARGEST_BLEND_WITH_HELD_OUT);
     Ok(shares.find_map(|share| {
-        let candidate = Model { generation, ..blend(current, &fitted, share) };
+        let candidate = blend(current, &fitted, share);
         let (after, overlaps_after) = judge(&candidate);
         let [on_new, on_held_out, on_reference] =
             [0, 1, 2].map(|set| Scores { before: before[set], after: after[set] });
         let record = Generation {
-            generation,
-            parent: current.generation,
-            time: store::now(),
             new_functions: new.len() as u64,
             on_new,
             on_held_out: (!held_out.is_empty()).then_some(on_held_out),
             on_reference,
             on_overlaps: (overlaps_before.count > 0).then_some([overlaps_before, overlaps_after]),
+            ..Generation::default()
         };
         (candidate.check().is_ok() && is_no_worse(&record)).then_some((candidate, record))
     }))
@@ -249,7 +257,7 @@ impl fmt::Display for Trained {
             (output::counted(self.new_functions as u64, "function"), self.model_generation);
         match &self.scores {
             _ if self.busy => writeln!(f, "Another trainer is at work."),
-            _ if self.new_functions == 0 => writeln!(
+            None if self.new_functions == 0 => writeln!(
                 f,
                 "Nothing new to train on; generation {generation} stays.\nNext: build with CC=paa-cc and run the program."
             ),
@@ -258,14 +266,20 @@ impl fmt::Display for Trained {
                 "Trained on {functions}, but the result was no better on held-out ones; generation {generation} stays.\nNext: rebuild; the measured counts are used all the same."
             ),
             Some(record) => {
-                writeln!(f, "Trained on {functions}; generation {generation} is now current.")?;
+                writeln!(
+                    f,
+                    "Trained on {}; generation {generation} is now current.",
+                    paa_cc::cli::train::subject_of(record)
+                )?;
+                let of_loops = |scores: Scores| (record.new_functions > 0).then_some(scores);
                 for (name, scores) in [
-                    ("new", Some(record.on_new)),
-                    ("held-out", record.on_held_out),
-                    ("reference", Some(record.on_reference)),
+                    ("new functions", of_loops(record.on_new)),
+                    ("held-out functions", record.on_held_out),
+                    ("reference functions", of_loops(record.on_reference)),
+                    ("counted branches", record.on_branches),
                 ] {
                     if let Some(Scores { before, after }) = scores {
-                        writeln!(f, "  Brier score on {name} functions: {before:.4} -> {after:.4}")?;
+                        writeln!(f, "  Brier score on {name}: {before:.4} -> {after:.4}")?;
                     }
                 }
                 if let Some([before, after]) = record.on_overlaps {
@@ -295,14 +309,10 @@ mod tests {
     fn a_candidate_that_is_worse_on_held_out_functions_is_refused() {
         let (better, worse) = (Scores { before: 0.2, after: 0.1 }, Scores { before: 0.1, after: 0.2 });
         let good = Generation {
-            generation: 1,
-            parent: 0,
-            time: 0,
-            new_functions: 1,
             on_new: better,
             on_held_out: Some(better),
             on_reference: better,
-            on_overlaps: None,
+            ..Generation::default()
         };
         assert!(is_no_worse(&good));
         assert!(!is_no_worse(&Generation { on_held_out: Some(worse), ..good.clone() }));

@@ -2,13 +2,17 @@
 
 mod architecture;
 mod baselines;
+mod branches;
 mod calibrate;
+mod compare;
 mod fit;
 mod incremental;
 mod network;
 mod reference;
 mod research;
+mod retrain_branches;
 mod ship;
+mod ship_branches;
 mod variables;
 
 use clap::Parser;
@@ -38,6 +42,10 @@ enum Command {
     },
     /// Train the shipped model from nothing, as scripts/train-model does
     Ship(ship::Options),
+    /// Train a model's answers on branches from nothing, as scripts/train-model does
+    ShipBranches(ship_branches::Options),
+    /// Score the model of one store on the code that is new or edited in another
+    Compare { earlier: PathBuf, later: PathBuf },
     /// Train the network of `paa regalloc`, as scripts/train-allocator does
     Regalloc(regalloc::Options),
     /// As `paa tune`
@@ -55,6 +63,8 @@ fn main() -> ExitCode {
             incremental::run(&Store::at(store), unless_busy).and_then(|trained| output::show(&trained, json))
         }
         Command::Ship(options) => ship::run(&options),
+        Command::ShipBranches(options) => ship_branches::run(&options),
+        Command::Compare { earlier, later } => compare::run(&Store::at(earlier), &Store::at(later)),
         Command::Regalloc(options) => regalloc::run(&options),
         Command::Tune(options) => research::tune::run(&options, json),
         Command::Eval(options) => research::eval::run(&options, json),

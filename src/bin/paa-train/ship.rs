@@ -19,7 +19,7 @@ use paa_cc::research::experiment::settings::{Propagation, Settings};
 use paa_cc::store::Store;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const REFERENCE_FUNCTIONS: usize = 600;
 const FOLDS: usize = 3;
@@ -50,7 +50,7 @@ pub struct Options {
 }
 
 /// A function's graph, with a label for each query.
-type Labelled = (FunctionId, Graph, Vec<Tally>);
+pub type Labelled = (FunctionId, Graph, Vec<Tally>);
 
 /// How one choice of settings did on projects that it had not seen.
 struct Trial {
@@ -61,8 +61,7 @@ struct Trial {
     scores: Value,
 }
 
-fn labelled_in(folder: &Path) -> Result<Vec<Labelled>> {
-    let store = Store::at(folder);
+pub fn labelled_in(store: &Store) -> Result<Vec<Labelled>> {
     let (counts, mut found) = (store.origins()?.total(), Vec::new());
     for (function, kind) in labels::measured_functions(&counts).into_keys() {
         if let Some(graph) = store.graph(function, kind)? {
@@ -70,14 +69,15 @@ fn labelled_in(folder: &Path) -> Result<Vec<Labelled>> {
             found.push((function, graph, labels));
         }
     }
-    ensure!(!found.is_empty(), "{} holds no measured function", folder.display());
     Ok(found)
 }
 
 /// Projects share vendored and inline code, so a function that is `known` already is left out.
 fn examples_in_each(folders: &[PathBuf], known: &mut BTreeSet<FunctionId>) -> Result<Vec<Vec<Example>>> {
     let of_project = |folder: &PathBuf| {
-        let new = labelled_in(folder)?.into_iter().filter(|own| !known.contains(&own.0));
+        let labelled = labelled_in(&Store::at(folder))?;
+        ensure!(!labelled.is_empty(), "{} holds no measured function", folder.display());
+        let new = labelled.into_iter().filter(|own| !known.contains(&own.0));
         let examples: Vec<Example> =
             new.filter_map(|(id, graph, labels)| Example::new(id, graph, &labels)).collect();
         known.extend(examples.iter().map(|example| example.function));
@@ -164,7 +164,7 @@ fn constants(taught: &[Scored]) -> Model {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let mut kernels = labelled_in(&options.generated)?;
+    let mut kernels = labelled_in(&Store::at(&options.generated))?;
     fastrand::Rng::with_seed(1).shuffle(&mut kernels);
     let generated: Vec<Example> = kernels.iter().filter_map(|kernel| of_generated(kernel, None)).collect();
     let generated: Vec<&Example> = generated.iter().filter(|own| !own.is_held_out(HELD_OUT_ONE_IN)).collect();

@@ -1,4 +1,5 @@
 // Runs LLVM's own PGO passes on counts that live in our store.
+#include "ways.h"
 #include "weights.h"
 
 #include <llvm/Analysis/CFG.h>
@@ -282,6 +283,7 @@ uint64_t paa_hash_body(Function *function) {
 // Places LLVM's counters if `counts`, and annotates the module with the records. An edit gives no warning.
 void paa_profile_branches(Host *host, Module *module, bool counts, const Record *records, size_t count, Levels levels, Carrier carrier) {
   Silence silence(module->getContext());
+  for (Function &function : *module) noteWays(function, host->analyses);
   SmallVector<Parked> parked = counts ? instrument(host, *module) : SmallVector<Parked>();
   if (count) annotate(host, *module, {records, count}, levels, carrier, counts);
   for_each(parked, unpark);

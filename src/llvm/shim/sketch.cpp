@@ -1,5 +1,5 @@
 // Describes code by hashes that survive edits, and gives an edited function the counts that were carried over.
-#include "host.h"
+#include "ways.h"
 
 #include <llvm/Analysis/BlockFrequencyInfo.h>
 #include <llvm/Analysis/BranchProbabilityInfo.h>
@@ -42,6 +42,7 @@ struct Item {
   uint32_t detail;
   Mark mark;
   Instruction *instruction;
+  Way way{};
 };
 
 // Unlike `hash_combine`, it is the same in every process.
@@ -186,7 +187,7 @@ void paa_sketch(Function *function, void *context, void (*visit)(void *, const I
     if (Value *test = testOf(terminator)) mark.test = shortHash(mix(terminator->getOpcode(), hashOfExpression(test)));
     report({Role::Block, counter, size, mark, terminator});
     for (auto [successor, target] : enumerate(successors(&block)))
-      report({Role::Edge, positions[target], labelOf(terminator, successor), {}, nullptr});
+      report({Role::Edge, positions[target], labelOf(terminator, successor), {}, nullptr, notedWay(terminator, successor)});
   }
 }
 

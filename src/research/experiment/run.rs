@@ -96,7 +96,14 @@ impl Run {
         );
         let shape = self.settings.shape();
         let tensors = shape.tensors().map(|(name, ..)| self.weights.0.get(name).cloned().unwrap_or_default());
-        let model = Model { schema: self.schema, generation: 0, shape, tensors: tensors.into() }.upgraded();
+        let model = Model {
+            schema: self.schema,
+            generation: 0,
+            shape,
+            tensors: tensors.into(),
+            branches: Model::shipped()?.branches,
+        }
+        .upgraded();
         model.check().context("one of its tensors is missing or has the wrong size")?;
         Ok(model)
     }

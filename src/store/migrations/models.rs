@@ -45,7 +45,9 @@ impl Model {
         queries.resize(query_size, 0.0);
         messages.resize(message_size, 0.0);
         fold_retired_hints(queries, self.shape.width);
-        Model { schema: SCHEMA, ..self }
+        // No earlier model was asked about branches.
+        let branches = Model::shipped().map_or(self.branches, |shipped| shipped.branches);
+        Model { schema: SCHEMA, branches, ..self }
     }
 }
 

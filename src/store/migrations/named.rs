@@ -22,6 +22,7 @@ impl Activity {
             untrained_observations: 0,
             observations_at_training: old.observations_at_training,
             time_of_training: old.time_of_training,
+            branches_at_training: 0,
         })
     }
 }
@@ -58,7 +59,7 @@ impl From<v1::Generation> for Generation {
             on_new: scores(old.on_new),
             on_held_out: old.on_held_out.map(scores),
             on_reference: scores(old.on_reference),
-            on_overlaps: None,
+            ..Generation::default()
         }
     }
 }
