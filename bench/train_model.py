@@ -93,9 +93,8 @@ def train_branches(dry_run: bool) -> None:
     """
     packages = [own for own in TAUGHT if "configure" not in own.build and "cmake" not in own.build]
     stores = profiled([(f"{own.name}-branches", own, flags_of(own)) for own in packages], "PAA_PGO")
-    print(
-        run(["paa-train", "ship-branches", "--projects", *stores, *([] if dry_run else ["--model", MODEL])])
-    )
+    command: list[str | Path] = ["paa-train", "ship-branches", "--projects", *stores]
+    print(run(command if dry_run else [*command, "--model", MODEL]))
 
 
 def main() -> None:
