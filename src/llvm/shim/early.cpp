@@ -35,7 +35,17 @@ bool mayBeEarly(LoadInst *load) {
          isDereferenceablePointer(pointer, load->getType(), layout);
 }
 
-bool isPure(Instruction *own) { return !isa<PHINode>(own) && !own->mayReadOrWriteMemory() && isSafeToSpeculativelyExecute(own); }
+// Whether it may run on any values, such as the zero that stands for a skipped load.
+bool isPure(Instruction *own) {
+  if (auto *call = dyn_cast<CallBase>(own); call && call->getAttributes().hasAttrSomewhere(Attribute::NoUndef)) return false;
+  return !isa<PHINode>(own) && !own->mayReadOrWriteMemory() && isSafeToSpeculativelyExecute(own);
+}
+
+// Code generation makes two branches of an `and` or an `or` that a branch tests.
+bool becomesBranches(Instruction *own) {
+  if (!match(own, m_LogicalOp()) || !own->hasOneUse()) return false;
+  return isa<BranchInst>(own->user_back()) || becomesBranches(own->user_back());
+}
 
 BasicBlock *blockOf(Use &use) {
   auto *phi = dyn_cast<PHINode>(use.getUser());
@@ -48,16 +58,11 @@ class Search {
   const DominatorTree &dominators;
   unsigned usesSeen = 0;
 
-  // Whether the instruction is about to run anyway, on the same memory.
-  bool followsLoad(Instruction *own) const {
-    if (own->getParent() != load->getParent() || (isa<LoadInst>(own) && mayBeEarly(cast<LoadInst>(own)))) return false;
-    return none_of(make_range(load->getIterator(), std::next(own->getIterator())), std::mem_fn(&Instruction::mayHaveSideEffects));
-  }
-
+  // Only arithmetic is repeated. A second read would miss what a copy keeps in a register.
   bool canCompute(Value *value, unsigned depth = 0) const {
     auto *own = dyn_cast<Instruction>(value);
     if (!own || dominators.dominates(own, load)) return true;
-    if (own == load || depth == MAX_DEPTH || isa<FreezeInst, AllocaInst, InvokeInst>(own) || !(isPure(own) || followsLoad(own))) return false;
+    if (own == load || depth == MAX_DEPTH || isa<FreezeInst, AllocaInst, InvokeInst>(own) || !isPure(own)) return false;
     return all_of(own->operands(), [&](Value *operand) { return canCompute(operand, depth + 1); });
   }
 
@@ -83,23 +88,23 @@ class Search {
     }
   }
 
-  Tests before(Use &use) {
+  // `mayBePoison` says whether a skipped load may make the value poison, which passes through an `and` whatever its other side.
+  Tests before(Use &use, bool mayBePoison) {
     if (++usesSeen > MAX_USES) return {};
     auto *user = cast<Instruction>(use.getUser());
-    Tests tests = isPure(user) ? beforeEachUse(user) : Tests();
+    Tests tests = isPure(user) ? beforeEachUse(user, mayBePoison || canCreatePoison(cast<Operator>(user))) : Tests();
     unsigned place = use.getOperandNo();
     if (isa<SelectInst>(user) && place > 0) add(tests, user->getOperand(0), place == 1);
-    // Code generation makes two branches of these too.
-    if (user->getOpcode() == Instruction::And || user->getOpcode() == Instruction::Or)
+    if (isa<BinaryOperator>(user) && !mayBePoison && becomesBranches(user))
       add(tests, user->getOperand(1 - place), user->getOpcode() == Instruction::And);
     addBranches(tests, use);
     return tests;
   }
 
-  Tests beforeEachUse(Instruction *value) {
+  Tests beforeEachUse(Instruction *value, bool mayBePoison = false) {
     std::optional<Tests> common;
     for (Use &use : value->uses()) {
-      Tests own = before(use);
+      Tests own = before(use, mayBePoison);
       if (common) erase_if(own, [&](Test test) { return !is_contained(*common, test); });
       if ((common = own)->empty()) break;
     }
@@ -111,7 +116,6 @@ class Search {
     if (!own || dominators.dominates(own, load)) return value;
     if (Value *known = copies.lookup(own)) return known;
     Instruction *copy = own->clone();
-    copy->dropUBImplyingAttrsAndUnknownMetadata(LLVMContext::MD_tbaa);
     for (Use &operand : copy->operands()) operand = compute(operand, copies);
     return copies[own] = IRBuilder<>(load).Insert(copy);
   }

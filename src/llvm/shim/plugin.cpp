@@ -27,6 +27,8 @@ using namespace llvm;
 extern "C" bool paa_run(Host *host, Module *module, unsigned level);
 extern "C" void paa_start(Host *host, Module *module);
 extern "C" void paa_remove_tags(Module *module);
+extern "C" void paa_note_early_reads(Host *host, Function *function, bool sparesVectorLoops);
+extern "C" void paa_restore_early_reads(Function *function);
 
 namespace {
 
@@ -61,7 +63,14 @@ struct PaaLoopWeights : PassInfoMixin<PaaLoopWeights> {
     if (!levelsOf(module)) return PreservedAnalyses::all();
     Host host(module, analyses);
     for (Function &function : module)
-      if (!function.isDeclaration() && !function.hasOptNone()) leaveLoopsOpen(&host, function);
+      if (!function.isDeclaration() && !function.hasOptNone()) {
+        leaveLoopsOpen(&host, function);
+        // Weights also change which reads code generation moves back behind their tests.
+        if (none_of(function, [](BasicBlock &block) { return block.getTerminator()->hasMetadata(LLVMContext::MD_prof); })) continue;
+        host.analyses.invalidate(function, PreservedAnalyses::none());
+        paa_note_early_reads(&host, &function, /*sparesVectorLoops=*/true);
+        paa_restore_early_reads(&function);
+      }
     return PreservedAnalyses::none();
   }
 };
