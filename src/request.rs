@@ -37,6 +37,9 @@ pub struct Request {
     /// A hash of the command's `-D` and `-U`, which keeps apart the branch counts of one source.
     #[serde(default)]
     pub macros: u64,
+    /// A hash of its options that may change the code of a function, such as `-Os` and `-ffast-math`.
+    #[serde(default)]
+    pub flags: u64,
     /// The folders in which the command looks for headers, and the headers that it names. `None` if unknown.
     #[serde(default)]
     pub includes: Option<Vec<String>>,
@@ -112,6 +115,7 @@ impl Request {
             strict: settings.strict,
             pgo: false,
             macros: 0,
+            flags: 0,
             includes: None,
             lto: false,
             dispatch: settings.dispatch,

@@ -220,3 +220,18 @@ fn an_edited_main_is_refused_in_a_folder_of_another_name() {
     assert!(said.contains("`main` is stale"), "{said}");
     sandbox.sh(&format!("cd other; {FROZEN} -O2 main.c")).succeed();
 }
+
+#[test]
+fn under_the_same_flags_an_edit_is_found_in_a_header_that_the_text_does_not_show() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "main.c",
+        "#include \\\n\"hot.h\"\nint main(void) { for (int i = 0; i < 400000; i++) hot(i); }",
+    );
+    sandbox.write("hot.h", "volatile int sink; static void hot(int x) { sink = x * 31; }");
+    sandbox.sh("PAA_PGO=1 paa-cc -O2 main.c; ./a.out; paa export old.paa").succeed();
+    let said = sandbox
+        .sh(&format!("sed -i 's/sink = x/if (x % 3) sink = x/' hot.h; {FROZEN} -O2 main.c"))
+        .failure_text();
+    assert!(said.contains("is stale"), "{said}");
+}

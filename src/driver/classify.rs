@@ -9,6 +9,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// Of several reasons in one command, the first here is the one that is counted.
 const PRECEDENCE: [Reason; 9] = [
@@ -35,6 +36,8 @@ pub struct Compile {
     pub has_own_pgo: bool,
     /// A hash of the options that define or undefine macros, in any order.
     pub macros: u64,
+    /// As in `Request`.
+    pub flags: u64,
     includes: Vec<Argument>,
     hides_headers: bool,
     is_optimised: bool,
@@ -130,6 +133,9 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
         ])
         .is_some();
         compile.rules_out_lto |= options::rules_out_lto(argument);
+        if options::may_shape_code(argument) {
+            compile.flags = compile.flags.wrapping_add(xxh3_64(argument));
+        }
         compile.hides_headers |= options::hides_headers(argument);
         // CMake names a precompiled header through `-Xclang`, and then its source.
         let include = after(&["-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros", "-Xclang"]);
@@ -142,7 +148,7 @@ fn classify_arguments(arguments: &[Argument], folder: &Path) -> Result<Compile, 
         } else if let Some(text) = after(&["-D", "-U", "-Wp,-D", "-Wp,-U"]) {
             // Strings are mostly versions, dates and folders, which differ between builds of the same code.
             if !text.contains(&b'"') {
-                compile.macros = compile.macros.wrapping_add(xxhash_rust::xxh3::xxh3_64(text));
+                compile.macros = compile.macros.wrapping_add(xxh3_64(text));
             }
         } else if let Some(name) = after(&["-x", "--language=", "--language"]) {
             language = by_name(name);

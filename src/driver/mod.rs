@@ -237,6 +237,7 @@ fn engage(
     let mut request = Request::new(settings);
     request.pgo = settings.pgo && !compile.has_own_pgo;
     request.macros = compile.macros;
+    request.flags = compile.flags;
     request.includes = compile.includes();
     load_plugin(&mut command, &plugin);
     if settings.mode.records() && !compile.asks_for_remarks {

@@ -200,6 +200,10 @@ pub fn rules_out_lto(option: &[u8]) -> bool {
     is_among(option, WITHOUT_LTO)
 }
 
+pub fn may_shape_code(option: &[u8]) -> bool {
+    is_among(option, &["-O*", "-f*", "-m*", "-std=*", "-ansi", "-pthread", "--target=*"])
+}
+
 pub fn hides_headers(option: &[u8]) -> bool {
     is_among(option, HIDING_HEADERS)
 }

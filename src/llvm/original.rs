@@ -105,9 +105,9 @@ impl Original {
         let parts = parts_of_source(&functions, &definitions, &loops);
         let main = positions.get("main");
         let own = (0..parts.len()).filter(|at| !definitions[*at].is_shared && main != Some(at));
-        let (source, includes) = (host.source(), request.includes.clone());
+        let (source, includes, flags) = (host.source(), request.includes.clone(), request.flags);
         let written = Written {
-            text: LazyLock::new(Box::new(move || text::read(&source, includes.as_deref()))),
+            text: LazyLock::new(Box::new(move || text::read(&source, includes.as_deref(), flags))),
             id: version_id(host, request, &definitions, &parts),
             own_names: own.map(|position| parts[position].name).collect(),
             functions: parts.into_iter().zip(loops).collect(),

@@ -3,7 +3,7 @@
 //! Every header that a directive names is read, from every folder that has one, whatever the conditions around it.
 //! So the set may be too large, but flags do not change it. Headers in the compiler's own folders are left out.
 
-use crate::profile::{Sample, Text};
+use crate::profile::{Sample, SourceId, Text};
 use crate::store::units::source_text;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
@@ -14,11 +14,15 @@ use xxhash_rust::xxh3::xxh3_64;
 const MAX_FILES: usize = 4096;
 const SEARCH_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
-/// `includes` is as in `Request`.
-pub fn read(source: &str, includes: Option<&[String]>) -> Text {
+/// `includes` and `flags` are as in `Request`.
+pub fn read(source: &str, includes: Option<&[String]>, flags: u64) -> Text {
     let Some(text) = source_text(source) else { return Text::default() };
     let files = includes.and_then(|includes| hashes_of_files(source.as_ref(), includes));
-    Text { files: files.unwrap_or_default(), sample: Sample::of(&String::from_utf8_lossy(&text)) }
+    Text {
+        files: files.unwrap_or_default(),
+        sample: Sample::of(&String::from_utf8_lossy(&text)),
+        flags: [flags].into(),
+    }
 }
 
 fn hashes_of_files(source: &Path, includes: &[String]) -> Option<BTreeSet<u32>> {
@@ -40,7 +44,7 @@ fn hashes_of_files(source: &Path, includes: &[String]) -> Option<BTreeSet<u32>> 
             continue;
         }
         let text = source_text(path.to_str()?).filter(|_| seen.len() <= MAX_FILES)?;
-        hashes.insert(xxh3_64(&text) as u32);
+        hashes.insert((xxh3_64(&text) ^ SourceId::name_of(&path)) as u32);
         for line in String::from_utf8_lossy(&text).split('#').skip(1).filter_map(|rest| rest.lines().next()) {
             waiting.extend(header_in(line).map_or_else(Vec::new, |name| places_of(name.as_ref(), &path)));
         }
@@ -50,7 +54,5 @@ fn hashes_of_files(source: &Path, includes: &[String]) -> Option<BTreeSet<u32>> 
 
 /// Any directive may name one, since `#include` may take a macro.
 fn header_in(directive: &str) -> Option<&str> {
-    let name = directive.split(['"', '<', '>']).nth(1)?;
-    let includes = ["include", "import", "embed"].iter().any(|word| directive.trim_start().starts_with(word));
-    (includes || [".h", ".inc", ".def"].iter().any(|end| name.contains(end))).then_some(name)
+    directive.split(['"', '<', '>']).nth(1)
 }

@@ -8,9 +8,11 @@ const BUCKETS: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Text {
-    /// Of the file, and of each header that it may include. Empty if those are unknown.
+    /// Of the file, and of each header that it may include, with their names. Empty if those are unknown.
     pub files: BTreeSet<u32>,
     pub sample: Sample,
+    /// Of the options that shape the code, for each way in which it was compiled.
+    pub flags: BTreeSet<u64>,
 }
 
 /// A MinHash of the file's runs of eight characters, without comments or spaces. Two files agree in about as many
@@ -22,6 +24,7 @@ impl Text {
     /// For two texts that gave the same code.
     pub fn merge(&mut self, other: &Text) {
         self.files.extend(&other.files);
+        self.flags.extend(&other.flags);
         self.sample = self.sample.max(other.sample);
     }
 

@@ -1,7 +1,7 @@
 //! Which text of each source file was profiled, and where its work was. That tells what an edit has outdated.
 //!
-//! Functions are compared as clang made them, before any optimisation. A few flags change even that, so a file whose
-//! text and headers are the same has not changed, whatever its code.
+//! Functions are compared as clang made them, before any optimisation. A few flags change even that, so under other
+//! flags a file whose text and headers are the same has not changed, whatever its code.
 
 use super::align::{Mark, align_lists};
 use super::{Definition, ENOUGH_WORK, Text};
@@ -272,7 +272,14 @@ impl<'v> History<'v> {
         if self.of_code(file.id).is_some() {
             return None;
         }
-        let same_source = self.0.iter().filter(|own| file.text.is_within(&own.1.text));
+        // Under the same flags the code is the better witness, since the headers are only guessed from the text.
+        let is_same_compile = |(id, own): &(&VersionId, &Version)| {
+            id.text == file.id.text
+                && id.macros == file.id.macros
+                && file.text.flags.is_subset(&own.text.flags)
+        };
+        let trusts_text = !self.0.iter().any(is_same_compile);
+        let same_source = self.0.iter().filter(|own| trusts_text && file.text.is_within(&own.1.text));
         if let Some((_, earlier)) = same_source.min_by_key(|own| (own.0.macros != file.id.macros, own.1.age))
         {
             return Some(Difference { earlier, changes: Vec::new() });
