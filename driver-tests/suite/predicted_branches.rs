@@ -90,3 +90,21 @@ fn a_new_branch_gets_odds_beside_carried_counts() {
         Some(true)
     );
 }
+
+#[cfg(feature = "train")]
+#[test]
+fn what_was_learnt_of_short_loops_costs_another_loop_neither_inlining_nor_vectors() {
+    let sandbox = Sandbox::new();
+    sandbox.write("short_jobs.c", include_str!("../programs/short_jobs.c"));
+    sandbox.sh("export PAA_PGO=1; paa-cc -O2 short_jobs.c; ./a.out; paa train").succeed();
+    let remarks = |compiler: &str| {
+        let said = sandbox
+            .sh(&format!("{compiler} -O2 -c short_jobs.c -Rpass='inline|loop-vectorize'"))
+            .stderr_text();
+        ["'step' inlined into 'never_run'", "short_jobs.c:22:17: remark: vectorized"]
+            .map(|remark| said.contains(remark))
+    };
+    assert_eq!(sandbox.status()["model_generation"], 1);
+    assert_eq!(remarks("PAA_PGO=1 PAA_MODE=use paa-cc"), remarks("$CLANG"));
+    assert_eq!(remarks("$CLANG"), [true; 2]);
+}

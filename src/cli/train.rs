@@ -100,7 +100,8 @@ fn adopt(store: &Store, file: &Path, json: bool) -> Result<()> {
     let model = run.model().with_context(|| format!("cannot adopt {}", file.display()))?;
     model.check().map_err(|damage| outside_store(damage.at(file)))?;
     replace_model(store, json, || {
-        let model = Model { generation: store.next_generation()?, ..model };
+        let model =
+            Model { generation: store.next_generation()?, branches: store.model()?.branches, ..model };
         store.write(&store.generation_path(model.generation), &model)?;
         Ok(model)
     })

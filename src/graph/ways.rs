@@ -18,6 +18,12 @@ pub struct WayQuery {
     /// LLVM's own probability, which the network corrects.
     pub estimate: f32,
     pub rows: [u16; HINTS_OF_A_WAY],
+    pub leaves_loop: bool,
+}
+
+/// A loop's exits keep LLVM's estimate. Odds there would stand for a known length, and a wrong one can cost the loop its registers.
+pub fn is_asked(ways: &[WayQuery]) -> bool {
+    !ways.iter().any(|way| way.leaves_loop)
 }
 
 /// One for each edge of the block, or `None` if it does not end in a branch.
@@ -25,8 +31,12 @@ pub fn ways_out_of(sketch: &Sketch, block: &Block) -> Option<Vec<WayQuery>> {
     let query = |(position, &edge): (usize, &Edge)| {
         let other = (block.edges.len() == 2).then(|| block.edges[1 - position]);
         let hints = hints(sketch, block, edge, other)?;
-        let estimate = f32::from(edge.way?.estimate.max(1)) / f32::from(u16::MAX);
-        Some(WayQuery { estimate, rows: std::array::from_fn(|topic| row_of(topic, hints[topic])) })
+        let way = edge.way?;
+        Some(WayQuery {
+            estimate: f32::from(way.estimate.max(1)) / f32::from(u16::MAX),
+            rows: std::array::from_fn(|topic| row_of(topic, hints[topic])),
+            leaves_loop: u32::from(way.course) & Way::LEAVES_LOOP != 0,
+        })
     };
     block.edges.iter().enumerate().map(query).collect::<Option<Vec<_>>>().filter(|ways| ways.len() > 1)
 }

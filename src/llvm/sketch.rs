@@ -2,7 +2,7 @@
 
 use super::host::Function;
 use super::shim::Levels;
-use crate::graph::ways::{WayQuery, ways_out_of};
+use crate::graph::ways::{WayQuery, is_asked, ways_out_of};
 use crate::model::branches::BranchReadout;
 use crate::profile::{Block, Carried, Edge, Mark, Site, SiteKind, Sketch, Way};
 use inkwell::llvm_sys::prelude::LLVMValueRef as Value;
@@ -146,10 +146,10 @@ impl Sketched {
         self.sites.push(instruction);
     }
 
-    /// Gives every branch the network's odds.
+    /// Gives the network's odds to every branch that it is asked about.
     pub fn predict(&self, readout: &BranchReadout) {
         for (&terminator, block) in self.terminators.iter().zip(&self.sketch.blocks) {
-            let Some(ways) = ways_out_of(&self.sketch, block) else { continue };
+            let Some(ways) = ways_out_of(&self.sketch, block).filter(|ways| is_asked(ways)) else { continue };
             let weight =
                 |(chance, way): (f32, &WayQuery)| (chance.max(LEAST_CHANCE.min(way.estimate)) * 1e6) as u64;
             let weights: Vec<u64> = readout.predict(&ways).into_iter().zip(&ways).map(weight).collect();

@@ -3,7 +3,7 @@
 //! It is a readout of its own, over hints alone, since every function has many branches and propagation would slow
 //! each compile. It adds to the logarithm of LLVM's estimate, so with no weights it gives that estimate.
 
-use crate::graph::ways::{WAY_ROWS, WayQuery, ways_out_of};
+use crate::graph::ways::{WAY_ROWS, WayQuery, is_asked, ways_out_of};
 use crate::profile::FunctionBranches;
 
 /// The first half of the units add to a way's score, and the others take from it.
@@ -32,6 +32,9 @@ impl BranchReadout {
 
     /// The probability of each way.
     pub fn predict(&self, ways: &[WayQuery]) -> Vec<f32> {
+        if !is_asked(ways) {
+            return ways.iter().map(|way| way.estimate).collect();
+        }
         let score = |way: &WayQuery| {
             let unit = |unit: usize| {
                 way.rows.iter().map(|&row| self.0[usize::from(row) * WIDTH + unit]).sum::<f32>().max(0.0)

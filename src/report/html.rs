@@ -168,7 +168,7 @@ fn error_by_generation(report: &Report) -> Markup {
     // One that learnt only branches has no score on this scale.
     let generations = || report.generations.iter().filter(|past| past.new_functions > 0);
     let Some(last) = generations().map(|past| past.generation).max() else {
-        return html! { p.faint { "The model has not been retrained yet. After " code { "paa train" } ", its error by generation appears here." } };
+        return html! { p.faint { "The model has not been retrained on loops yet. After " code { "paa train" } ", its error by generation appears here." } };
     };
     let judged = || {
         generations().map(|past| {

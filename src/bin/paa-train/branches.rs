@@ -2,13 +2,14 @@
 
 use crate::variables::{annealed, indices};
 use anyhow::Result;
-use paa_cc::graph::ways::{GENERAL_ROWS, HINTS_OF_A_WAY, WAY_ROWS};
+use paa_cc::graph::ways::{GENERAL_ROWS, HINTS_OF_A_WAY, WAY_ROWS, is_asked};
 use paa_cc::model::branches::{BranchReadout, CountedBranch, WIDTH};
 use paa_cc::profile::Branches;
 use tch::nn::{self, OptimizerConfig};
 use tch::{Device, Kind, Tensor};
 
-const BATCH_BRANCHES: usize = 512;
+/// A `switch` with more is left out.
+const BATCH_WAYS: usize = 1024;
 const LEAST_STEPS: usize = 100;
 const LEARNING_RATE: f64 = 0.01;
 /// The share of hints that is hidden, since an edit changes some of them.
@@ -24,10 +25,15 @@ pub struct Schedule {
 }
 
 pub fn counted_in(counts: &Branches) -> Vec<CountedBranch> {
-    counts.0.values().flat_map(CountedBranch::all_in).collect()
+    let all = counts.0.values().flat_map(CountedBranch::all_in);
+    all.filter(|branch| branch.ways.len() <= BATCH_WAYS).collect()
 }
 
 pub fn fit(start: &BranchReadout, branches: &[&CountedBranch], schedule: &Schedule) -> Result<BranchReadout> {
+    let branches = Vec::from_iter(branches.iter().copied().filter(|branch| is_asked(&branch.ways)));
+    if branches.is_empty() {
+        return Ok(start.clone());
+    }
     tch::manual_seed(1);
     let variables = nn::VarStore::new(Device::Cpu);
     let initial = Tensor::from_slice(&start.0).view([WAY_ROWS as i64, WIDTH as i64]);
@@ -36,16 +42,24 @@ pub fn fit(start: &BranchReadout, branches: &[&CountedBranch], schedule: &Schedu
     let pull = |row: usize| if row < GENERAL_ROWS { schedule.general_pull } else { schedule.particular_pull };
     let pulls = Tensor::from_slice(&Vec::from_iter((0..WAY_ROWS).map(pull))).unsqueeze(1);
     let mut optimiser = nn::Adam::default().build(&variables, 0.0)?;
-    let steps = (schedule.epochs * branches.len() / BATCH_BRANCHES).max(LEAST_STEPS);
+    let steps = (schedule.epochs * 2 * branches.len() / BATCH_WAYS).max(LEAST_STEPS);
     let mut random = fastrand::Rng::with_seed(1);
     for step in 0..steps {
-        let batch: Vec<&CountedBranch> =
-            (0..BATCH_BRANCHES).filter_map(|_| random.choice(branches).copied()).collect();
+        let batch = draw(&branches, &mut random);
         let moved = ((&weights - &initial).square() * &pulls).sum(Kind::Float) / branches.len() as f64;
         optimiser.set_lr(LEARNING_RATE * annealed(step, steps));
         optimiser.backward_step(&(loss(&weights, &batch, DROPOUT) + moved));
     }
     Ok(BranchReadout(Vec::try_from(weights.detach().flatten(0, -1))?))
+}
+
+fn draw<'b>(branches: &[&'b CountedBranch], random: &mut fastrand::Rng) -> Vec<&'b CountedBranch> {
+    let (mut drawn, mut ways) = (Vec::new(), 0);
+    while let Some(&branch) = random.choice(branches).filter(|_| ways < BATCH_WAYS) {
+        ways += branch.ways.len();
+        drawn.push(branch);
+    }
+    drawn
 }
 
 /// The logarithm of each way's probability, as `BranchReadout::predict` gives it.
@@ -85,6 +99,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut way = |_| WayQuery {
             estimate: random.f32(),
+            leaves_loop: false,
             rows: [0; _].map(|_: u8| random.u16(..GENERAL_ROWS as u16)),
         };
         let branches = [2, 5, 2]

@@ -1,7 +1,7 @@
 //! Teaches the network the branches of a store's projects.
 //!
-//! That takes a few seconds, so it always starts from the shipped weights and learns them all again. Nothing is then
-//! forgotten, and nothing is left of code that is gone.
+//! That takes a few seconds, so it always starts from the shipped weights and learns them all again. So one project
+//! cannot make it forget another.
 
 use crate::branches::{Schedule, counted_in, fit};
 use anyhow::Result;
@@ -12,6 +12,8 @@ use paa_cc::store::generations::Scores;
 
 /// An edit keeps most fields, callees and tests, so the project's own names are learnt freely.
 const SCHEDULE: Schedule = Schedule { epochs: 20, general_pull: 1.0, particular_pull: 0.1 };
+/// In the Brier score. A new generation makes builds compile again, which less would not repay.
+const LEAST_GAIN: f32 = 1e-3;
 /// The readout has room for about so many.
 const MAX_BRANCHES: usize = 20_000;
 
@@ -28,10 +30,7 @@ fn chosen(projects: &[Branches]) -> Vec<CountedBranch> {
 /// `None` unless it fits the branches better than `current` does.
 pub fn improve(current: &BranchReadout, projects: &[Branches]) -> Result<Option<(BranchReadout, Scores)>> {
     let branches = chosen(projects);
-    if branches.is_empty() {
-        return Ok(None);
-    }
     let fitted = fit(&Model::shipped()?.branches, &Vec::from_iter(&branches), &SCHEDULE)?;
     let scores = Scores { before: current.brier(&branches), after: fitted.brier(&branches) };
-    Ok((fitted.is_sound() && scores.after < scores.before).then_some((fitted, scores)))
+    Ok((fitted.is_sound() && scores.after < scores.before - LEAST_GAIN).then_some((fitted, scores)))
 }

@@ -38,9 +38,11 @@ class Advisor : public InlineAdvisor {
   }
 
   InlineCost decide(CallBase &call) {
-    // LLVM inlines less where frequencies are low. It may go by its guesses, but not by the counts.
+    // LLVM inlines less where frequencies are low. It may go by its guesses, but not by counts or predictions.
     Function &caller = *call.getCaller();
-    InlineCost plain = costOf(call, !caller.hasProfileData() || call.getMetadata(UNLIKELY), nullptr);
+    InlineCost plain = costOf(call, call.getMetadata(UNLIKELY), nullptr);
+    // At `-O3` it also inlines more where they are high.
+    if (!plain && !plain.isNever() && !caller.hasProfileData() && parameters.LocallyHotCallSiteThreshold) return costOf(call, true, nullptr);
     if (plain || plain.isNever() || !caller.hasProfileData()) return plain;
     auto *summary = FAM.getResult<ModuleAnalysisManagerFunctionProxy>(caller).getCachedResult<ProfileSummaryAnalysis>(M);
     if (!summary || !summary->isHotCallSite(call, &FAM.getResult<BlockFrequencyAnalysis>(caller))) return plain;
