@@ -1,6 +1,8 @@
 //! The network gives odds to the branches that have no counts.
 
 use crate::support::{Run, Sandbox};
+use paa_cc::model::Model;
+use paa_cc::model::branches::BranchReadout;
 
 /// In `scan`, a cell is nearly never `dirty` and nearly always `live`. LLVM would guess both alike.
 const CELLS: &str = r#"#include <stdio.h>
@@ -25,6 +27,12 @@ fn profiled() -> Sandbox {
     sandbox
 }
 
+/// As if retrained, without the trainer. These weights answer with LLVM's estimate.
+fn give_other_weights(sandbox: &Sandbox) {
+    let model = Model { generation: 1, branches: BranchReadout::untrained(), ..Model::shipped().unwrap() };
+    sandbox.store().make_current(&model).unwrap();
+}
+
 /// How likely the function's only branch is to make its call, if it has weights.
 fn chance_of_call(sandbox: &Sandbox, settings: &str, function: &str) -> Option<f64> {
     let code =
@@ -46,6 +54,9 @@ fn chance_of_call(sandbox: &Sandbox, settings: &str, function: &str) -> Option<f
 fn new_functions_get_odds_unless_they_are_excluded_or_only_counts_are_wanted() {
     let sandbox = profiled();
     sandbox.write("main.c", format!("{CELLS}{NEW_FUNCTIONS}"));
+    sandbox.store().make_current(&Model { generation: 1, ..Model::shipped().unwrap() }).unwrap();
+    assert_eq!(chance_of_call(&sandbox, "", "tidy"), None, "no branch has been trained on");
+    give_other_weights(&sandbox);
     assert!(chance_of_call(&sandbox, "", "tidy").is_some_and(|chance| (0.05..0.95).contains(&chance)));
     for settings in ["PAA_EXCLUDE=tidy", "PAA_POLICY=profile", "PAA_PGO=0", "PAA_STORE=$PWD/empty"] {
         assert_eq!(chance_of_call(&sandbox, settings, "tidy"), None, "{settings}");
@@ -69,12 +80,13 @@ fn retraining_teaches_what_a_field_means_in_code_that_is_written_later() {
     let [from_store, frozen] = ["", "PAA_STORE=$PWD/empty PAA_FEEDBACK=trained.paa"].map(gap);
     assert!(from_store > 0.3 && frozen == from_store, "{from_store} {frozen}");
     sandbox.sh("paa train --rollback 0").succeed();
-    assert!(gap("").abs() < 0.1);
+    assert_eq!(chance_of_call(&sandbox, "", "tidy"), None);
 }
 
 #[test]
 fn a_new_branch_gets_odds_beside_carried_counts() {
     let sandbox = profiled();
+    give_other_weights(&sandbox);
     sandbox.write(
         "main.c",
         CELLS

@@ -10,6 +10,8 @@ use super::probes::Probes;
 use super::shim::{self, Counted, Record};
 use super::sketch::{self, Sketched};
 use crate::config::{Policy, root_around};
+use crate::model::Model;
+use crate::model::branches::BranchReadout;
 use crate::profile::{
     BranchPools, Carried, CountsUsed, Definition, FunctionBranches, Matched, SourceCode, SourceId,
 };
@@ -50,6 +52,7 @@ struct Carrier<'c> {
     matched: &'c Matched,
     /// By name.
     functions: &'c FxHashMap<u64, Function>,
+    readout: Option<&'c BranchReadout>,
     /// As `Staleness::carried`.
     shares: Vec<(u32, f32)>,
     failure: Result<()>,
@@ -140,6 +143,13 @@ pub fn run(host: &Host, prepared: Prepared) {
 }
 
 impl Prepared {
+    /// The shipped weights are only where retraining starts. By themselves they slowed code that had not run.
+    fn readout(&self) -> Option<&BranchReadout> {
+        let is_asked = self.request.policy != Policy::Profile && !fault::is_without("network");
+        let readout = &self.feedback.model().filter(|model| is_asked && model.generation > 0)?.branches;
+        (*readout != Model::shipped().ok()?.branches).then_some(readout)
+    }
+
     fn profile(&self, host: &Host) -> Result<()> {
         let definitions: Vec<Definition> = defined(host).map(|own| definition(own, &self.bodies)).collect();
         let functions: FxHashMap<u64, Function> =
@@ -169,6 +179,7 @@ impl Prepared {
             prepared: self,
             matched: &matched,
             functions: &functions,
+            readout: if records.is_empty() { None } else { self.readout() },
             shares: Vec::new(),
             failure: Ok(()),
         };
@@ -242,16 +253,14 @@ impl Carrier<'_> {
         if let Some(share) = self.carry_over(function, own, has_counts).or(has_counts.then_some(1.0)) {
             let earlier_name = self.matched.relatives.get(&own.name).unwrap_or(&own.name);
             self.shares.push((*earlier_name as u32, share));
-        } else if function.count_basic_blocks() > 1 {
+        } else if self.readout.is_some() && function.count_basic_blocks() > 1 {
             Sketched::of(function).inspect(|sketched| self.predict(function, sketched));
         }
     }
 
     fn predict(&self, function: Function, sketched: &Sketched) {
-        let Prepared { request, feedback, .. } = self.prepared;
-        let is_asked = request.policy != Policy::Profile && !fault::is_without("network");
-        if is_asked && !is_excluded(request, function) {
-            feedback.model().inspect(|model| sketched.predict(&model.branches));
+        if let Some(readout) = self.readout.filter(|_| !is_excluded(&self.prepared.request, function)) {
+            sketched.predict(readout);
         }
     }
 
